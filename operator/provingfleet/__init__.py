@@ -1,0 +1,1 @@
+"""A Kubernetes operator that holds a Filecoin proving fleet on rented GPUs."""

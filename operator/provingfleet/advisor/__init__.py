@@ -1,0 +1,1 @@
+"""The LLM advisor: it reads resources, and creates Diagnoses and Proposals."""

@@ -1,0 +1,1 @@
+"""The resources, and the plain values that policy and clients share."""

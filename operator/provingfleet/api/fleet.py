@@ -1,0 +1,156 @@
+"""ProvingFleet, and what the operator reports of it."""
+
+from datetime import date
+from enum import StrEnum
+
+from provingfleet.api.base import AGE, GROUP, Column, Model, Resource, Status, Time, short_name
+from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.grant import Grant, Quote
+
+HALT_ANNOTATION = f"{GROUP}/halt"
+
+
+class Halt(StrEnum):
+    """A brake that is kept outside the spec, where a GitOps sync does not reach."""
+
+    LAUNCHES = "launches"
+    ALL = "all"
+
+
+class DemandState(StrEnum):
+    IDLE = "Idle"
+    ACTIVE = "Active"
+    WORKERS_DEAD = "WorkersDead"
+    UNKNOWN = "Unknown"
+
+
+class DemandStatus(Model):
+    """Curio's SNARK work. The counts are absent while it is Unknown."""
+
+    state: DemandState
+    """Idle, Active, WorkersDead (work waits and no prover is live) or Unknown."""
+    queued: int | None = None
+    """Tasks that wait, with those stranded on a dead machine."""
+    running: int | None = None
+    """Tasks on live machines."""
+    oldest_wait_seconds: int | None = None
+    """How long the oldest queued task has waited."""
+    live_provers: int | None = None
+    """Machines with a fresh heartbeat that run SNARK tasks, ours or not."""
+    upcoming: int | None = None
+    """Proofs that the pipelines will ask for within the time that a machine takes to start."""
+
+
+class FailingAlike(Model):
+    """Many machines failed in one way, so the image or the cluster is the suspect."""
+
+    cause: str
+    """How they failed."""
+    since: Time
+    """When that was noticed."""
+    worker_revision: str
+    """The `worker` that they ran."""
+    canaries: int = 0
+    """Launches since then."""
+    last_canary_at: Time | None = None
+    """The newest of them."""
+    removals: int = 0
+    """Removals of failed machines since then."""
+    last_removal_at: Time | None = None
+    """The newest of them."""
+
+
+class DaySpend(Model):
+    """The day's cost, kept as a sum and a rate so that it needs no write while it grows."""
+
+    day: date
+    """The UTC day."""
+    dollars: float
+    """What the day had cost at `at`."""
+    at: Time
+    """When the rate last changed."""
+    dollars_per_hour: float
+    """The rate since then."""
+    launches_counted: int = 0
+    """The sequence of the newest grant whose download is in the sum."""
+
+
+class FleetStatus(Status):
+    """What the fleet has, what it costs, and why it is not at its target."""
+
+    desired_proofs_per_hour: int | None = None
+    """The target in Fixed mode; what demand needs in FollowDemand."""
+    desired_reason: str | None = None
+    """Why the desired capacity is what it is."""
+    desired_needed_at: Time | None = None
+    """In FollowDemand: since when less than the desired capacity has been needed."""
+    ready_proofs_per_hour: int = 0
+    """The capacity of Ready machines."""
+    projected_proofs_per_hour: int = 0
+    """Ready capacity, and that of machines that are starting."""
+    instances: int = 0
+    """Rentals, stopped ones and unclear launches included."""
+    ready_instances: int = 0
+    """Ready machines."""
+    dollars_per_hour: float = 0
+    """GPU and disk, with launches and queued starts at full price."""
+    dollars_per_proof: float | None = None
+    """dollarsPerHour over projected capacity."""
+    today: DaySpend | None = None
+    """What the day has cost so far, by the operator's own count."""
+    credit: float | None = None
+    """The account's credit, updated when it has moved by a tenth."""
+    demand: DemandStatus | None = None
+    """Curio's SNARK work."""
+    next_launch_at: Time | None = None
+    """When the launch window has a slot again; absent while it has one."""
+    offers: list[Quote] = []
+    """The best offers of the last search."""
+    rejected_offers: dict[str, int] = {}
+    """How many offers of that search each filter turned down."""
+    grants: list[Grant] = []
+    """Recent grants. The launch windows are counted from these."""
+    sequence: int = 0
+    """The sequence of the newest grant."""
+    had_ready: bool = False
+    """Whether a worker has been Ready since the fleet last stood empty on purpose."""
+    surplus_since: Time | None = None
+    """Since when a machine has been spare."""
+    failing_alike: FailingAlike | None = None
+    """Set while launches and removals go one at a time."""
+    failures_cleared_at: Time | None = None
+    """Failures before this no longer count as alike."""
+
+
+class ProvingFleet(Resource):
+    """A capacity in proofs per hour, held on rented vast.ai machines within limits."""
+
+    kind = "ProvingFleet"
+    plural = "provingfleets"
+    short_names = ("pf",)
+    scale = (".spec.targetProofsPerHour", ".status.readyProofsPerHour")
+    rules = (short_name(50, "it is part of each instance's name and each rental's label"),)
+    columns = (
+        Column("Target", ".spec.targetProofsPerHour", "integer"),
+        Column("Desired", ".status.desiredProofsPerHour", "integer", wide=True),
+        Column("Ready", ".status.readyProofsPerHour", "integer"),
+        Column("Projected", ".status.projectedProofsPerHour", "integer"),
+        Column("Queue", ".status.demand.queued", "integer"),
+        Column("Demand", ".status.demand.state", wide=True),
+        Column("$/h", ".status.dollarsPerHour", "number"),
+        Column("$/proof", ".status.dollarsPerProof", "number"),
+        Column("Status", '.status.conditions[?(@.type=="AtCapacity")].reason'),
+        AGE,
+        Column("Message", '.status.conditions[?(@.type=="AtCapacity")].message', wide=True),
+    )
+
+    spec: FleetSpec
+    status: FleetStatus = FleetStatus()
+
+    @property
+    def halt(self) -> Halt | None:
+        """Any value but `all` halts launches: a misspelt brake must still brake."""
+        value = self.metadata.annotations.get(HALT_ANNOTATION)
+        if value is None:
+            return None
+        return Halt.ALL if value == Halt.ALL else Halt.LAUNCHES

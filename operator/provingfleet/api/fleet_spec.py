@@ -1,0 +1,303 @@
+"""What a storage provider asks of a fleet. Git owns it, and nothing here writes it."""
+
+import hashlib
+from datetime import timedelta
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from provingfleet.api.base import Dollars, KeyReference, Model, Reference, Rule
+from provingfleet.api.units import Duration, Percent, Quantity
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Host = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$")]
+Country = Annotated[str, Field(pattern=r"^[A-Za-z]{2}$")]
+ProofsPerHour = Annotated[int, Field(ge=0, le=1_000_000)]
+SnarkTask = Literal["PoRep", "UpdateProve", "PSProve"]
+
+
+def _at_least(field: str, least: str) -> Rule:
+    return Rule(
+        f"duration(self.{field}) >= duration('{least}')", f"must be {least} or more", f".{field}"
+    )
+
+
+class LaunchWindow(Model):
+    """At most `count` launches in any span of `per`."""
+
+    rules = (_at_least("per", "1s"),)
+
+    count: int = Field(default=3, ge=0, le=1000)
+    """How many launches."""
+    per: Duration = timedelta(minutes=15)
+    """The length of the sliding window."""
+
+
+class EmergencyWindow(LaunchWindow):
+    """At most `count` Emergency launches in any span of `per`."""
+
+    count: int = Field(default=10, ge=0, le=1000)
+    """How many launches."""
+
+
+class Limits(Model):
+    """Caps beat minInstances, which beats the target."""
+
+    rules = (
+        Rule(
+            "self.minInstances <= self.maxInstances",
+            "minInstances must not be above maxInstances",
+            ".minInstances",
+        ),
+    )
+
+    max_dollars_per_hour: Dollars
+    """The cap on GPU and disk, stopped rentals included. No emergency lifts it."""
+    max_dollars_per_day: Dollars | None = None
+    """The cap on everything in one UTC day, traffic included."""
+    min_instances: int = Field(default=0, ge=0, le=10_000)
+    """Keep this many machines working or starting, whatever the target."""
+    max_instances: int = Field(default=20, ge=0, le=10_000)
+    """Never hold more rentals than this, stopped ones included."""
+    launches: LaunchWindow = LaunchWindow()
+    """The rate limit on Normal launches."""
+    emergency_launches: EmergencyWindow = EmergencyWindow()
+    """The separate rate limit on Emergency launches."""
+    headroom: Percent = "0%"
+    """How far above the desired capacity a launch is still admitted. The planner leaves it free."""
+
+
+class OfferFilters(Model):
+    """What an offer must have. Each is checked again on the rows that vast.ai returns."""
+
+    max_dollars_per_hour: Dollars | None = None
+    """The most that one rental may cost, with its disk."""
+    max_dollars_per_proof: Dollars | None = None
+    """Rent nothing estimated above this, and replace what measures above it."""
+    gpu_names: list[Annotated[str, Field(min_length=1, max_length=64)]] = Field(
+        default=[], max_length=100
+    )
+    """Only these GPUs, such as `RTX 4090`. Empty allows all."""
+    min_vram: Quantity = "12.5G"
+    """Memory of one GPU. A card may report 7% less than its nominal size."""
+    min_ram: Quantity = "128Gi"
+    """The rental's share of RAM. A host may report 5% less than its nominal size."""
+    min_cores: int = Field(default=0, ge=0, le=4096)
+    """The rental's share of vCPUs."""
+    min_cuda: float | None = Field(default=None, ge=0, le=100)
+    """The CUDA version that the host's driver must support. Set it to that of the image."""
+    min_download_mbps: int = Field(default=0, ge=0, le=1_000_000)
+    """Download bandwidth in Mbit/s."""
+    max_download_dollars_per_gb: Dollars | None = None
+    """The host's price for incoming traffic. Each launch downloads 135 GiB."""
+    min_reliability: float = Field(default=0, ge=0, le=1)
+    """vast.ai's reliability score, from 0 to 1."""
+    countries: list[Country] = Field(default=[], max_length=250)
+    """Only these two-letter country codes. Empty allows all."""
+    exclude_countries: list[Country] = Field(default=[], max_length=250)
+    """Never these two-letter country codes."""
+    verified: bool = False
+    """Only machines that vast.ai has verified."""
+
+
+class EnvSource(Model):
+    """Where a variable's value is kept."""
+
+    secret_key_ref: KeyReference
+    """A key of a Secret."""
+
+
+class EnvVar(Model):
+    """One variable of the worker's environment."""
+
+    rules = (Rule("!(has(self.value) && has(self.valueFrom))", "set value or valueFrom, not both"),)
+
+    name: str = Field(max_length=128, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The variable's name."""
+    value: str | None = Field(default=None, max_length=8192)
+    """A value that is no secret."""
+    value_from: EnvSource | None = None
+    """A secret value."""
+
+
+class EnvFrom(Model):
+    """All keys of one object, as variables."""
+
+    rules = (
+        Rule("has(self.secretRef) != has(self.configMapRef)", "set secretRef or configMapRef"),
+    )
+
+    secret_ref: Reference | None = None
+    """A Secret."""
+    config_map_ref: Reference | None = None
+    """A ConfigMap."""
+
+
+class Forward(Model):
+    """A port on the rental's loopback that leads to a service of the cluster."""
+
+    local_port: Port
+    """The port on the rental."""
+    host: Host
+    """The service's address, as the jump host sees it."""
+    port: Port
+    """The service's port."""
+
+
+class Tunnel(Model):
+    """SSH forwards from each rental to your own jump host."""
+
+    host: Host
+    """The jump host's public address."""
+    port: Port = 22
+    """Its SSH port."""
+    user: str = Field(max_length=64, pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]*$")
+    """The account to log in to."""
+    key_secret_ref: KeyReference
+    """That account's private key, with no passphrase."""
+    host_key: str = Field(max_length=2048, pattern=r"^[-a-z0-9@.]+ [A-Za-z0-9+/=]+( .*)?\n?$")
+    """The jump host's public key, such as `ssh-ed25519 AAAA...`."""
+    forwards: list[Forward] = Field(min_length=1, max_length=64)
+    """What to forward: SQL, CQL, the chain node and the storage nodes."""
+
+
+class WorkerSpec(Model):
+    """What runs on each rental. A change rolls the fleet."""
+
+    image: str = Field(max_length=1024, pattern=r"^\S+$")
+    """The worker image, built for your cluster's version of Curio."""
+    image_pull_secret: Reference | None = None
+    """A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this login."""
+    disk: Quantity = "250Gi"
+    """The rental's disk. It cannot be resized later."""
+    env: list[EnvVar] = Field(default=[], max_length=200)
+    """Variables for Curio and cuzk, handed over SSH. They win over `envFrom`."""
+    env_from: list[EnvFrom] = Field(default=[], max_length=20)
+    """Secrets and ConfigMaps whose keys become variables, handed over SSH."""
+    layers: list[Annotated[str, Field(max_length=300, pattern=r"^[^,\s]+$")]] = Field(
+        default=[], max_length=20
+    )
+    """Curio configuration layers over `base`."""
+    tunnel: Tunnel | None = None
+    """How the rental reaches your cluster."""
+    pre_start: str | None = Field(default=None, max_length=16384)
+    """A shell script that runs before anything else, to open a tunnel of your own kind."""
+
+    @property
+    def revision(self) -> str:
+        """A hash of the fields that are set, so that a new field with a default rolls nothing."""
+        text = self.model_dump_json(exclude_defaults=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+class ScalingMode(StrEnum):
+    FIXED = "Fixed"
+    FOLLOW_DEMAND = "FollowDemand"
+
+
+class Scaling(Model):
+    """How the desired capacity is chosen."""
+
+    mode: ScalingMode = ScalingMode.FIXED
+    """Fixed holds the target. FollowDemand holds what Curio needs, up to the target."""
+    min_proofs_per_hour: ProofsPerHour = 0
+    """The floor in FollowDemand. A lower target wins."""
+    scale_down_after: Duration = timedelta(hours=1)
+    """How long capacity must be spare before it goes. A lowered target acts at once."""
+    keep_stopped_for: Duration = timedelta(0)
+    """Stop spare machines and keep their disks this long. With 0s they are destroyed."""
+    replace_for_savings: bool = True
+    """Replace a working machine when a cheaper one repays the swap."""
+
+
+class CurioSource(Model):
+    """The Curio cluster's database."""
+
+    rules = (_at_least("heartbeatTimeout", "1s"),)
+
+    dsn_secret_ref: KeyReference
+    """A PostgreSQL connection string for it."""
+    search_path: str = Field(default="curio", max_length=63, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The schema that holds Curio's tables."""
+    tasks: list[SnarkTask] = Field(default=[], max_length=3)
+    """The task types that this fleet serves; a worker must run all of them. Empty means any."""
+    heartbeat_timeout: Duration = timedelta(minutes=3)
+    """A machine whose last heartbeat is older than this is not live."""
+    claim_interval: Duration = timedelta(seconds=30)
+    """How long a cordoned worker may go on claiming tasks: one poll of Curio's."""
+
+
+class DemandSource(Model):
+    """Where demand is read."""
+
+    curio: CurioSource | None = None
+    """Without it the fleet has no demand, no emergency and no drain."""
+
+
+class Disruption(Model):
+    """How machines may be removed."""
+
+    rules = (_at_least("diagnosisMaxAge", "5s"), _at_least("inactiveTimeout", "1s"))
+
+    diagnosis_max_age: Duration = timedelta(minutes=10)
+    """How old the Diagnosis behind a stop or destroy may be."""
+    inactive_timeout: Duration = timedelta(hours=3)
+    """Destroy a rental that vast.ai has not shown running for this long."""
+    drain_timeout: Duration = timedelta(minutes=45)
+    """How long a removal waits for running proofs."""
+    resume_timeout: Duration = timedelta(minutes=10)
+    """Cancel a start that vast.ai has queued for this long."""
+    budget: Percent = "20%"
+    """The share of the fleet that may be under repair-removal or replacement. At least one may."""
+
+
+class AdvisorMode(StrEnum):
+    DISABLED = "Disabled"
+    SUGGEST = "Suggest"
+    APPLY = "Apply"
+
+
+class AdvisorSpec(Model):
+    """What the LLM may do."""
+
+    mode: AdvisorMode = AdvisorMode.DISABLED
+    """Suggest makes dry runs that a person may approve. Apply acts, through admission."""
+
+
+class DeletionPolicy(StrEnum):
+    DESTROY = "Destroy"
+    RETAIN = "Retain"
+
+
+class FleetSpec(Model):
+    """The capacity to hold, and the limits to hold it within."""
+
+    rules = (
+        Rule(
+            "self.scaling.mode != 'FollowDemand' || has(self.demand.curio)",
+            "FollowDemand needs spec.demand.curio",
+            ".scaling.mode",
+        ),
+    )
+
+    target_proofs_per_hour: ProofsPerHour
+    """The capacity to hold; in FollowDemand, the most. `kubectl scale` sets it."""
+    suspend: bool = False
+    """Observe only: start nothing new. The rentals keep running, and billing."""
+    deletion_policy: DeletionPolicy = DeletionPolicy.DESTROY
+    """On deletion, drain and destroy the rentals, or Retain them as untracked."""
+    limits: Limits
+    """Caps on spend, instances and launches."""
+    offers: OfferFilters = OfferFilters()
+    """Which machines may be rented."""
+    worker: WorkerSpec
+    """What runs on them."""
+    scaling: Scaling = Scaling()
+    """How capacity follows the target or demand."""
+    demand: DemandSource = DemandSource()
+    """Where demand is read."""
+    disruption: Disruption = Disruption()
+    """How machines may be removed."""
+    advisor: AdvisorSpec = AdvisorSpec()
+    """What the LLM may do."""

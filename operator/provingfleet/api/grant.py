@@ -1,0 +1,94 @@
+"""The gate's record of what it has allowed. What was granted is not judged again."""
+
+from enum import StrEnum
+
+from provingfleet.api.base import Model, Time
+
+
+class State(StrEnum):
+    RUNNING = "Running"
+    STOPPED = "Stopped"
+    DESTROYED = "Destroyed"
+
+
+class Priority(StrEnum):
+    NORMAL = "Normal"
+    EMERGENCY = "Emergency"
+
+
+class Reason(StrEnum):
+    UNHEALTHY = "Unhealthy"
+    SURPLUS = "Surplus"
+    REPLACED = "Replaced"
+    OVER_LIMIT = "OverLimit"
+    INACTIVE = "Inactive"
+    OVERRIDE = "Override"
+
+
+class Action(StrEnum):
+    LAUNCH = "Launch"
+    RESUME = "Resume"
+    STOP = "Stop"
+    DESTROY = "Destroy"
+    RESTART = "Restart"
+    REBOOT = "Reboot"
+
+
+class Quote(Model):
+    """A machine with its price and estimated rate, for one fleet's disk."""
+
+    offer_id: int | None = None
+    """vast.ai's offer id."""
+    machine_id: int
+    """vast.ai's id of the physical machine."""
+    gpu_name: str
+    """The GPU model."""
+    num_gpus: int
+    """How many GPUs."""
+    ram_gib: int
+    """The rental's share of RAM."""
+    disk_gb: float
+    """The disk that is priced in."""
+    country: str | None = None
+    """Where it stands."""
+    download_mbps: float = 0
+    """Download bandwidth in Mbit/s."""
+    download_dollars_per_gb: float = 0
+    """The price of incoming traffic."""
+    dollars_per_hour: float
+    """GPU and disk, while it runs."""
+    stopped_dollars_per_hour: float
+    """The disk alone."""
+    proofs_per_hour: float
+    """The estimated rate."""
+    dollars_per_proof: float
+    """The estimated cost over the expected stay, with download and startup."""
+
+
+class Grant(Model):
+    """One edit that passed the gate."""
+
+    sequence: int
+    """Rises with each grant, so that a newer one can be told from an older."""
+    instance: str
+    """The VastInstance."""
+    uid: str
+    """Its UID."""
+    generation: int
+    """The generation of its spec that was judged."""
+    action: Action
+    """What was allowed."""
+    at: Time
+    """When."""
+    priority: Priority | None = None
+    """Of a launch: the window that it counts in."""
+    quote: Quote | None = None
+    """Of a launch: the offer to rent."""
+    reason: Reason | None = None
+    """Of a removal: the reason that it passed under. A fleet's teardown has none."""
+    diagnosis: str | None = None
+    """Of a removal: the Diagnosis behind it."""
+    done_at: Time | None = None
+    """When it was carried out or given up."""
+    void: bool = False
+    """Of a launch: it surely rented nothing, so its slot is free again."""

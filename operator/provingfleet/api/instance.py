@@ -1,0 +1,241 @@
+"""VastInstance: one rental."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from provingfleet.api.base import (
+    AGE,
+    Column,
+    Model,
+    Name,
+    ObjectName,
+    Resource,
+    Rule,
+    Status,
+    Time,
+    short_name,
+)
+from provingfleet.api.diagnosis import Finding, Remedy
+from provingfleet.api.grant import Grant, Priority, Quote, Reason, State
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    LOADING = "Loading"
+    FETCHING = "Fetching"
+    BENCHMARKING = "Benchmarking"
+    READY = "Ready"
+    DRAINING = "Draining"
+    STOPPED = "Stopped"
+    RESUMING = "Resuming"
+    OFFLINE = "Offline"
+    DESTROYING = "Destroying"
+    DESTROYED = "Destroyed"
+    FAILED = "Failed"
+
+
+def _immutable(field: str) -> Rule:
+    # On the parent, since a rule on an optional field misses its removal.
+    return Rule(
+        f"has(self.{field}) == has(oldSelf.{field})"
+        f" && (!has(self.{field}) || self.{field} == oldSelf.{field})",
+        f"{field} is immutable: create another VastInstance",
+        f".{field}",
+    )
+
+
+class RestartRequest(Model):
+    """A request to restart. Each new value is carried out once."""
+
+    at: Time
+    """When it was asked for."""
+    reboot: bool = False
+    """Reboot the container, and not only the daemons."""
+
+
+class InstanceSpec(Model):
+    """The rental that is wanted. Each edit passes admission."""
+
+    rules = (
+        Rule(
+            "self.state == 'Running' || has(self.reason)",
+            "give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive"
+            " or Override",
+            ".reason",
+        ),
+        Rule(
+            "!has(self.fleet) || !has(oldSelf.fleet) || self.fleet == oldSelf.fleet",
+            "an instance cannot move between fleets: release it, then adopt it",
+            ".fleet",
+        ),
+        *(_immutable(field) for field in ("offerId", "priority", "replaces", "vastId")),
+    )
+
+    fleet: Name | None = None
+    """Its fleet. Absent on an untracked rental of the account, which is only mirrored."""
+    offer_id: int | None = Field(default=None, ge=1)
+    """The offer to rent. Absent: the best offer at launch time."""
+    priority: Priority = Priority.NORMAL
+    """Emergency has its own launch limit, and needs the fleet's Emergency condition."""
+    replaces: Name | None = None
+    """An instance that goes when this one is Ready."""
+    state: State = State.RUNNING
+    """Running, Stopped or Destroyed. Destroyed is final once granted."""
+    reason: Reason | None = None
+    """Why it leaves Running. Admission checks the claim."""
+    approved_by: ObjectName | None = None
+    """An approved Proposal for this removal, which lets an Inconclusive verdict pass."""
+    restart: RestartRequest | None = None
+    """Set or change this to restart the worker."""
+    hold_until: Time | None = None
+    """The planner does not undo this edit before then, unless Unhealthy or OverLimit."""
+    vast_id: int | None = Field(default=None, ge=1)
+    """Set by the operator alone, on mirrors and adoptions. These are no launches."""
+
+
+class LastDiagnosis(Finding):
+    """The newest finished Diagnosis. Deleting that object brings no older one back."""
+
+    name: str
+    """The Diagnosis."""
+    vast_id: int
+    """The rental that it looked at."""
+    observed_at: Time
+    """When it looked."""
+
+
+class Failure(Model):
+    """A fault that has not healed."""
+
+    cause: str
+    """The cause that the Diagnosis gave."""
+    since: Time
+    """When it was first found."""
+    cluster_side: bool = False
+    """The fault is in your cluster."""
+
+
+class Repair(Model):
+    """The highest rung of the repair ladder that has been tried."""
+
+    step: Remedy
+    """The rung."""
+    at: Time
+    """When."""
+
+
+class InstanceStatus(Status):
+    """The rental as vast.ai, the worker and Curio show it."""
+
+    phase: Phase = Phase.PENDING
+    """Where it is in its life. Destroyed and Failed (it never rented) are final."""
+    progress: str | None = None
+    """How far the phase has come, such as `62%`."""
+    message: str | None = None
+    """What it is doing or waiting for."""
+    vast_id: int | None = None
+    """vast.ai's instance id."""
+    account_id: int | None = None
+    """The vast.ai account that holds it."""
+    label: str | None = None
+    """Its label at vast.ai."""
+    vast_status: str | None = None
+    """vast.ai's `actual_status`."""
+    gpu: str | None = None
+    """The GPUs, such as `2x RTX 4090`."""
+    machine: Quote | None = None
+    """The hardware, its price and the estimated rate."""
+    proofs_per_hour: float = 0
+    """Its capacity: measured, else benchmarked, else estimated. 0 if it cannot be counted on."""
+    benchmark_proofs_per_hour: float | None = None
+    """The worker's own benchmark."""
+    measured_proofs_per_hour: float | None = None
+    """Its rate while busy, from Curio's history."""
+    dollars_per_hour: float = 0
+    """What it counts toward the spend cap."""
+    dollars_per_proof: float | None = None
+    """dollarsPerHour over proofsPerHour."""
+    worker_revision: str | None = None
+    """A hash of the `worker` that it was rented with."""
+    drift: str | None = None
+    """Why it is due for replacement."""
+    suspicion: str | None = None
+    """Why it is due for a Diagnosis."""
+    grant: Grant | None = None
+    """The newest edit that passed the gate."""
+    granted_state: State = State.RUNNING
+    """The state that the gate last granted."""
+    restart: RestartRequest | None = None
+    """The newest restart request that was granted."""
+    diagnosis: LastDiagnosis | None = None
+    """The newest finished Diagnosis."""
+    failure: Failure | None = None
+    """The fault that it has, or that it was removed for."""
+    repair: Repair | None = None
+    """The repair that was last tried."""
+    orphaned: bool = False
+    """It bears our label, and its fleet is gone. A fleet of that name takes it back."""
+    ssh_key_attached: bool = False
+    """Whether the operator's key has been attached to it."""
+    host_key: str | None = None
+    """The SSH host key, pinned at first contact."""
+    sent_at: Time | None = None
+    """When the create was sent. It is never sent again."""
+    rented_at: Time | None = None
+    """When the rental began."""
+    started_at: Time | None = None
+    """Its last start, reboot or restart. An older Diagnosis grounds nothing."""
+    ready_at: Time | None = None
+    """When it was first Ready."""
+    inactive_since: Time | None = None
+    """Since when vast.ai has not shown it running."""
+    unreachable_since: Time | None = None
+    """Since when SSH has failed."""
+    cordoned_at: Time | None = None
+    """When we cordoned it in Curio."""
+    resume_failed_at: Time | None = None
+    """When a queued start was given up."""
+    ends_at: Time | None = None
+    """When its contract ends."""
+    finished_at: Time | None = None
+    """When it became Destroyed or Failed."""
+
+
+class VastInstance(Resource):
+    """One vast.ai rental: launched for a fleet, or only mirrored."""
+
+    kind = "VastInstance"
+    plural = "vastinstances"
+    short_names = ("vi",)
+    rules = (
+        short_name(63, "it is part of the rental's label"),
+        Rule(
+            "has(self.spec.fleet) || has(self.spec.vastId)"
+            " || (has(self.status) && has(self.status.vastId))",
+            "spec.fleet is required: name the ProvingFleet to rent for",
+        ),
+    )
+    columns = (
+        Column("Fleet", ".spec.fleet"),
+        Column("Phase", ".status.phase"),
+        Column("Progress", ".status.progress"),
+        Column("GPU", ".status.gpu"),
+        Column("Proofs/h", ".status.proofsPerHour", "number"),
+        Column("$/h", ".status.dollarsPerHour", "number"),
+        Column("Verdict", ".status.diagnosis.verdict"),
+        AGE,
+        Column("Vast-ID", ".status.vastId", "integer", wide=True),
+        Column("Message", ".status.message", wide=True),
+    )
+
+    spec: InstanceSpec
+    status: InstanceStatus = InstanceStatus()
+
+    @property
+    def vast_id(self) -> int | None:
+        return self.status.vast_id or self.spec.vast_id
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in (Phase.DESTROYED, Phase.FAILED)

@@ -1,0 +1,134 @@
+"""vast.ai's offers, rentals and account, reduced to the fields that are safe to keep.
+
+Memory is in MB as vast.ai reports it, disk in GB, and money in USD.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+HOURS_PER_MONTH = 720
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    """What an offer and a rental both say. RAM and cores are the renter's share."""
+
+    id: int
+    machine_id: int
+    gpu_name: str
+    num_gpus: int
+    gpu_ram_mb: float
+    ram_mb: float
+    cores: float
+    disk_gb: float
+    """Of an offer, the most that may be taken; of a rental, what it has."""
+    gpu_dollars_per_hour: float
+    storage_dollars_per_gb_month: float
+    download_mbps: float = 0
+    download_dollars_per_gb: float = 0
+    reliability: float = 0
+    cuda: float = 0
+    country: str | None = None
+    verified: bool = False
+    ends_at: datetime | None = None
+
+    def disk_dollars_per_hour(self, disk_gb: float) -> float:
+        return self.storage_dollars_per_gb_month * disk_gb / HOURS_PER_MONTH
+
+    def dollars_per_hour(self, disk_gb: float) -> float:
+        """The running price. `dph_total` would hold whatever disk the search was priced with."""
+        return self.gpu_dollars_per_hour + self.disk_dollars_per_hour(disk_gb)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offer(Listed):
+    """A slice of a machine that can be rented on demand."""
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    host: str
+    port: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rental(Listed):
+    """An instance of the account. A number that vast.ai left out is 0."""
+
+    label: str | None = None
+    image: str | None = None
+    actual_status: str | None = None
+    intended_status: str | None = None
+    cur_state: str | None = None
+    next_state: str | None = None
+    status_message: str = ""
+    created_at: datetime | None = None
+    ssh: tuple[Endpoint, ...] = ()
+    """The direct mapping of port 22 if there is one, then the proxy."""
+
+    @property
+    def running(self) -> bool:
+        return self.actual_status == "running"
+
+    @property
+    def stopped(self) -> bool:
+        """At rest, with no start queued: only the disk is billed."""
+        return (
+            self.intended_status == "stopped"
+            and self.next_state != "running"
+            and self.actual_status not in ("running", "frozen")
+        )
+
+    @property
+    def offline(self) -> bool:
+        return self.actual_status in ("offline", "unknown")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OfferQuery:
+    """A search for on-demand offers, cheapest first. The server may get any filter wrong."""
+
+    disk_gb: float
+    limit: int = 64
+    offer_id: int | None = None
+    min_ram_mb: float = 0
+    min_gpu_ram_mb: float = 0
+    min_cores: float = 0
+    min_cuda: float = 0
+    min_download_mbps: float = 0
+    min_reliability: float = 0
+    max_dollars_per_hour: float | None = None
+    gpu_names: tuple[str, ...] = ()
+    countries: tuple[str, ...] = ()
+    exclude_countries: tuple[str, ...] = ()
+    verified: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RentalRequest:
+    """A create. There is no `env`: vast.ai would return it in clear."""
+
+    offer_id: int
+    label: str
+    image: str
+    disk_gb: float
+    onstart: str
+    image_login: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    id: int
+    credit: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Charge:
+    """What one rental cost over a period."""
+
+    vast_id: int
+    label: str | None
+    gpu: float
+    disk: float
+    traffic: float
+    total: float

@@ -1,0 +1,74 @@
+"""What passes between the operator and a worker over SSH."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from provingfleet.api.fleet_spec import Tunnel
+from provingfleet.api.vast import Endpoint
+
+PARAMETERS_GB = 135 * 2**30 / 1e9
+"""What each launch downloads."""
+
+
+class WorkerPhase(StrEnum):
+    WAITING = "Waiting"
+    """For its configuration."""
+    CONNECTING = "Connecting"
+    """Opening the tunnel, and waiting for the cluster to answer."""
+    FETCHING = "Fetching"
+    BENCHMARKING = "Benchmarking"
+    STARTING = "Starting"
+    """cuzk is coming up, for the first time or again. Curio is not running."""
+    RUNNING = "Running"
+    FAILED = "Failed"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerReport:
+    """The phase file. Spans are ages, so that a host's wrong clock does not matter."""
+
+    phase: WorkerPhase
+    progress: float | None = None
+    """From 0 to 1."""
+    seconds_since_progress: float = 0
+    proofs_per_hour: float | None = None
+    """The benchmark's result."""
+    crashes: int = 0
+    """Exits of cuzk or Curio that nobody asked for, since the worker last started."""
+    error: str = ""
+    config_digest: str = ""
+    """Identifies the configuration that it holds; empty before the first."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerConfig:
+    """All that a worker is told."""
+
+    vast_id: int
+    env: Mapping[str, str] = field(repr=False)
+    layers: tuple[str, ...] = ()
+    tunnel: Tunnel | None = None
+    tunnel_key: str | None = field(default=None, repr=False)
+    pre_start: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SshTarget:
+    endpoints: tuple[Endpoint, ...]
+    """Tried in order."""
+    host_key: str | None
+    """The pinned key; None at first contact."""
+
+
+def curio_name(vast_id: int) -> str:
+    """The worker's `machine_name` in Curio."""
+    return f"vast-{vast_id}"
+
+
+def curio_address(vast_id: int) -> str:
+    """The worker's `host_and_port`. Workers with equal ones would share a row and its tasks."""
+    rest, low = divmod(vast_id, 250)
+    rest, middle = divmod(rest, 250)
+    rest, high = divmod(rest, 250)
+    return f"127.{high + 1}.{middle}.{low + 1}:{12300 + rest}"

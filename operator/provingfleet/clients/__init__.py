@@ -1,0 +1,1 @@
+"""The outside world: one protocol and one implementation for each service."""

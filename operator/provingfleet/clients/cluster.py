@@ -1,0 +1,59 @@
+"""What controllers, the advisor and the plugin need of Kubernetes, in one namespace."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+from provingfleet.api.base import Model, Resource
+
+R = TypeVar("R", bound=Resource)
+
+
+class ClusterError(Exception):
+    """A call failed. Unless a subclass says otherwise, a write may still have happened."""
+
+
+class ConflictError(ClusterError):
+    """The object changed since it was read, or a created name is taken."""
+
+
+class NotFoundError(ClusterError):
+    """The object is gone."""
+
+
+class RefusedError(ClusterError):
+    """Admission, validation or RBAC said no. A webhook's message comes without its wrapping."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class Cluster(Protocol):
+    namespace: str
+
+    async def get(self, kind: type[R], name: str) -> R | None: ...
+
+    async def list(self, kind: type[R]) -> Sequence[R]:
+        """A consistent list."""
+
+    async def create(self, obj: R, *, dry_run: bool = False) -> R:
+        """Create it. Its status is dropped."""
+
+    async def patch(self, obj: R, patch: Mapping[str, Any], *, dry_run: bool = False) -> R:
+        """Merge-patch spec or metadata, if the object is still at `obj`'s resourceVersion."""
+
+    async def write_status(self, obj: R, status: Model) -> R:
+        """Replace the status, if the object is still at `obj`'s resourceVersion."""
+
+    async def delete(self, obj: Resource) -> None:
+        """Delete the object with `obj`'s UID. One that is already gone is no error."""
+
+    async def read_secret(self, name: str) -> Mapping[str, str] | None: ...
+
+    async def read_config_map(self, name: str) -> Mapping[str, str] | None: ...
+
+    async def record_event(
+        self, obj: Resource, reason: str, message: str, *, warning: bool = False
+    ) -> None:
+        """Post an Event, as best it can: this never raises."""

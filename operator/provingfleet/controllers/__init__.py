@@ -1,0 +1,1 @@
+"""Reconcilers. They take their clock and clients as arguments, and know nothing of kopf."""

@@ -1,0 +1,1 @@
+"""What makes a process of the controllers: kopf, the webhook, certificates, probes."""
