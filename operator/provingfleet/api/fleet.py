@@ -71,8 +71,6 @@ class DaySpend(Model):
     """When the rate last changed."""
     dollars_per_hour: float
     """The rate since then."""
-    launches_counted: int = 0
-    """The sequence of the newest grant whose download is in the sum."""
 
 
 class FleetStatus(Status):
@@ -114,8 +112,12 @@ class FleetStatus(Status):
     """The sequence of the newest grant."""
     had_ready: bool = False
     """Whether a worker has been Ready since the fleet last stood empty on purpose."""
-    surplus_since: Time | None = None
-    """Since when a machine has been spare."""
+    scale_in_at: Time | None = None
+    """From when spare machines may go; absent while there is none."""
+    failed_revision: str | None = None
+    """The `worker` whose canary failed. Nothing is rolled to it."""
+    alerts: list[str] = []
+    """The alerts that have been sent and have not recovered."""
     failing_alike: FailingAlike | None = None
     """Set while launches and removals go one at a time."""
     failures_cleared_at: Time | None = None

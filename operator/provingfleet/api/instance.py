@@ -162,6 +162,10 @@ class InstanceStatus(Status):
     """Why it is due for replacement."""
     suspicion: str | None = None
     """Why it is due for a Diagnosis."""
+    suspicion_changed_at: Time | None = None
+    """When that last changed."""
+    alerts: list[str] = []
+    """The alerts that have been sent and have not recovered."""
     grant: Grant | None = None
     """The newest edit that passed the gate."""
     granted_state: State = State.RUNNING
@@ -183,9 +187,11 @@ class InstanceStatus(Status):
     sent_at: Time | None = None
     """When the create was sent. It is never sent again."""
     rented_at: Time | None = None
-    """When the rental began."""
+    """When the rental began; absent until a listing has shown it."""
     started_at: Time | None = None
     """Its last start, reboot or restart. An older Diagnosis grounds nothing."""
+    ever_ran: bool = False
+    """Whether vast.ai has shown it running."""
     ready_at: Time | None = None
     """When it was first Ready."""
     inactive_since: Time | None = None

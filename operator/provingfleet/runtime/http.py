@@ -1,0 +1,43 @@
+"""The plain HTTP port of a process: its probes and its metrics."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, generate_latest
+
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+@asynccontextmanager
+async def serve_http(
+    address: str,
+    port: int,
+    *,
+    healthy: Callable[[], bool],
+    ready: Callable[[], bool],
+    registry: CollectorRegistry,
+) -> AsyncIterator[None]:
+    """Serve /healthz, /readyz and /metrics."""
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
+
+    app = web.Application()
+    app.router.add_get("/healthz", _probe(healthy))
+    app.router.add_get("/readyz", _probe(ready))
+    app.router.add_get("/metrics", metrics)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, address, port).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def _probe(passes: Callable[[], bool]) -> Callable[[web.Request], Awaitable[web.Response]]:
+    async def answer(_: web.Request) -> web.Response:
+        return web.Response(text="ok") if passes() else web.Response(status=503, text="not ok")
+
+    return answer
