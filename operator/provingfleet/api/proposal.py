@@ -1,0 +1,206 @@
+"""Proposal: one action of the advisor, its reasoning, and admission's answer."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from provingfleet.api.base import AGE, Column, Model, Name, Resource, Rule, Time, short_name
+from provingfleet.api.diagnosis import Verdict
+from provingfleet.api.grant import Priority, Reason
+from provingfleet.api.units import Duration, format_duration
+
+MAX_HOLD = timedelta(hours=3)
+MAX_LIFE = timedelta(hours=24)
+MAX_WHY = 1000
+MAX_TEXT = 500
+MAX_QUOTE = 300
+MAX_QUOTES = 5
+MAX_MODEL = 200
+
+CheckedReason = Literal[
+    Reason.UNHEALTHY, Reason.SURPLUS, Reason.REPLACED, Reason.OVER_LIMIT, Reason.INACTIVE
+]
+"""The reasons that admission verifies, which is all but Override."""
+
+
+class ProposalAction(StrEnum):
+    LAUNCH = "Launch"
+    REPLACE = "Replace"
+    RESTART = "Restart"
+    STOP = "Stop"
+    RESUME = "Resume"
+    DESTROY = "Destroy"
+    NOTE = "Note"
+    AVOID = "Avoid"
+    ALERT = "Alert"
+
+
+class Outcome(StrEnum):
+    APPLYING = "Applying"
+    APPLIED = "Applied"
+    SUGGESTED = "Suggested"
+    REFUSED = "Refused"
+    EXPIRED = "Expired"
+    STALE = "Stale"
+
+
+def _needs(field: str, *actions: str) -> Rule:
+    return Rule(
+        f"!(self.action in {list(actions)}) || has(self.{field})",
+        f"{field} is required for {', '.join(actions)}",
+        f".{field}",
+    )
+
+
+def _immutable(field: str) -> Rule:
+    # On the parent, since a rule on an optional field misses its removal.
+    return Rule(
+        f"has(self.{field}) == has(oldSelf.{field})"
+        f" && (!has(self.{field}) || self.{field} == oldSelf.{field})",
+        f"{field} is immutable: only approved may change",
+        f".{field}",
+    )
+
+
+class Target(Model):
+    """A VastInstance as it was when the Proposal was made."""
+
+    name: Name
+    """Its name."""
+    uid: str = Field(min_length=1, max_length=64)
+    """Its UID."""
+    generation: int = Field(ge=1)
+    """The generation of its spec. A later edit makes the Proposal Stale."""
+
+
+class CheckedQuote(Model):
+    """Words that were found in a Diagnosis's evidence."""
+
+    source: str = Field(max_length=64)
+    """The part of the evidence that holds them."""
+    text: str = Field(max_length=MAX_QUOTE)
+    """The words."""
+
+
+class Reading(Model):
+    """What a model with no tools made of a Diagnosis's evidence. Admission ignores it."""
+
+    diagnosis: str = Field(max_length=253)
+    """The Diagnosis."""
+    verdict: Verdict
+    """The model's own opinion."""
+    summary: str = Field(max_length=MAX_TEXT)
+    """Its explanation."""
+    quotes: list[CheckedQuote] = Field(default=[], max_length=MAX_QUOTES)
+    """Those of its quotes that the evidence holds."""
+    dropped_quotes: int = Field(default=0, ge=0)
+    """How many of its quotes the evidence does not hold."""
+
+
+class ProposalSpec(Model):
+    """One action. Only `approved` may change."""
+
+    rules = (
+        _needs("target", "Replace", "Restart", "Stop", "Resume", "Destroy"),
+        _needs("reason", "Stop", "Destroy"),
+        _needs("machineId", "Note", "Avoid"),
+        _needs("text", "Note", "Alert"),
+        Rule(
+            f"!has(self.hold) || duration(self.hold) <= duration('{format_duration(MAX_HOLD)}')",
+            f"must be {format_duration(MAX_HOLD)} or less",
+            ".hold",
+        ),
+        Rule(
+            "duration(self.expiresAfter) >= duration('1s')"
+            f" && duration(self.expiresAfter) <= duration('{format_duration(MAX_LIFE)}')",
+            f"must be from 1s to {format_duration(MAX_LIFE)}",
+            ".expiresAfter",
+        ),
+        *map(_immutable, ("fleet", "action", "why", "target", "offerId", "priority", "reason")),
+        *map(_immutable, ("reboot", "hold", "machineId", "text", "reading", "expiresAfter")),
+        _immutable("model"),
+    )
+
+    fleet: Name
+    """The fleet whose `advisor.mode` decides between a dry run and an edit."""
+    action: ProposalAction
+    """What to do."""
+    why: str = Field(min_length=1, max_length=MAX_WHY)
+    """The model's reasoning."""
+    approved: bool = False
+    """Apply it, also in Suggest. Setting this needs the RBAC verb `approve`."""
+    target: Target | None = None
+    """The VastInstance to replace, restart, stop, resume or destroy."""
+    offer_id: int | None = Field(default=None, ge=1)
+    """Of a launch or replacement: the offer to rent. Absent: the best one."""
+    priority: Priority = Priority.NORMAL
+    """Of a launch: Emergency needs the fleet's Emergency condition."""
+    reason: CheckedReason | None = None
+    """Of a stop or destroy: the claim that admission checks. Override is not among them."""
+    reboot: bool = False
+    """Of a restart: reboot the container, and not only the daemons."""
+    hold: Duration | None = None
+    """How long the planner leaves the edit alone: 3h at most."""
+    machine_id: int | None = Field(default=None, ge=1)
+    """The machine to note or avoid."""
+    text: str | None = Field(default=None, min_length=1, max_length=MAX_TEXT)
+    """The note or the alert."""
+    reading: Reading | None = None
+    """The second reading of the target's Diagnosis."""
+    expires_after: Duration = timedelta(hours=1)
+    """How long after its creation it may still be applied: 24h at most."""
+    model: str | None = Field(default=None, max_length=MAX_MODEL)
+    """The model that proposed it."""
+
+
+class ProposalStatus(Model):
+    """What became of it. Only the operator writes it."""
+
+    outcome: Outcome | None = None
+    """Applying, Applied, Suggested (it waits for approval), Refused, Expired or Stale."""
+    code: int | None = None
+    """Of a refusal: its code, such as 428."""
+    rule: str | None = None
+    """Of a refusal: its rule, such as DiagnosisRequired."""
+    message: str | None = None
+    """What was done, or why not."""
+    instance: str | None = None
+    """The VastInstance that was made or edited."""
+    target: str | None = None
+    """What it is about, for display."""
+    decided_at: Time | None = None
+    """When the outcome was set."""
+
+
+class Proposal(Resource):
+    """One action of the advisor. The operator writes it as a spec edit, through admission."""
+
+    kind = "Proposal"
+    plural = "proposals"
+    short_names = ("prop",)
+    rules = (short_name(63, "a VastInstance may be named after it"),)
+    columns = (
+        Column("Fleet", ".spec.fleet", wide=True),
+        Column("Action", ".spec.action"),
+        Column("Target", ".status.target"),
+        Column("Outcome", ".status.outcome"),
+        Column("Rule", ".status.rule"),
+        AGE,
+        Column("Why", ".spec.why"),
+        Column("Model", ".spec.model", wide=True),
+        Column("Message", ".status.message", wide=True),
+    )
+
+    spec: ProposalSpec
+    status: ProposalStatus = ProposalStatus()
+
+    @property
+    def open(self) -> bool:
+        """Whether it may still be applied."""
+        return self.status.outcome in (None, Outcome.APPLYING, Outcome.SUGGESTED)
+
+    def expired(self, now: datetime) -> bool:
+        created = self.metadata.creation_timestamp
+        return created is not None and now >= created + self.spec.expires_after
