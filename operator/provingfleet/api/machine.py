@@ -44,6 +44,8 @@ class MachineFailure(Model):
     """The Diagnosis's cause."""
     at: Time
     """When it was found."""
+    until: Time
+    """The planner passes the machine over until then."""
 
 
 class MachineStatus(Model):

@@ -1,0 +1,150 @@
+"""Gathering a Diagnosis's evidence, and storing its verdict."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Finding, Verdict
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.grant import State
+from provingfleet.api.instance import Failure, InstanceStatus, LastDiagnosis, VastInstance
+from provingfleet.api.worker import SshTarget
+from provingfleet.clients.cluster import NotFoundError
+from provingfleet.clients.ssh import SshError
+from provingfleet.clients.vast import VastError
+from provingfleet.controllers.context import Context
+from provingfleet.controllers.probing import note_answer, note_fault
+from provingfleet.controllers.setbacks import out_of_credit
+from provingfleet.controllers.views import fleet_of, listing_is_recent, sight_of
+from provingfleet.controllers.worker_config import WorkerConfigs
+from provingfleet.policy.capacity import is_ready, with_totals
+from provingfleet.policy.observation import Sight
+from provingfleet.policy.verdicts import judge
+
+_PATIENCE = timedelta(seconds=30)
+
+
+class Diagnoses:
+    def __init__(self, ctx: Context, configs: WorkerConfigs) -> None:
+        self._ctx = ctx
+        self._configs = configs
+
+    async def reconcile(self, name: str) -> timedelta | None:
+        ctx = self._ctx
+        diagnosis = ctx.store.get(Diagnosis, name)
+        if diagnosis is None or diagnosis.status.verdict:
+            return None
+        began = ctx.now()
+        instance = ctx.store.get(VastInstance, diagnosis.spec.instance)
+        instance = instance or await ctx.store.refresh(VastInstance, diagnosis.spec.instance)
+        if instance is None or instance.finished or instance.vast_id is None:
+            return await self._give_up(diagnosis, "NoRental", "That instance has no rental.")
+        sight = sight_of(ctx, instance)
+        if sight is None or not listing_is_recent(ctx) or instance.status.rented_at is None:
+            if began - (diagnosis.metadata.creation_timestamp or began) < _PATIENCE:
+                return timedelta(seconds=1)
+            return await self._give_up(diagnosis, "StaleView", "No recent listing shows it.")
+        if fleet := fleet_of(ctx, instance):
+            await self._configs.of(fleet)  # Learns the secrets to redact.
+        status = judge(await self._gather(instance, sight), self._configs.secrets).but(
+            vast_id=sight.rental.id, observed_at=began, finished_at=ctx.now()
+        )
+        # The instance first: whoever sees the verdict may act on it at once.
+        with suppress(NotFoundError):
+            await ctx.store.amend(instance, lambda latest: _with_finding(latest, name, status))
+        await ctx.store.amend(diagnosis, lambda _: status)
+        ctx.memory.counts["verdicts", str(status.verdict)] += 1
+        last = instance.status.diagnosis
+        if last is None or (last.verdict, last.cause) != (status.verdict, status.cause):
+            message = f"{status.verdict}: {status.summary} See Diagnosis {name}."
+            await ctx.announce(instance, "Diagnosed", message, warning=status.condemns)
+        return None
+
+    async def _give_up(self, diagnosis: Diagnosis, cause: str, summary: str) -> None:
+        """It looked at no rental, so it grounds nothing."""
+        now = self._ctx.now()
+        status = DiagnosisStatus(
+            verdict=Verdict.INCONCLUSIVE, cause=cause, summary=summary, finished_at=now
+        )
+        await self._ctx.store.set_status(diagnosis, status)
+
+    async def _gather(self, instance: VastInstance, sight: Sight) -> Evidence:
+        ctx, status, rental = self._ctx, instance.status, sight.rental
+        peers = ctx.store.of(VastInstance, instance.spec.fleet) if instance.spec.fleet else []
+        evidence = Evidence(
+            now=sight.now,
+            rental=rental,
+            ours=sight.tracked,
+            ordered=status.machine,
+            started_at=status.started_at or sight.now,
+            ever_ran=status.ever_ran or rental.running,
+            was_ready=status.ready_at is not None,
+            stopped_on_purpose=status.granted_state != State.RUNNING,
+            resume_failed=status.resume_failed_at is not None,
+            out_of_credit=out_of_credit(ctx),
+            vast_unchanged_for=sight.now - sight.unchanged_since,
+            peers_reach_cluster=_peers_reach_cluster(instance, peers, sight),
+            curio_known=sight.curio_read_at is not None,
+            prover=sight.prover,
+            wanted_tasks=tuple(sight.source.tasks) if sight.source else (),
+            expected_proofs_per_hour=status.machine.proofs_per_hour if status.machine else None,
+        )
+        if not sight.tracked or rental.stopped:
+            return evidence  # Even a request for logs is a call about a rental that is not ours.
+        if status.ssh_key_attached:
+            evidence = await self._over_ssh(instance, evidence)
+        if evidence.host is None and not rental.offline:
+            with suppress(VastError):
+                evidence = replace(evidence, vast_logs=await ctx.vast.logs(rental.id))
+        return evidence
+
+    async def _over_ssh(self, instance: VastInstance, evidence: Evidence) -> Evidence:
+        ctx, status = self._ctx, instance.status
+        target = SshTarget(evidence.rental.ssh, status.host_key)
+        try:
+            host_key, host = await ctx.clients.workers.collect(target)
+        except SshError as error:
+            probe = note_fault(ctx, instance, evidence.now, error.fault)
+            since, answered = status.unreachable_since or evidence.now, ctx.memory.ssh_answered_at
+            return replace(
+                evidence,
+                ssh_fault=error.fault,
+                ssh_failures=probe.failures,
+                unreachable_for=ctx.now() - since,
+                peers_answer=answered is not None and answered > since,
+            )
+        if host.report or not host.truncated:
+            note_answer(ctx, instance, evidence.now, host_key, host.report)
+        return replace(evidence, host=host)
+
+
+def _peers_reach_cluster(instance: VastInstance, peers: list[VastInstance], sight: Sight) -> bool:
+    """Whether most of the others work. Ready outlasts an outage while Curio cannot be read."""
+    if sight.source and sight.curio_read_at is None:
+        return False
+    others = [each for each in peers if each.name != instance.name and not each.finished]
+    well = sum(is_ready(each) and not each.status.suspicion for each in others)
+    troubled = sum(bool(each.status.failure and each.status.failure.cluster_side) for each in others)
+    return well > troubled
+
+
+def _with_finding(instance: VastInstance, name: str, found: DiagnosisStatus) -> InstanceStatus:
+    status, observed_at = instance.status, found.observed_at
+    if observed_at is None or found.vast_id is None or found.vast_id != instance.vast_id:
+        return status
+    if status.diagnosis and status.diagnosis.observed_at > observed_at:
+        return status
+    finding = {field: getattr(found, field) for field in Finding.model_fields}
+    last = LastDiagnosis(name=name, vast_id=found.vast_id, observed_at=observed_at, **finding)
+    status = status.but(diagnosis=last)
+    if status.granted_state == State.DESTROYED:
+        return status  # It keeps the failure that it goes for.
+    return with_totals(status.but(failure=_failure(status.failure, found, observed_at)))
+
+
+def _failure(old: Failure | None, found: DiagnosisStatus, at: datetime) -> Failure | None:
+    if not (found.condemns or found.cluster_side):
+        return None
+    cause = found.cause or str(found.verdict)
+    since = old.since if old and old.cause == cause else at
+    return Failure(cause=cause, since=since, cluster_side=found.cluster_side)

@@ -1,0 +1,148 @@
+"""One pass over a fleet, in a fixed order: deletion, finalizer, admission, planner, status."""
+
+from datetime import timedelta
+
+from provingfleet.api.base import CREATED_BY_LABEL
+from provingfleet.api.fleet import FleetStatus, ProvingFleet
+from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.clients.cluster import RefusedError
+from provingfleet.controllers.context import UNTRACKED, Context
+from provingfleet.controllers.editing import edited, new_instance, request_diagnosis, write_spec
+from provingfleet.controllers.gate import Gate
+from provingfleet.controllers.market import Market
+from provingfleet.controllers.teardown import Teardown
+from provingfleet.controllers.views import reading_of
+from provingfleet.policy.capacity import never_rented
+from provingfleet.policy.conditions import Troubles, report
+from provingfleet.policy.edits import pending_edit
+from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
+from provingfleet.policy.planner.grow import SEARCHING
+from provingfleet.policy.view import FleetView, Obstacle
+
+_PAST = timedelta(milliseconds=10)
+_NOT_READ_YET = Obstacle("NotReadYet", "Curio's database has not been read yet.")
+
+
+class Fleets:
+    def __init__(self, ctx: Context, gate: Gate, market: Market) -> None:
+        self._ctx = ctx
+        self._gate = gate
+        self._market = market
+        self._teardown = Teardown(ctx, gate)
+
+    async def reconcile(self, name: str) -> timedelta | None:
+        ctx = self._ctx
+        async with ctx.fleet_locks[name]:
+            if name == UNTRACKED:
+                return await self._untracked()
+            fleet = ctx.store.get(ProvingFleet, name)
+            if fleet is None:
+                return await self._teardown.without_fleet(name)
+            if fleet.deleting:
+                view = await self._gate.run(name) if await self._teardown.run(fleet) else None
+                if view:
+                    await self._report(view, None)
+                return ctx.poll
+            await ctx.store.set_finalizer(fleet, True)
+            view = await self._gate.run(name)
+            planned = plan(view, self._market.ranking(view.fleet), ctx.poll)
+            # Stored first, since the webhook judges the planner's edit by this status.
+            fleet = await self._report(view, planned.obstacle)
+            await self._tidy(view)
+            return await self._follow(fleet, planned) or self._next_look(view)
+
+    async def _untracked(self) -> timedelta:
+        view = await self._gate.run(UNTRACKED)
+        await self._tidy(view)
+        planned = plan_reaping(view) if self._ctx.options.reap_untracked else Plan()
+        return await self._follow(view.fleet, planned) or self._ctx.poll * 2
+
+    async def _report(self, view: FleetView, obstacle: Obstacle | None) -> ProvingFleet:
+        ctx, fleet = self._ctx, view.fleet
+        if obstacle:
+            self._market.want_if(fleet, obstacle.reason)
+        if obstacle is SEARCHING:
+            obstacle = self._market.trouble(fleet) or obstacle
+        reading = reading_of(ctx, fleet)
+        troubles = Troubles(
+            listing=ctx.memory.listing_trouble,
+            demand=reading.trouble if reading else _NOT_READ_YET,
+            admission=ctx.memory.admission_trouble,
+        )
+        status = self._with_credit(report(view, obstacle, troubles))
+        stored = ctx.store.get(ProvingFleet, fleet.name) or fleet
+        before = stored.status
+        fleet = await ctx.store.set_status(fleet.but(status=before), status)
+        stalled, was = status.condition("Stalled"), before.condition("Stalled")
+        if before.desired_proofs_per_hour != status.desired_proofs_per_hour:
+            message = f"{status.desired_proofs_per_hour} proofs/h. {status.desired_reason}"
+            await ctx.announce(fleet, "Desired", message)
+        if (stalled and stalled.reason) != (was and was.reason) or (
+            status.holds("Emergency"), status.holds("FailingAlike")
+        ) != (before.holds("Emergency"), before.holds("FailingAlike")):
+            ctx.queues.alerts.wake()
+        return fleet
+
+    def _with_credit(self, status: FleetStatus) -> FleetStatus:
+        account, shown = self._ctx.memory.account, status.credit
+        if account and (shown is None or abs(account.credit - shown) > max(1, abs(shown) / 10)):
+            return status.but(credit=round(account.credit, 2))
+        return status
+
+    async def _tidy(self, view: FleetView) -> None:
+        """Clear up after edits that were held."""
+        store = self._ctx.store
+        for each in store.of(VastInstance, view.fleet.name):
+            held = each.status.condition("Admitted")
+            if held is None:
+                continue
+            if pending_edit(each) is None:  # It was reverted.
+                await store.set_status(each, each.status.without_condition("Admitted"))
+            elif never_rented(each) and CREATED_BY_LABEL in each.metadata.labels:
+                if held.reason != SEARCHING.reason:
+                    await store.delete(each)  # A launch of ours is planned anew, not kept waiting.
+
+    async def _follow(self, fleet: ProvingFleet, planned: Plan) -> timedelta | None:
+        ctx, step = self._ctx, planned.step
+        for look in planned.diagnoses:
+            await request_diagnosis(ctx, look.instance, look.why)
+        if step is None:
+            return None
+        try:
+            if isinstance(step, Launch):
+                await self._launch(fleet, step)
+            else:
+                await self._change(fleet, step)
+        except RefusedError as error:
+            await ctx.announce(fleet, "Refused", error.message, warning=True)
+            return ctx.poll
+        # The gate takes it at once, so that the next plan counts it.
+        view = await self._gate.run(fleet.name)
+        if any(each.status.condition("Admitted") and pending_edit(each) for each in view.instances):
+            return min(ctx.poll, timedelta(seconds=1))
+        ctx.queues.fleets.wake(fleet.name)
+        return None
+
+    async def _launch(self, fleet: ProvingFleet, step: Launch) -> None:
+        ctx = self._ctx
+        spec = InstanceSpec(
+            fleet=fleet.name,
+            offer_id=step.offer.offer_id,
+            priority=step.priority,
+            replaces=step.replaces,
+        )
+        made = await ctx.store.create(new_instance(ctx.new_name(fleet.name), spec, "planner"))
+        await ctx.announce(fleet, "Launching", f"{made.name}: {step.why}.")
+
+    async def _change(self, fleet: ProvingFleet, step: Change) -> None:
+        ctx, edit = self._ctx, step.edit
+        instance = edit.instance
+        await write_spec(ctx, instance, edited(instance.spec, edit.action, edit.reason, ctx.now()))
+        about = instance if fleet.name == UNTRACKED else fleet
+        await ctx.announce(about, edit.action, f"{instance.name}: {step.why}.")
+
+    def _next_look(self, view: FleetView) -> timedelta:
+        status = view.fleet.status
+        times = (status.next_launch_at, status.scale_in_at)
+        soon = [time - view.now + _PAST for time in times if time and time > view.now]
+        return min([self._ctx.poll, *soon])

@@ -1,0 +1,155 @@
+"""Admission at both gates: the answer to a webhook, and the grant that counts."""
+
+import asyncio
+from contextlib import suppress
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import Action, Grant
+from provingfleet.api.instance import InstanceStatus, VastInstance
+from provingfleet.clients.cluster import NotFoundError
+from provingfleet.controllers.context import UNTRACKED, Context
+from provingfleet.controllers.demand import demand_of
+from provingfleet.controllers.market import Market
+from provingfleet.controllers.views import NO_FLEET, fleet_view
+from provingfleet.controllers.worker_config import WorkerConfigs
+from provingfleet.policy import gate, ledger
+from provingfleet.policy.admission import Refusal, judge
+from provingfleet.policy.assessment import assess
+from provingfleet.policy.edits import Edit, pending_edit
+from provingfleet.policy.planner.grow import SEARCHING
+from provingfleet.policy.view import FleetView, Obstacle
+
+# The API server gives the webhook five seconds.
+_LOOKUP_SECONDS = 3
+_LOOKUPS_A_PASS = 3
+
+
+def no_such_fleet(name: str) -> Obstacle:
+    return Obstacle("FleetNotFound", f"There is no ProvingFleet {name}. Create it.", stalls=True)
+
+
+class Gate:
+    def __init__(self, ctx: Context, market: Market, configs: WorkerConfigs) -> None:
+        self._ctx = ctx
+        self._market = market
+        self._configs = configs
+
+    async def review(
+        self, view: FleetView, old: VastInstance | None, new: VastInstance
+    ) -> Refusal | Obstacle | None:
+        """What will become of a write that is not stored yet."""
+        named: gate.NamedOffers = {}
+        edit = pending_edit(new)
+        if edit and _names_offer(edit) and judge(view, edit) is None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOKUP_SECONDS):
+                    named = await self._market.appraise(view.fleet, [new.spec.offer_id or 0])
+        outcome = gate.review(view, old, new, self._market.ranking(view.fleet), named)
+        if isinstance(outcome, Refusal):
+            self._ctx.memory.counts["refusals", outcome.rule] += 1
+        return outcome
+
+    async def run(self, name: str) -> FleetView:
+        """Grant what may be granted, and hold the rest. The caller holds the fleet's lock."""
+        while True:
+            view = await self._look(name)
+            edits = gate.waiting(view)
+            if not edits:
+                return view
+            asking = [edit for edit in edits if _names_offer(edit) and not judge(view, edit)]
+            ids = [edit.instance.spec.offer_id or 0 for edit in asking[:_LOOKUPS_A_PASS]]
+            named = await self._market.appraise(view.fleet, ids)
+            if ids:  # The lookup took time.
+                view = await self._look(name)
+                edits = gate.waiting(view)
+            ranking = self._market.ranking(view.fleet)
+            held = []
+            for edit in edits:
+                outcome = gate.decide(view, edit, ranking, named)
+                if isinstance(outcome, Edit):
+                    await self.grant(view, outcome)
+                    break
+                held.append((edit, outcome))
+            else:
+                for edit, outcome in held:
+                    self._search_for(view, edit, outcome)
+                    await self.hold(edit.instance, outcome)
+                return view
+
+    async def grant(self, view: FleetView, edit: Edit) -> None:
+        ctx, grant = self._ctx, ledger.make_grant(view, edit)
+        if view.fleet.name == UNTRACKED or view.fleet.deleting:  # No limit is at stake.
+            await ctx.store.set_status(edit.instance, ledger.apply_grant(edit.instance, grant))
+        else:
+            # Fails if anything was granted since this view was taken, here or by another replica.
+            recorded = ledger.record(view, grant)
+            await ctx.store.set_status(view.fleet, recorded)
+            await self._copy(edit.instance, grant)
+        ctx.memory.counts["grants", grant.action] += 1
+        await ctx.announce(edit.instance, f"{grant.action}Granted", _describe(grant))
+
+    async def hold(self, instance: VastInstance, why: Refusal | Obstacle) -> None:
+        ctx = self._ctx
+        refused = isinstance(why, Refusal)
+        reason, message = (why.rule, str(why)) if isinstance(why, Refusal) else (why.reason, why.message)
+        before = instance.status.condition("Admitted")
+        status = instance.status.with_condition(
+            "Admitted", False if refused else None, reason, message, ctx.now()
+        )
+        if instance.vast_id is None:
+            status = status.but(message=message)
+        await ctx.store.set_status(instance, status)
+        if why is not SEARCHING and (before is None or before.reason != reason):
+            ctx.memory.counts["refusals", reason] += refused
+            await ctx.announce(instance, "Held", message, warning=True)
+
+    async def _look(self, name: str) -> FleetView:
+        ctx = self._ctx
+        if name == UNTRACKED:
+            return fleet_view(ctx, NO_FLEET)
+        fleet = self._fleet(name)
+        stored = {each.name: each for each in ctx.store.of(VastInstance, name)}
+        for instance_name, grant in ledger.uncopied(fleet, stored.values()).items():
+            await self._copy(stored[instance_name], grant)
+        config = None if fleet.deleting else await self._configs.of(fleet)
+        fleet = self._fleet(name)
+        view = fleet_view(ctx, fleet, config if isinstance(config, Obstacle) else None)
+        demand, desire = demand_of(ctx, view)
+        instances = ctx.store.of(VastInstance, name)
+        return assess(view, instances, demand, desire, self._market.ranking(fleet))
+
+    def _fleet(self, name: str) -> ProvingFleet:
+        fleet = self._ctx.store.get(ProvingFleet, name)
+        if fleet is None:
+            raise NotFoundError(f"ProvingFleet {name} is gone")
+        return fleet
+
+    async def _copy(self, instance: VastInstance, grant: Grant) -> None:
+        def granted(latest: VastInstance) -> InstanceStatus:
+            own = latest.status.grant
+            newer = latest.finished or (own and own.sequence >= grant.sequence)
+            return latest.status if newer else ledger.apply_grant(latest, grant)
+
+        with suppress(NotFoundError):
+            await self._ctx.store.amend(instance, granted)
+
+    def _search_for(self, view: FleetView, edit: Edit, outcome: Refusal | Obstacle) -> None:
+        if edit.action == Action.LAUNCH and not _names_offer(edit):
+            reason = outcome.rule if isinstance(outcome, Refusal) else outcome.reason
+            self._market.want_if(view.fleet, reason)
+
+
+def _names_offer(edit: Edit) -> bool:
+    return edit.action == Action.LAUNCH and edit.instance.spec.offer_id is not None
+
+
+def _describe(grant: Grant) -> str:
+    if offer := grant.quote:
+        return (
+            f"{grant.priority} launch of offer {offer.offer_id}: {offer.num_gpus}x"
+            f" {offer.gpu_name} at ${offer.dollars_per_hour:.3f}/h, for about"
+            f" {offer.proofs_per_hour:g} proofs/h."
+        )
+    if grant.reason:
+        return f"As {grant.reason}" + (f", on Diagnosis {grant.diagnosis}." if grant.diagnosis else ".")
+    return "Its fleet is being deleted." if grant.action == Action.DESTROY else "Admission allows it."

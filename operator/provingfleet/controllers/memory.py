@@ -1,0 +1,72 @@
+"""What the operator has seen and not stored. All of it is seen again after a restart."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from provingfleet.api.curio import CurioSnapshot, Prover
+from provingfleet.api.vast import Account, Rental
+from provingfleet.clients.curio import Curio
+from provingfleet.policy.observation import Probe
+from provingfleet.policy.view import Obstacle
+
+NOT_LISTED_YET = Obstacle("NotListedYet", "Waiting for the first complete listing from vast.ai.")
+NO_WEBHOOK = Obstacle(
+    "NoWebhook",
+    "No webhook is configured, so a refused edit is stored and then held with the condition"
+    " Admitted=False. Install the chart to hear refusals at once.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """One complete walk of the account."""
+
+    began_at: datetime
+    ended_at: datetime
+    rentals: Mapping[int, Rental]
+    unchanged_since: Mapping[int, datetime]
+    ours: Mapping[str, Mapping[int, str]]
+    """By fleet, then by id: the instance that a rental's label names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One look at a fleet's Curio database."""
+
+    began_at: datetime
+    curio: Curio | None = None
+    snapshot: CurioSnapshot | None = None
+    provers: Mapping[str, Prover] = field(default_factory=dict)
+    """By address."""
+    trouble: Obstacle | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """A refusal by vast.ai that the next launch would meet too."""
+
+    obstacle: Obstacle
+    until: datetime
+    pause: timedelta
+
+
+@dataclass
+class Memory:
+    listing: Listing | None = None
+    listing_trouble: Obstacle | None = NOT_LISTED_YET
+    admission_trouble: Obstacle | None = NO_WEBHOOK
+    account: Account | None = None
+    setbacks: dict[str, Setback] = field(default_factory=dict)
+    """By fleet."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """By fleet."""
+    probes: dict[int, Probe] = field(default_factory=dict)
+    """By rental."""
+    ssh_answered_at: datetime | None = None
+    """When any rental last answered."""
+    gone: dict[int, datetime] = field(default_factory=dict)
+    """Rentals confirmed gone of late, which a lagging listing may still show."""
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """For metrics: how often each thing happened, by its outcome."""

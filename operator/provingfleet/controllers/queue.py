@@ -1,0 +1,90 @@
+"""Running one reconcile for each key at a time, when woken or when it asked to be."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+from provingfleet.clients.cluster import ClusterError, ConflictError, NotFoundError
+from provingfleet.clients.vast import VastError
+
+log = logging.getLogger(__name__)
+
+Reconcile = Callable[[str], Awaitable[timedelta | None]]
+"""Returns when to run again; None to wait for a wake."""
+
+_FIRST_RETRY, _LAST_RETRY = 0.05, 30.0
+
+
+class Queue:
+    """Keys run concurrently and fail alone, so that one broken object stalls no other."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.crashes = 0
+        """Reconciles that ended in an error that nobody expected."""
+        self._reconcile: Reconcile | None = None
+        self._woken: dict[str, None] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._failures: dict[str, int] = {}
+        self._began: dict[str, float] = {}
+
+    def start(self, reconcile: Reconcile) -> None:
+        self._reconcile = reconcile
+
+    async def stop(self) -> None:
+        self._reconcile = None
+        for timer in self._timers.values():
+            timer.cancel()
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for table in (self._woken, self._tasks, self._timers, self._began):
+            table.clear()
+
+    def wake(self, key: str = "") -> None:
+        """Run it soon, and once more if it is running now. Before `start`, this does nothing."""
+        if self._reconcile is None:
+            return
+        self._woken[key] = None
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(self._run(key, self._reconcile))
+
+    def longest_run(self) -> float:
+        """Seconds that the oldest unfinished reconcile has taken."""
+        now = asyncio.get_running_loop().time()
+        return now - min(self._began.values(), default=now)
+
+    async def _run(self, key: str, reconcile: Reconcile) -> None:
+        loop = asyncio.get_running_loop()
+        delay = None
+        while key in self._woken:
+            del self._woken[key]
+            if timer := self._timers.pop(key, None):
+                timer.cancel()
+            self._began[key] = loop.time()
+            delay = await self._attempt(key, reconcile)
+            del self._began[key]
+            if key in self._woken:
+                await asyncio.sleep(0)
+        del self._tasks[key]
+        if delay is not None:
+            self._timers[key] = loop.call_later(delay, self.wake, key)
+
+    async def _attempt(self, key: str, reconcile: Reconcile) -> float | None:
+        try:
+            after = await reconcile(key)
+        except (ConflictError, NotFoundError) as error:
+            log.debug("%s %s changed meanwhile: %s", self.name, key, error)
+        except (ClusterError, VastError) as error:
+            log.warning("%s %s will be tried again: %s", self.name, key, error)
+        except Exception:
+            self.crashes += 1
+            log.exception("%s %s failed", self.name, key)
+        else:
+            self._failures.pop(key, None)
+            return None if after is None else max(0, after.total_seconds())
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
+        return float(min(_LAST_RETRY, _FIRST_RETRY * 2 ** min(failures - 1, 20)))

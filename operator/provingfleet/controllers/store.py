@@ -1,0 +1,156 @@
+"""The objects of the namespace: read from a cache, written to the API server.
+
+Each write's reply goes into the cache, so a controller sees its own writes without waiting for the
+watch. Each write is conditional on the version that was read, so a stale cache cannot do harm.
+"""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any, cast
+
+from provingfleet.api.base import FINALIZER, Model, Resource
+from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.machine import VastMachine
+from provingfleet.api.proposal import Proposal
+from provingfleet.clients.cluster import Cluster, ConflictError, NotFoundError, R
+
+Listener = Callable[[Resource | None, Resource | None], None]
+"""Called with an object before and after a change."""
+
+_TOMBSTONES = 4096
+_ATTEMPTS = 5
+
+
+def _group(obj: Resource) -> str:
+    if isinstance(obj, VastInstance | Proposal):
+        return obj.spec.fleet or ""
+    if isinstance(obj, Diagnosis):
+        return obj.spec.instance
+    return str(obj.spec.machine_id) if isinstance(obj, VastMachine) else ""
+
+
+def _version(obj: Resource) -> int:
+    return int(obj.metadata.resource_version or 0)
+
+
+class Store:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.listener: Listener = lambda old, new: None
+        self._objects: dict[str, dict[str, Resource]] = defaultdict(dict)
+        self._groups: dict[tuple[str, str], dict[str, Resource]] = defaultdict(dict)
+        self._deleted: OrderedDict[str | None, None] = OrderedDict()
+
+    def get(self, kind: type[R], name: str) -> R | None:
+        return cast(R | None, self._objects[kind.kind].get(name))
+
+    def all(self, kind: type[R]) -> Collection[R]:
+        return cast(list[R], list(self._objects[kind.kind].values()))
+
+    def of(self, kind: type[R], group: str) -> list[R]:
+        """A fleet's instances or Proposals, an instance's Diagnoses, or a machine's objects."""
+        return cast(list[R], list(self._groups.get((kind.kind, group), {}).values()))
+
+    def changed(self, obj: Resource) -> None:
+        """Take in what a watch or a reply shows, unless something newer is known."""
+        old = self.get(type(obj), obj.name)
+        if obj.metadata.uid not in self._deleted and (not old or _version(obj) > _version(old)):
+            self._set(type(obj), obj.name, obj)
+
+    def deleted(self, obj: Resource) -> None:
+        self._deleted[obj.metadata.uid] = None
+        if len(self._deleted) > _TOMBSTONES:
+            self._deleted.popitem(last=False)
+        old = self.get(type(obj), obj.name)
+        if old and old.metadata.uid == obj.metadata.uid:
+            self._set(type(obj), obj.name, None)
+
+    async def resync(self, kind: type[R]) -> None:
+        """Take the server's word for a whole kind: a watch can stall, and etcd can be restored."""
+        before = dict(self._objects[kind.kind])
+        listed = {each.name: each for each in await self.cluster.list(kind)}
+        for name in sorted(before.keys() | listed.keys()):
+            self._correct(kind, name, before.get(name), listed.get(name))
+
+    async def refresh(self, kind: type[R], name: str) -> R | None:
+        before = self.get(kind, name)
+        self._correct(kind, name, before, await self.cluster.get(kind, name))
+        return self.get(kind, name)
+
+    async def create(self, obj: R) -> R:
+        return await self._write(obj, self.cluster.create(obj))
+
+    async def patch(self, obj: R, patch: Mapping[str, Any]) -> R:
+        return await self._write(obj, self.cluster.patch(obj, patch))
+
+    async def set_status(self, obj: R, status: Model) -> R:
+        """Write it only if it differs."""
+        if status == cast(Any, obj).status:
+            return obj
+        return await self._write(obj, self.cluster.write_status(obj, status))
+
+    async def amend(self, obj: R, change: Callable[[R], Model]) -> R:
+        """Store a fact that holds whatever else has been written meanwhile."""
+        for _ in range(_ATTEMPTS):
+            latest = self.get(type(obj), obj.name)
+            if latest is None or latest.metadata.uid != obj.metadata.uid:
+                raise NotFoundError(f"{obj.kind} {obj.name} is gone")
+            try:
+                return await self.set_status(latest, change(latest))
+            except ConflictError:
+                continue
+        raise ConflictError(f"{obj.kind} {obj.name} keeps changing")
+
+    async def delete(self, obj: Resource) -> None:
+        if not obj.deleting:
+            await self.cluster.delete(obj)
+            await self.refresh(type(obj), obj.name)
+
+    async def set_finalizer(self, obj: R, present: bool) -> R:
+        finalizers = obj.metadata.finalizers
+        if (FINALIZER in finalizers) == present:
+            return obj
+        others = [each for each in finalizers if each != FINALIZER]
+        wanted = [*others, FINALIZER] if present else others
+        written = await self.patch(obj, {"metadata": {"finalizers": wanted}})
+        if obj.deleting and not wanted:
+            self.deleted(obj)
+        return written
+
+    async def _write(self, obj: R, call: Awaitable[R]) -> R:
+        try:
+            written = await call
+        except (ConflictError, NotFoundError):
+            await self.refresh(type(obj), obj.name)
+            raise
+        self.changed(written)
+        return written
+
+    def _correct(
+        self, kind: type[Resource], name: str, before: Resource | None, read: Resource | None
+    ) -> None:
+        """A read overrides the cache, unless the cache has moved since the read began."""
+        if self.get(kind, name) is not before:
+            if read:
+                self.changed(read)
+        elif read is None:
+            if before:
+                self.deleted(before)
+        elif before is None or before.metadata != read.metadata:
+            self._deleted.pop(read.metadata.uid, None)
+            self._set(kind, name, read)
+
+    def _set(self, kind: type[Resource], name: str, new: Resource | None) -> None:
+        objects = self._objects[kind.kind]
+        old = objects.get(name)
+        if old and (new is None or _group(old) != _group(new)):
+            key = kind.kind, _group(old)
+            del self._groups[key][name]
+            if not self._groups[key]:
+                del self._groups[key]
+        if new is None:
+            objects.pop(name, None)
+        else:
+            objects[name] = self._groups[kind.kind, _group(new)][name] = new
+        self.listener(old, new)

@@ -1,0 +1,152 @@
+"""The rules for edits that add cost: launch and resume."""
+
+from provingfleet.api.fleet import HALT_ANNOTATION
+from provingfleet.api.grant import Priority, Quote
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.units import format_duration, fraction
+from provingfleet.policy import alike, costs
+from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
+from provingfleet.policy.capacity import rate
+from provingfleet.policy.ledger import next_slot
+from provingfleet.policy.offers import Rejection
+from provingfleet.policy.spend import Room
+from provingfleet.policy.view import EPSILON, FleetView, total, without
+
+
+def judge_launch(
+    view: FleetView, priority: Priority, replaces: str | None, offer: Quote | Rejection | None
+) -> Refusal | None:
+    """With no offer, only the rules that hold whatever is rented."""
+    return (
+        _closed(view)
+        or _no_emergency(view, priority)
+        or _rate_limited(view, priority)
+        or _canary_only(view)
+        or _offer_rejected(offer)
+        or _capacity_met(view, replaces)
+        or _instance_limit(view, len(view.rentals) + 1)
+        or spend_limit(view, offer if isinstance(offer, Quote) else None)
+    )
+
+
+def judge_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
+    if refusal := _closed(view) or _capacity_met(view, None):
+        return refusal
+    machine, more = instance.status.machine, None
+    if machine:
+        traffic = costs.traffic_dollars_per_hour(machine, rate(instance.status))
+        more = machine.dollars_per_hour - instance.status.dollars_per_hour, traffic, 0.0
+    return _instance_limit(view, len(view.staying)) or (more and _over(view, *more))
+
+
+def cost_of(offer: Quote) -> tuple[float, float, float]:
+    """What a launch adds: dollars an hour, its traffic an hour, and its download."""
+    traffic = costs.traffic_dollars_per_hour(offer, offer.proofs_per_hour)
+    return offer.dollars_per_hour, traffic, costs.download_dollars(offer)
+
+
+def _closed(view: FleetView) -> Refusal | None:
+    name = view.fleet.name
+    if view.fleet.deleting:
+        return Refusal(409, "FleetDeleted", f"fleet {name} is being deleted. Use another fleet.")
+    if view.fleet.halt:
+        return Refusal(
+            423,
+            "Halted",
+            f"fleet {name} has the annotation {HALT_ANNOTATION}. Lift it with"
+            f" `kubectl proving unhalt {name}`.",
+        )
+    return None if view.fresh else STALE_VIEW
+
+
+def _no_emergency(view: FleetView, priority: Priority) -> Refusal | None:
+    if priority == Priority.NORMAL or view.emergency:
+        return None
+    return Refusal(
+        403,
+        "NoEmergency",
+        f"the Emergency condition of fleet {view.fleet.name} is not True. Use priority Normal.",
+    )
+
+
+def _rate_limited(view: FleetView, priority: Priority) -> Refusal | None:
+    limits = view.spec.limits
+    field, window = "limits.launches", limits.launches
+    if priority == Priority.EMERGENCY:
+        field, window = "limits.emergencyLaunches", limits.emergency_launches
+    if window.count == 0:
+        return Refusal(429, "RateLimited", f"{field}.count is 0. Raise it.")
+    slot = next_slot(view, priority)
+    return slot and Refusal(
+        429,
+        "RateLimited",
+        f"{field} allows {window.count} in {format_duration(window.per)}, and another offer"
+        f" would be refused too. Wait for the next slot, at {moment(slot)}.",
+        slot,
+    )
+
+
+def _canary_only(view: FleetView) -> Refusal | None:
+    state = view.fleet.status.failing_alike
+    if state is None:
+        return None
+    why = f"machines are failing alike ({state.cause}), so launches go one at a time"
+    if canary := alike.canary(view, state):
+        return Refusal(429, "RateLimited", f"{why}. Wait until {canary.name} is Ready.")
+    slot = alike.next_canary_at(state)
+    if slot and view.now < slot:
+        advice = f"Fix spec.worker, or wait for the next slot, at {moment(slot)}."
+        return Refusal(429, "RateLimited", f"{why}. {advice}", slot)
+    return None
+
+
+def _offer_rejected(offer: Quote | Rejection | None) -> Refusal | None:
+    if not isinstance(offer, Rejection):
+        return None
+    return Refusal(
+        422,
+        "OfferRejected",
+        f"the offer fails {offer.filter}: {offer.detail}. Pick one from the fleet's"
+        " status.offers, or leave offerId out.",
+    )
+
+
+def _capacity_met(view: FleetView, replaces: str | None) -> Refusal | None:
+    rest = without(view.planned, replaces)
+    enough = view.desired * (1 + fraction(view.spec.limits.headroom))
+    if total(rest) + EPSILON < enough or len(rest) < view.min_instances:
+        return None
+    return Refusal(
+        409,
+        "CapacityMet",
+        f"machines that are ready or starting already give the desired {view.desired} proofs/h."
+        " Raise targetProofsPerHour or limits.headroom, or name an instance in spec.replaces.",
+    )
+
+
+def _instance_limit(view: FleetView, count: int) -> Refusal | None:
+    most = view.spec.limits.max_instances
+    if count <= most:
+        return None
+    return Refusal(
+        403,
+        "InstanceLimit",
+        f"limits.maxInstances is {most}, and stopped rentals count. Raise it, or destroy one.",
+    )
+
+
+def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
+    # An unknown offer costs something, so it cannot fit where nothing is left.
+    return _over(view, *cost_of(offer)) if offer else _over(view, 0.001, 0, 0)
+
+
+def _over(view: FleetView, hourly: float, traffic: float, once: float) -> Refusal | None:
+    cap = Room(view).cap_passed(hourly, traffic, once)
+    if cap is None:
+        return None
+    return Refusal(
+        403,
+        "SpendLimit",
+        f"the fleet costs ${view.dollars_per_hour:.2f}/h, and one more machine would pass {cap}."
+        " Raise that cap, or remove a machine.",
+    )

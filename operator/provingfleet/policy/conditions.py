@@ -1,0 +1,92 @@
+"""A fleet's conditions, as kstatus reads them. Their messages change only when the news does."""
+
+from dataclasses import dataclass
+
+from provingfleet.api.fleet import FleetStatus
+from provingfleet.policy.suspicion import WORKER_CHANGED
+from provingfleet.policy.view import FleetView, Obstacle
+
+_Said = tuple[bool | None, str, str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Troubles:
+    """What is wrong outside the fleet; None where all is well."""
+
+    listing: Obstacle | None
+    demand: Obstacle | None
+    admission: Obstacle | None
+
+
+def report(view: FleetView, obstacle: Obstacle | None, troubles: Troubles) -> FleetStatus:
+    """`obstacle` is why the planner is not growing the fleet."""
+    status, generation = view.fleet.status, view.fleet.metadata.generation
+    if troubles.listing and (troubles.listing.stalls or not view.fresh):
+        obstacle = troubles.listing
+    ready = _ready(view, obstacle)
+    stalled = obstacle if obstacle and obstacle.stalls and not ready[0] else None
+    working = not (ready[0] or stalled or view.spec.suspend)
+    said: dict[str, _Said | None] = {
+        "Ready": ready,
+        "AtCapacity": _at_capacity(view, ready),
+        "Reconciling": (True, *ready[1:]) if working else None,
+        "Stalled": stalled and (True, stalled.reason, stalled.message),
+        "Synced": _unless(troubles.listing, "Listed"),
+        "DemandKnown": view.spec.demand.curio and _unless(troubles.demand, "Read"),
+        "AdmissionActive": _unless(troubles.admission, "WebhookRefuses"),
+        "FailingAlike": _failing_alike(status),
+        "Drifted": _drifted(view, obstacle),
+    }
+    for name, now in said.items():
+        if now is None:
+            status = status.without_condition(name)
+        else:
+            status = status.with_condition(name, *now, view.now, generation)
+    return status.but(observed_generation=generation or 0)
+
+
+def _ready(view: FleetView, obstacle: Obstacle | None) -> _Said:
+    if view.fleet.deleting:
+        return False, "Deleting", f"Carrying out deletionPolicy {view.spec.deletion_policy}."
+    blind = obstacle is not None and obstacle.stalls and not view.fresh
+    if view.covered_by(view.counted) and not blind:
+        return True, "CapacityProjected", "Ready and starting machines give the desired capacity."
+    if obstacle:
+        return False, obstacle.reason, obstacle.message
+    return False, "Launching", "Renting machines."
+
+
+def _at_capacity(view: FleetView, ready: _Said) -> _Said:
+    if not ready[0]:
+        return ready
+    if view.covered_by(view.ready):
+        return True, "AtCapacity", "Ready machines give the desired capacity."
+    fault = next((each.status for each in view.counted if each.status.failure), None)
+    if fault and fault.failure:
+        cause = fault.failure.cause
+        return False, "ClusterFault", f"Workers wait on your cluster ({cause}). See the Diagnoses."
+    return False, "Starting", "Machines are starting, which takes 1 to 2 hours."
+
+
+def _unless(trouble: Obstacle | None, reason: str) -> _Said:
+    return (False, trouble.reason, trouble.message) if trouble else (True, reason, "")
+
+
+def _failing_alike(status: FleetStatus) -> _Said | None:
+    return status.failing_alike and (
+        True,
+        status.failing_alike.cause,
+        "Machines fail in the same way, so launches and removals go one at a time until a new"
+        " one is Ready. Check spec.worker and your cluster; see `kubectl get diagnoses`.",
+    )
+
+
+def _drifted(view: FleetView, obstacle: Obstacle | None) -> _Said | None:
+    drifts = {each.status.drift for each in view.counted} - {None}
+    if not drifts:
+        return None
+    if WORKER_CHANGED in drifts and view.fleet.status.failed_revision:
+        return True, "CanaryFailed", "The new worker failed on its canary. Fix spec.worker."
+    if obstacle:
+        return True, obstacle.reason, obstacle.message
+    return True, "Rolling", "Drifted machines are being replaced, successor first."

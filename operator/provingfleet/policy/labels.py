@@ -1,0 +1,40 @@
+"""The label that marks a rental as ours. Rentals outlive releases, so this format is kept."""
+
+import re
+from dataclasses import dataclass
+
+from provingfleet.api.base import NAME_PATTERN
+
+_PREFIX = "provingfleet"
+_NAME = re.compile(NAME_PATTERN)
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """`provingfleet/INSTALLATION/FLEET/INSTANCE`: at most 191 of the 256 characters allowed."""
+
+    installation: str
+    fleet: str
+    instance: str
+
+    def __str__(self) -> str:
+        return f"{_PREFIX}/{self.installation}/{self.fleet}/{self.instance}"
+
+
+def parse_label(text: str | None) -> Label | None:
+    """The label, if some installation could have written it."""
+    prefix, *names = (text or "").split("/", 4)
+    if prefix != _PREFIX or len(names) != 3:
+        return None
+    if not all(len(name) <= 63 and _NAME.fullmatch(name) for name in names):
+        return None
+    return Label(*names)
+
+
+def own_label(text: str | None, installation: str) -> Label | None:
+    label = parse_label(text)
+    return label if label and label.installation == installation else None
+
+
+def mirror_name(vast_id: int) -> str:
+    return f"vast-{vast_id}"

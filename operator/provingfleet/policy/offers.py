@@ -1,0 +1,153 @@
+"""Which offers a fleet may rent, and in what order."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from provingfleet.api.fleet_spec import FleetSpec, OfferFilters
+from provingfleet.api.grant import Quote
+from provingfleet.api.units import nominal_gigabytes, to_bytes
+from provingfleet.api.vast import Offer, OfferQuery
+from provingfleet.policy import costs
+from provingfleet.policy.rates import RAM_CLASSES, RAM_TOLERANCE, Knowledge
+
+FRESH_FOR = timedelta(minutes=10)
+"""How old a search may be when something is rented from it."""
+
+_VRAM_TOLERANCE = 0.93
+_SHORTEST_CONTRACT = timedelta(hours=12)
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    filter: str
+    """The field of the fleet that it fails, or else one word for the cause."""
+    detail: str
+
+
+NOT_LISTED = Rejection("notListed", "it is not on the market")
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """One search, judged for one fleet."""
+
+    searched_at: datetime
+    quotes: tuple[Quote, ...]
+    """Best $/proof first."""
+    rejected: Mapping[str, int]
+
+
+def queries(spec: FleetSpec) -> list[OfferQuery]:
+    """One search for each class of RAM, since the cheapest rows are seldom the best $/proof."""
+    filters = spec.offers
+    least = OfferQuery(
+        disk_gb=costs.disk_gb(spec),
+        min_ram_mb=_min_ram_mb(filters),
+        min_gpu_ram_mb=_min_vram_mb(filters),
+        min_cores=filters.min_cores,
+        min_cuda=filters.min_cuda or 0,
+        min_download_mbps=filters.min_download_mbps,
+        min_reliability=filters.min_reliability,
+        max_dollars_per_hour=filters.max_dollars_per_hour,
+        gpu_names=tuple(name.replace("_", " ") for name in filters.gpu_names),
+        countries=tuple(code.upper() for code in filters.countries),
+        exclude_countries=tuple(code.upper() for code in filters.exclude_countries),
+        verified=filters.verified,
+    )
+    sizes = sorted(size * 1024 * RAM_TOLERANCE for size in RAM_CLASSES)
+    return [least, *(replace(least, min_ram_mb=mb) for mb in sizes if mb > least.min_ram_mb)]
+
+
+def loose_query(spec: FleetSpec) -> OfferQuery:
+    """For when the filtered searches give nothing: vast.ai's filters have dropped good rows."""
+    return OfferQuery(disk_gb=costs.disk_gb(spec), limit=256)
+
+
+def appraise(
+    offer: Offer, spec: FleetSpec, knowledge: Knowledge, now: datetime
+) -> Quote | Rejection:
+    """The offer's quote, or the first filter that it fails."""
+    if rejection := _rejection(offer, spec, knowledge, now):
+        return rejection
+    stay = costs.expected_stay(spec)
+    if offer.ends_at:
+        stay = min(stay, offer.ends_at - now)
+    quote = costs.quote(offer, costs.disk_gb(spec), knowledge, stay)
+    most = spec.offers.max_dollars_per_proof
+    if most is not None and quote.dollars_per_proof > most:
+        return Rejection("maxDollarsPerProof", f"about ${quote.dollars_per_proof:.4f} a proof")
+    return quote
+
+
+def rank(
+    offers: Iterable[Offer], spec: FleetSpec, knowledge: Knowledge, searched_at: datetime
+) -> Ranking:
+    quotes: list[Quote] = []
+    rejected: Counter[str] = Counter()
+    for offer in offers:
+        result = appraise(offer, spec, knowledge, searched_at)
+        if isinstance(result, Rejection):
+            rejected[result.filter] += 1
+        elif offer.machine_id in knowledge.failed:
+            rejected["failedRecently"] += 1
+        else:
+            quotes.append(result)
+    quotes.sort(key=lambda each: (each.dollars_per_proof, each.offer_id))
+    return Ranking(searched_at, tuple(quotes), dict(rejected.most_common()))
+
+
+def _min_ram_mb(filters: OfferFilters) -> float:
+    return to_bytes(filters.min_ram) / 2**20 * RAM_TOLERANCE
+
+
+def _min_vram_mb(filters: OfferFilters) -> float:
+    # Cards come in whole gigabytes. Rounding up keeps the tolerance from letting 12 pass for 12.5.
+    return math.ceil(nominal_gigabytes(filters.min_vram)) * 1024 * _VRAM_TOLERANCE
+
+
+def _plain(gpu_name: str) -> str:
+    return gpu_name.replace("_", " ").casefold()
+
+
+def _rejection(
+    offer: Offer, spec: FleetSpec, knowledge: Knowledge, now: datetime
+) -> Rejection | None:
+    wanted = spec.offers
+    disk = costs.disk_gb(spec)
+    price = offer.dollars_per_hour(disk)
+    where = offer.country or "an unstated country"
+    if offer.machine_id in knowledge.avoided:
+        return Rejection("avoid", f"machine {offer.machine_id} is avoided by a VastMachine")
+    if offer.ram_mb < _min_ram_mb(wanted):
+        return Rejection("minRam", f"{offer.ram_mb / 1024:.0f}Gi of RAM")
+    if offer.gpu_ram_mb < _min_vram_mb(wanted):
+        return Rejection("minVram", f"{offer.gpu_ram_mb / 1024:.0f}G of VRAM")
+    if offer.disk_gb < disk:
+        return Rejection("disk", f"room for {offer.disk_gb:.0f} of {disk} GB")
+    if wanted.gpu_names and _plain(offer.gpu_name) not in map(_plain, wanted.gpu_names):
+        return Rejection("gpuNames", f"it has {offer.gpu_name}")
+    if wanted.max_dollars_per_hour is not None and price > wanted.max_dollars_per_hour:
+        return Rejection("maxDollarsPerHour", f"${price:.2f}/h with its disk")
+    if offer.cores < wanted.min_cores:
+        return Rejection("minCores", f"{offer.cores:g} cores")
+    if offer.cuda < (wanted.min_cuda or 0):
+        return Rejection("minCuda", f"CUDA {offer.cuda:g}")
+    if offer.download_mbps < wanted.min_download_mbps:
+        return Rejection("minDownloadMbps", f"{offer.download_mbps:.0f} Mbit/s")
+    dearest = wanted.max_download_dollars_per_gb
+    if dearest is not None and offer.download_dollars_per_gb > dearest:
+        return Rejection("maxDownloadDollarsPerGb", f"${offer.download_dollars_per_gb:.4f}/GB")
+    if offer.reliability < wanted.min_reliability:
+        return Rejection("minReliability", f"reliability {offer.reliability:.3f}")
+    if wanted.countries and offer.country not in map(str.upper, wanted.countries):
+        return Rejection("countries", f"it is in {where}")
+    if offer.country in map(str.upper, wanted.exclude_countries):
+        return Rejection("excludeCountries", f"it is in {where}")
+    if wanted.verified and not offer.verified:
+        return Rejection("verified", "it is not verified")
+    if offer.ends_at and offer.ends_at - now < _SHORTEST_CONTRACT:
+        return Rejection("contractEndsSoon", "its contract ends within 12 hours")
+    return None

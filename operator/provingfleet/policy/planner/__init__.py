@@ -1,0 +1,61 @@
+"""The planner: from the state of a fleet, its next edit. It asks only for what admission allows."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain
+
+from provingfleet.policy.offers import Ranking
+from provingfleet.policy.planner import repair, shrink, swaps
+from provingfleet.policy.planner.grow import grow
+from provingfleet.policy.planner.steps import Change, Diagnose, Launch
+from provingfleet.policy.suspicion import due_for_diagnosis
+from provingfleet.policy.view import FleetView, Obstacle
+
+__all__ = ["Change", "Diagnose", "Launch", "Plan", "plan", "plan_reaping"]
+
+SUSPENDED = Obstacle("Suspended", "spec.suspend is true, so the fleet is only observed.")
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    step: Launch | Change | None = None
+    """One at a time, since each changes what the next is judged by."""
+    diagnoses: tuple[Diagnose, ...] = ()
+    obstacle: Obstacle | None = None
+    """Why a missing capacity or successor is not being rented."""
+
+
+def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
+    if view.spec.suspend:
+        return Plan(obstacle=SUSPENDED)
+    looks: list[Diagnose] = []
+    if view.fresh:
+        looks += (
+            Diagnose(each, f"suspect: {each.status.suspicion}")
+            for each in view.staying
+            if due_for_diagnosis(each.status, view.now, poll)
+        )
+        removals = (
+            shrink.shedding,
+            repair.repairs,
+            repair.expiries,
+            shrink.replaced,
+            shrink.scale_in,
+            shrink.idle_when_nothing_is_wanted,
+        )
+        for step in chain.from_iterable(concern(view) for concern in removals):
+            if isinstance(step, Change):
+                return Plan(step, tuple(looks))
+            if step:
+                looks.append(step)
+    found = grow(view, ranking) or swaps.roll(view, ranking) or swaps.saving(view, ranking)
+    if isinstance(found, Obstacle):
+        return Plan(None, tuple(looks), found)
+    return Plan(found, tuple(looks))
+
+
+def plan_reaping(view: FleetView) -> Plan:
+    """For the untracked rentals of an installation that sets `reapUntracked`."""
+    steps = list(repair.expiries(view))
+    change = next((each for each in steps if isinstance(each, Change)), None)
+    return Plan(change, tuple(each for each in steps if isinstance(each, Diagnose)))

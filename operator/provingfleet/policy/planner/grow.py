@@ -1,0 +1,95 @@
+"""Adding capacity: resume what is stopped, and else launch."""
+
+from provingfleet.api.grant import Action, Priority, Reason, State
+from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.policy.admission import Refusal, judge_launch, judge_resume
+from provingfleet.policy.admission.launches import spend_limit
+from provingfleet.policy.capacity import never_rented, on_hold, rate
+from provingfleet.policy.edits import Edit
+from provingfleet.policy.offers import FRESH_FOR, Ranking
+from provingfleet.policy.planner.choice import best_offer, untaken
+from provingfleet.policy.planner.repair import under_repair
+from provingfleet.policy.planner.steps import Change, Launch
+from provingfleet.policy.view import EPSILON, FleetView, Obstacle, total
+
+# vast.ai takes one create every few seconds, and an offer that waits its turn goes stale.
+_MOST_UNSENT = 10
+
+SEARCHING = Obstacle("Searching", "Searching vast.ai for offers.")
+_LAUNCHING = Obstacle("Launching", "Waiting for vast.ai to take the launches under way.")
+_REPAIRING = Obstacle("Repairing", "Waiting for a repair before renting a successor.")
+_PASSING = ("RateLimited", "StaleView")
+
+
+def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Obstacle | None:
+    """None if nothing is missing."""
+    if view.covered_by(view.planned):
+        return None
+    coming_back = under_repair(view)
+    missing = view.desired - total(view.planned) - sum(coming_back)
+    if missing <= EPSILON and len(view.planned) + len(coming_back) >= view.min_instances:
+        return _REPAIRING
+    if view.setback:
+        return view.setback
+    why = f"{total(view.planned):.0f} of {view.desired} proofs/h are ready or starting"
+    for each in sorted(_resumable(view), key=_running_dollars_per_proof):
+        if judge_resume(view, each) is None:
+            return Change(Edit(Action.RESUME, each), why)
+    return launch(view, ranking, max(missing, 1), why)
+
+
+def launch(
+    view: FleetView, ranking: Ranking | None, wanted: float, why: str, replaces: str | None = None
+) -> Launch | Obstacle:
+    priority = Priority.EMERGENCY if view.emergency else Priority.NORMAL
+    refusal = judge_launch(view, priority, replaces, None)
+    if refusal and view.emergency and not judge_launch(view, Priority.NORMAL, replaces, None):
+        priority, refusal = Priority.NORMAL, None
+    if refusal:
+        return obstacle(refusal)
+    if sum(map(never_rented, view.rentals)) >= _MOST_UNSENT:
+        return _LAUNCHING
+    if ranking is None:
+        return SEARCHING
+    offer = best_offer(view, ranking, wanted)
+    if offer is None:
+        return no_offer(view, ranking)
+    if view.now - ranking.searched_at > FRESH_FOR:
+        return SEARCHING
+    return Launch(offer, priority, why, replaces)
+
+
+def obstacle(refusal: Refusal) -> Obstacle:
+    return Obstacle(refusal.rule, str(refusal), stalls=refusal.rule not in _PASSING)
+
+
+def no_offer(view: FleetView, ranking: Ranking) -> Obstacle:
+    """Why a search gave nothing to rent."""
+    cheapest = min(untaken(view, ranking), key=lambda each: each.dollars_per_hour, default=None)
+    if cheapest and (refusal := spend_limit(view, cheapest)):
+        return obstacle(refusal)
+    turned_down = ", ".join(f"{count} by {name}" for name, count in ranking.rejected.items())
+    found = f"Turned down: {turned_down}." if turned_down else "vast.ai lists no more."
+    return Obstacle(
+        "NoOffers",
+        f"No offer on the market fits. {found} Loosen spec.offers or lower spec.worker.disk;"
+        " the search is repeated.",
+        stalls=True,
+    )
+
+
+def _resumable(view: FleetView) -> list[VastInstance]:
+    """Those that were stopped for want of work or money, and not because of a fault."""
+    return [
+        each
+        for each in view.staying
+        if each.status.phase in (Phase.STOPPED, Phase.DRAINING)
+        and each.spec.state == each.status.granted_state == State.STOPPED
+        and each.spec.reason in (Reason.SURPLUS, Reason.OVER_LIMIT)
+        and not (each.status.drift or each.status.failure or on_hold(each, view.now))
+    ]
+
+
+def _running_dollars_per_proof(instance: VastInstance) -> float:
+    machine = instance.status.machine
+    return machine.dollars_per_hour / rate(instance.status) if machine else 0

@@ -1,0 +1,101 @@
+"""Giving machines back: over a cap, replaced, or spare."""
+
+from collections.abc import Iterator, Sequence
+
+from provingfleet.api.fleet import Halt
+from provingfleet.api.grant import Action, Reason, State
+from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.policy import spend
+from provingfleet.policy.admission.removals import must_go_first
+from provingfleet.policy.capacity import dollars_per_proof, is_ready, on_hold
+from provingfleet.policy.planner.steps import Change, Diagnose, removal
+from provingfleet.policy.view import EPSILON, FleetView, total
+
+
+def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    """One at a time, worst $/proof first, until the caps hold."""
+    candidates = [each for each in view.staying if each.status.rented_at]
+    if spend.over_rate(view) or len(view.staying) > view.spec.limits.max_instances:
+        action, why = Action.DESTROY, "the fleet is over a cap"
+    elif spend.over_today(view):
+        # Tomorrow's budget can pay for it again, so its disk is kept.
+        action, why = Action.STOP, "today's budget is running out"
+        candidates = [each for each in candidates if each.status.proofs_per_hour]
+    else:
+        return
+    for worst in _worst_first(candidates)[:1]:
+        yield removal(view, worst, action, Reason.OVER_LIMIT, why)
+
+
+def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    """Machines whose successor is Ready, and drifted ones that need none or leave no room."""
+    for each in view.staying:
+        successor, drift = view.successors.get(each.name), each.status.drift
+        if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
+            continue
+        if successor is None:
+            if each.deleting or (may_roll(view, each) and must_go_first(view, each)):
+                yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
+        elif is_ready(successor):
+            why = f"{successor.name} has taken over"
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
+
+
+def may_roll(view: FleetView, instance: VastInstance) -> bool:
+    """Nothing is rolled to a `worker` whose canary failed."""
+    status, revision = view.fleet.status, view.spec.worker.revision
+    stopped = status.failed_revision == revision and instance.status.worker_revision != revision
+    return not stopped and status.failing_alike is None and not view.demand_unknown
+
+
+def spare(view: FleetView) -> list[VastInstance]:
+    """Machines of which any one could go, with the desired capacity still planned."""
+    slack = total(view.planned) - view.desired + EPSILON
+    if slack < 0 or len(view.planned) <= view.min_instances:
+        return [each for each in view.counted if view.desired == 0 and not view.min_instances]
+    taking_over = {each.name for each in view.successors.values()}
+    return [
+        each
+        for each in view.counted
+        if each.name in view.successors
+        or (each.status.proofs_per_hour <= slack and each.name not in taking_over)
+    ]
+
+
+def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    from_time = view.fleet.status.scale_in_at
+    if from_time is None or view.now < from_time:
+        return
+    halted = view.fleet.halt == Halt.ALL
+    for each in _worst_first(spare(view)):
+        if on_hold(each, view.now) and not halted:
+            continue
+        worth_keeping = bool(view.spec.scaling.keep_stopped_for) and _warm(each)
+        action = Action.STOP if halted or worth_keeping else Action.DESTROY
+        why = f"spare, with {view.desired} proofs/h desired"
+        if step := removal(view, each, action, Reason.SURPLUS, why):
+            yield step
+            return
+
+
+def idle_when_nothing_is_wanted(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    """At a desired capacity of 0, machines that give nothing need not wait for a verdict."""
+    if view.desired or view.min_instances:
+        return
+    action = Action.STOP if view.fleet.halt == Halt.ALL else Action.DESTROY
+    for each in view.staying:
+        status = each.status
+        billing = status.granted_state == State.RUNNING and status.phase != Phase.STOPPED
+        if billing and not status.proofs_per_hour and not on_hold(each, view.now):
+            yield removal(view, each, action, Reason.SURPLUS, "no capacity is desired")
+
+
+def _warm(instance: VastInstance) -> bool:
+    return instance.status.ready_at is not None and not instance.status.drift
+
+
+def _worst_first(instances: Sequence[VastInstance]) -> list[VastInstance]:
+    return sorted(
+        instances,
+        key=lambda each: (not each.status.drift, -dollars_per_proof(each), each.metadata.name),
+    )

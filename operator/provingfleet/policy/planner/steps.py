@@ -1,0 +1,46 @@
+"""What the planner can ask for."""
+
+from dataclasses import dataclass
+
+from provingfleet.api.grant import Action, Priority, Quote, Reason
+from provingfleet.api.instance import VastInstance
+from provingfleet.policy.admission.removals import diagnosis_required, groundless
+from provingfleet.policy.edits import Edit
+from provingfleet.policy.view import FleetView
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    offer: Quote
+    priority: Priority
+    why: str
+    replaces: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An edit of an instance that exists."""
+
+    edit: Edit
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnose:
+    instance: VastInstance
+    why: str
+
+
+Step = Launch | Change | Diagnose
+
+
+def removal(
+    view: FleetView, instance: VastInstance, action: Action, reason: Reason, why: str
+) -> Change | Diagnose | None:
+    """The edit if admission would allow it, or the Diagnosis that it still lacks."""
+    edit = Edit(action, instance, reason)
+    if instance.status.rented_at is None or groundless(view, edit):
+        return None
+    if diagnosis_required(view, instance):
+        return Diagnose(instance, why)
+    return Change(edit, why)

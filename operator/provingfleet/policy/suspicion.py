@@ -1,0 +1,106 @@
+"""When a machine needs a look, or a successor. A suspicion alone removes nothing."""
+
+from datetime import datetime, timedelta
+
+from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.grant import State
+from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
+from provingfleet.api.worker import WorkerPhase, WorkerReport
+from provingfleet.policy import verdicts
+from provingfleet.policy.capacity import rate
+from provingfleet.policy.observation import Sight
+from provingfleet.policy.rates import Knowledge
+
+# Time for a successor to start and for the drain.
+_CONTRACT_NOTICE = timedelta(hours=4)
+# How long a started worker may take to answer SSH, or to show up in Curio, before we look.
+_GRACE = timedelta(minutes=2)
+
+WORKER_CHANGED = "WorkerChanged"
+
+
+def suspicion(status: InstanceStatus, sight: Sight) -> str | None:
+    """Why a tracked rental is due for a Diagnosis."""
+    if status.granted_state != State.RUNNING or status.phase == Phase.RESUMING:
+        return None
+    return _at_vast(status, sight) or _on_host(status, sight) or (status.failure and "NotHealed")
+
+
+def _at_vast(status: InstanceStatus, sight: Sight) -> str | None:
+    rental = sight.rental
+    if status.machine and verdicts.wrong_hardware(rental, status.machine):
+        return "WrongHardware"
+    if rental.stopped:
+        return "Stopped"
+    if rental.offline:
+        return "Offline"
+    if rental.running:
+        return None
+    if verdicts.boot_error(rental):
+        return "BootError"
+    if status.ever_ran and rental.actual_status == "exited":
+        return "Exited"
+    return "SlowToLoad" if sight.now - sight.unchanged_since > verdicts.LOADING_STALL else None
+
+
+def _on_host(status: InstanceStatus, sight: Sight) -> str | None:
+    if not sight.rental.running:
+        return None
+    probe = sight.probe_since(status.started_at)
+    report = probe.report if probe else None
+    settled = sight.now - (status.started_at or sight.now) > _GRACE
+    if sight.prover and verdicts.failing_tasks(sight.prover):
+        return "FailingTasks"
+    if report and (found := _in_report(report)):
+        return found
+    if status.unreachable_since and (settled or status.host_key):
+        return "NoSsh"
+    if probe and not probe.fault and report is None and settled:
+        return "NoWorker"
+    if status.phase == Phase.READY:
+        return None
+    if status.ready_at:
+        return "NotReady"
+    running = report and report.phase == WorkerPhase.RUNNING
+    return "NotRegistered" if running and sight.curio_read_at else None
+
+
+def _in_report(report: WorkerReport) -> str | None:
+    if report.phase == WorkerPhase.FAILED:
+        return "WorkerFailed"
+    if report.phase == WorkerPhase.RUNNING:
+        return None
+    if report.crashes:
+        return "Crashed"
+    still = timedelta(seconds=report.seconds_since_progress)
+    return "Stalled" if still > verdicts.stall_after(report.phase) else None
+
+
+def due_for_diagnosis(status: InstanceStatus, now: datetime, poll: timedelta) -> bool:
+    """At once when the suspicion changes, then less and less often while it lasts."""
+    changed, seen = status.suspicion_changed_at, status.diagnosis
+    if status.suspicion is None or changed is None:
+        return False
+    if seen is None or seen.observed_at < changed:
+        return True
+    pause = min(max(poll * 2, (seen.observed_at - changed) / 4), timedelta(minutes=20))
+    return now - seen.observed_at >= pause
+
+
+def drift(
+    instance: VastInstance, spec: FleetSpec, knowledge: Knowledge, now: datetime
+) -> str | None:
+    """Why a machine that may well work is due for replacement."""
+    status = instance.status
+    if instance.deleting:
+        return "Deleted"
+    if status.machine and status.machine.machine_id in knowledge.avoided:
+        return "Avoided"
+    if status.ends_at and status.ends_at - now < _CONTRACT_NOTICE:
+        return "ContractEnds"
+    if status.worker_revision != spec.worker.revision:
+        return WORKER_CHANGED
+    most = spec.offers.max_dollars_per_proof
+    known = status.measured_proofs_per_hour or status.benchmark_proofs_per_hour
+    dear = most is not None and known and status.dollars_per_hour / rate(status) > most
+    return "TooDear" if dear else None
