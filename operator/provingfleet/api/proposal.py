@@ -172,6 +172,8 @@ class ProposalStatus(Model):
     """What it is about, for display."""
     decided_at: Time | None = None
     """When the outcome was set."""
+    observed_generation: int | None = None
+    """The generation that was judged. Approval makes a new one, and so a new judgement."""
 
 
 class Proposal(Resource):

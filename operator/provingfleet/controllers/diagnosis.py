@@ -124,7 +124,9 @@ def _peers_reach_cluster(instance: VastInstance, peers: list[VastInstance], sigh
         return False
     others = [each for each in peers if each.name != instance.name and not each.finished]
     well = sum(is_ready(each) and not each.status.suspicion for each in others)
-    troubled = sum(bool(each.status.failure and each.status.failure.cluster_side) for each in others)
+    troubled = sum(
+        bool(each.status.failure and each.status.failure.cluster_side) for each in others
+    )
     return well > troubled
 
 

@@ -78,7 +78,8 @@ class Fleets:
             message = f"{status.desired_proofs_per_hour} proofs/h. {status.desired_reason}"
             await ctx.announce(fleet, "Desired", message)
         if (stalled and stalled.reason) != (was and was.reason) or (
-            status.holds("Emergency"), status.holds("FailingAlike")
+            status.holds("Emergency"),
+            status.holds("FailingAlike"),
         ) != (before.holds("Emergency"), before.holds("FailingAlike")):
             ctx.queues.alerts.wake()
         return fleet

@@ -16,6 +16,7 @@ from provingfleet.policy import gate, ledger
 from provingfleet.policy.admission import Refusal, judge
 from provingfleet.policy.assessment import assess
 from provingfleet.policy.edits import Edit, pending_edit
+from provingfleet.policy.offers import Ranking
 from provingfleet.policy.planner.grow import SEARCHING
 from provingfleet.policy.view import FleetView, Obstacle
 
@@ -38,13 +39,23 @@ class Gate:
         self, view: FleetView, old: VastInstance | None, new: VastInstance
     ) -> Refusal | Obstacle | None:
         """What will become of a write that is not stored yet."""
-        named: gate.NamedOffers = {}
+        status, offer_id = view.fleet.status, new.spec.offer_id or 0
+        ranking = self._market.ranking(view.fleet)
+        if (
+            ranking is None
+            and status.offers
+            and status.observed_generation == view.fleet.metadata.generation
+        ):
+            # A replica that does not lead makes no searches, and goes by the leader's shortlist.
+            ranking = Ranking(view.now, tuple(status.offers), status.rejected_offers)
+        quotes = ranking.quotes if ranking else ()
+        named: gate.NamedOffers = {offer_id: q for q in quotes if q.offer_id == offer_id}
         edit = pending_edit(new)
-        if edit and _names_offer(edit) and judge(view, edit) is None:
+        if edit and _names_offer(edit) and not named and judge(view, edit) is None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOKUP_SECONDS):
-                    named = await self._market.appraise(view.fleet, [new.spec.offer_id or 0])
-        outcome = gate.review(view, old, new, self._market.ranking(view.fleet), named)
+                    named = await self._market.appraise(view.fleet, [offer_id])
+        outcome = gate.review(view, old, new, ranking, named)
         if isinstance(outcome, Refusal):
             self._ctx.memory.counts["refusals", outcome.rule] += 1
         return outcome
@@ -91,7 +102,9 @@ class Gate:
     async def hold(self, instance: VastInstance, why: Refusal | Obstacle) -> None:
         ctx = self._ctx
         refused = isinstance(why, Refusal)
-        reason, message = (why.rule, str(why)) if isinstance(why, Refusal) else (why.reason, why.message)
+        reason, message = (
+            (why.rule, str(why)) if isinstance(why, Refusal) else (why.reason, why.message)
+        )
         before = instance.status.condition("Admitted")
         status = instance.status.with_condition(
             "Admitted", False if refused else None, reason, message, ctx.now()
@@ -151,5 +164,9 @@ def _describe(grant: Grant) -> str:
             f" {offer.proofs_per_hour:g} proofs/h."
         )
     if grant.reason:
-        return f"As {grant.reason}" + (f", on Diagnosis {grant.diagnosis}." if grant.diagnosis else ".")
-    return "Its fleet is being deleted." if grant.action == Action.DESTROY else "Admission allows it."
+        return f"As {grant.reason}" + (
+            f", on Diagnosis {grant.diagnosis}." if grant.diagnosis else "."
+        )
+    return (
+        "Its fleet is being deleted." if grant.action == Action.DESTROY else "Admission allows it."
+    )

@@ -71,7 +71,9 @@ class Lifecycle:
         if status.worker_revision is None:
             # Adopted. The image is all that vast.ai can tell us of the `worker` that it was given.
             same = sight.rental.image in (None, fleet.spec.worker.image)
-            status = status.but(worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE)
+            status = status.but(
+                worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE
+            )
         suspect = suspicion(status, sight)
         if suspect != status.suspicion:
             status = status.but(suspicion=suspect, suspicion_changed_at=sight.now)
@@ -146,7 +148,9 @@ class Lifecycle:
         )
         if named and not held:
             return None
-        return f"Only the operator sets spec.vastId. Edit the instance that shows rental {rental.id}."
+        return (
+            f"Only the operator sets spec.vastId. Edit the instance that shows rental {rental.id}."
+        )
 
     def _ledger_is_open(self, instance: VastInstance) -> bool:
         """The fleet reads from this object whether a launch gets its slot back."""

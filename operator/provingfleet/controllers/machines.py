@@ -35,12 +35,20 @@ async def reconcile_machine(ctx: Context, instance_name: str) -> None:
     status, slice_, now = instance.status, instance.status.machine, ctx.now()
     record = own_record(ctx, slice_.machine_id)
     known = unexpired(record.status, now)
-    rate, last = status.measured_proofs_per_hour or status.benchmark_proofs_per_hour, known.measurement
+    rate, last = (
+        status.measured_proofs_per_hour or status.benchmark_proofs_per_hour,
+        known.measurement,
+    )
     if rate and not instance.finished:
         fresh = last and now - last.at < _CONFIRM_AFTER
         newer = last and status.rented_at and last.at >= status.rented_at
         # Two slices of one machine must not take turns: only a change of its own is news.
-        if not (fresh and newer and last and (last.proofs_per_hour == rate or last.ram_gib != slice_.ram_gib)):
+        if not (
+            fresh
+            and newer
+            and last
+            and (last.proofs_per_hour == rate or last.ram_gib != slice_.ram_gib)
+        ):
             measurement = Measurement(
                 gpu_name=slice_.gpu_name,
                 num_gpus=slice_.num_gpus,

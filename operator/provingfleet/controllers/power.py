@@ -190,7 +190,9 @@ class Power:
     def _due(self, call: str, grant: Grant, sight: Sight) -> bool:
         """Success means accepted, so a call is repeated if later listings do not show it."""
         last = self._last(call, grant, sight)
-        return last is None or sight.listed_at - last > max(self._ctx.poll * 4, timedelta(seconds=5))
+        return last is None or sight.listed_at - last > max(
+            self._ctx.poll * 4, timedelta(seconds=5)
+        )
 
     def _called(self, call: str, grant: Grant, sight: Sight) -> None:
         self._calls[sight.rental.id] = call, grant.sequence, self._ctx.now()

@@ -45,7 +45,9 @@ class Prober:
             instance = await self._attach_key(instance, rental.id)
         began = ctx.now()
         try:
-            contact = await ctx.clients.workers.probe(SshTarget(rental.ssh, instance.status.host_key))
+            contact = await ctx.clients.workers.probe(
+                SshTarget(rental.ssh, instance.status.host_key)
+            )
         except SshError as error:
             note_fault(ctx, instance, began, error.fault)
             return ctx.poll
@@ -53,7 +55,8 @@ class Prober:
         if instance.status.host_key is None:
             # Pinned before any secret is sent.
             instance = await ctx.store.amend(
-                instance, lambda each: each.status.but(host_key=each.status.host_key or contact.host_key)
+                instance,
+                lambda each: each.status.but(host_key=each.status.host_key or contact.host_key),
             )
         if contact.report:
             target = SshTarget(rental.ssh, instance.status.host_key)

@@ -33,16 +33,15 @@ class Queue:
     def start(self, reconcile: Reconcile) -> None:
         self._reconcile = reconcile
 
-    async def stop(self) -> None:
+    def stop(self) -> list[asyncio.Task[None]]:
+        """Cancel all that runs or waits. Returns the tasks, which are still to be awaited."""
         self._reconcile = None
-        for timer in self._timers.values():
-            timer.cancel()
         tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        for pending in (*self._timers.values(), *tasks):
+            pending.cancel()
         for table in (self._woken, self._tasks, self._timers, self._began):
             table.clear()
+        return tasks
 
     def wake(self, key: str = "") -> None:
         """Run it soon, and once more if it is running now. Before `start`, this does nothing."""
@@ -66,6 +65,8 @@ class Queue:
                 timer.cancel()
             self._began[key] = loop.time()
             delay = await self._attempt(key, reconcile)
+            if self._reconcile is not reconcile:
+                return  # It was stopped, and a library swallowed the cancellation.
             del self._began[key]
             if key in self._woken:
                 await asyncio.sleep(0)

@@ -65,4 +65,6 @@ class Teardown:
         if spec.state != status.granted_state:  # No held edit is to pass once no fleet needs it.
             spec = spec.but(state=status.granted_state)
         await write_spec(ctx, instance, in_fleet(spec, None))
-        await ctx.announce(instance, "Retained", "Its fleet is gone. It stays, and bills, untracked.")
+        await ctx.announce(
+            instance, "Retained", "Its fleet is gone. It stays, and bills, untracked."
+        )

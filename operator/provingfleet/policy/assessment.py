@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from provingfleet.api.fleet import DemandState, DemandStatus, FleetStatus, Halt
-from provingfleet.api.grant import Priority
+from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy import alike, ledger, spend
 from provingfleet.policy.capacity import condemned
@@ -43,8 +43,7 @@ def assess(
     status = alike.assess(view, view.fleet.status)
     projected = total(view.counted)
     if ranking:
-        shortlist = list(ranking.quotes[:_SHORTLIST])
-        status = status.but(offers=shortlist, rejected_offers=dict(ranking.rejected))
+        status = status.but(offers=_shortlist(ranking), rejected_offers=dict(ranking.rejected))
     status = status.but(
         ready_proofs_per_hour=int(total(view.ready) + EPSILON),
         projected_proofs_per_hour=int(projected + EPSILON),
@@ -58,6 +57,13 @@ def assess(
         failed_revision=_failed_revision(view),
     )
     return _with(view, status)
+
+
+def _shortlist(ranking: Ranking) -> list[Quote]:
+    """The best, and the cheapest by the hour, which tells whether anything fits under a cap."""
+    best = list(ranking.quotes[:_SHORTLIST])
+    cheapest = min(ranking.quotes, key=lambda each: each.dollars_per_hour, default=None)
+    return best if cheapest is None or cheapest in best else [*best, cheapest]
 
 
 def _with(view: FleetView, status: FleetStatus) -> FleetView:

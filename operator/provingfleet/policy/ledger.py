@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from provingfleet.api.base import Metadata
+from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
 from provingfleet.api.grant import Action, Grant, Priority, Quote, Reason, State
 from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repair, VastInstance
-from provingfleet.api.diagnosis import Remedy
 from provingfleet.policy import spend
 from provingfleet.policy.capacity import with_totals
 from provingfleet.policy.costs import download_dollars

@@ -1,0 +1,257 @@
+"""Turning a Proposal into a spec edit: as a dry run, or for real and exactly once."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from provingfleet.api.base import GROUP, Resource
+from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import Action
+from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.api.machine import VastMachine
+from provingfleet.api.proposal import MAX_HOLD, Outcome, Proposal, ProposalAction, ProposalStatus
+from provingfleet.api.text import one_line
+from provingfleet.clients.cluster import RefusedError
+from provingfleet.controllers.alerts import Alerts
+from provingfleet.controllers.context import UNTRACKED, Context
+from provingfleet.controllers.editing import edited, new_instance, request_diagnosis, spec_patch
+from provingfleet.controllers.gate import Gate, no_such_fleet
+from provingfleet.controllers.machines import own_record
+from provingfleet.policy import proposals
+from provingfleet.policy.admission import Refusal
+from provingfleet.policy.edits import pending_edit
+from provingfleet.policy.view import Obstacle
+
+# Written with the edit, so that a restart can tell that it was made.
+_MARK = f"{GROUP}/proposal"
+_NOTES = 20
+_SOON = timedelta(seconds=1)
+_NO_CHANGE = Refusal(409, "NoChange", "it is as proposed already. Leave it.")
+
+
+@dataclass(frozen=True)
+class _Write:
+    """An edit that admission would allow."""
+
+    what: str
+    make: Callable[[], Awaitable[object]]
+    instance: str | None = None
+    needs_approval: str | None = None
+
+
+class Proposals:
+    def __init__(self, ctx: Context, gate: Gate, alerts: Alerts) -> None:
+        self._ctx = ctx
+        self._gate = gate
+        self._alerts = alerts
+        self._diagnosed: set[str] = set()
+
+    async def reconcile(self, name: str) -> timedelta | None:
+        ctx = self._ctx
+        proposal = ctx.store.get(Proposal, name)
+        if proposal is None:
+            self._diagnosed.discard(name)
+            return None
+        spec, status = proposal.spec, proposal.status
+        judged = status.observed_generation == proposal.metadata.generation
+        if not proposal.open and (judged or status.outcome != Outcome.REFUSED):
+            return None
+        if status.outcome == Outcome.APPLYING and await self._was_made(proposal):
+            return await self._close(proposal, Outcome.APPLIED, status.message or "")
+        if proposal.expired(ctx.now()):
+            return await self._close(proposal, Outcome.EXPIRED, "It was not applied in time.")
+        if judged and status.outcome == Outcome.SUGGESTED:
+            return (
+                (proposal.metadata.creation_timestamp or ctx.now()) + spec.expires_after - ctx.now()
+            )
+        target = await ctx.store.refresh(VastInstance, spec.target.name) if spec.target else None
+        async with ctx.fleet_locks[(target.spec.fleet or UNTRACKED) if target else spec.fleet]:
+            return await self._decide(proposal)
+
+    async def _decide(self, proposal: Proposal) -> timedelta | None:
+        ctx, spec = self._ctx, proposal.spec
+        fleet = ctx.store.get(ProvingFleet, spec.fleet)
+        target = ctx.store.get(VastInstance, spec.target.name) if spec.target else None
+        if fleet is None:
+            return await self._refuse(proposal, no_such_fleet(spec.fleet))
+        if proposals.is_stale(proposal, target):
+            return await self._close(proposal, Outcome.STALE, "Its target has changed since.")
+        write = proposals.out_of_bounds(proposal, fleet, target) or await self._dry_run(
+            proposal, fleet, target
+        )
+        if not isinstance(write, _Write):
+            if target and await self._looks_again(proposal, target, write):
+                return _SOON
+            return await self._refuse(proposal, write)
+        if write.needs_approval:
+            message = (
+                f"{write.what} Admission would allow it, but {write.needs_approval}: run"
+                f" `kubectl proving approve {proposal.name}`."
+            )
+            return await self._close(proposal, Outcome.SUGGESTED, message)
+        applying = self._status(proposal, Outcome.APPLYING, write.what).but(instance=write.instance)
+        proposal = await ctx.store.set_status(proposal, applying)
+        try:
+            await write.make()
+        except RefusedError as error:
+            return await self._refuse(proposal, Refusal(error.code, "Denied", error.message))
+        return await self._close(proposal, Outcome.APPLIED, write.what)
+
+    async def _dry_run(
+        self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None
+    ) -> _Write | Refusal | Obstacle:
+        spec = proposal.spec
+        if spec.action == ProposalAction.ALERT:
+            others = self._ctx.store.of(Proposal, fleet.name)
+            text = one_line(spec.text or "", 500)
+            tell = partial(self._alerts.tell, fleet, "Advisor", text)
+            return proposals.alert_refused(proposal, others, self._ctx.now()) or _Write(
+                "Sent.", tell
+            )
+        if spec.action in (ProposalAction.NOTE, ProposalAction.AVOID):
+            return self._on_machine(proposal, fleet)
+        if target is None or spec.action in (ProposalAction.LAUNCH, ProposalAction.REPLACE):
+            return await self._launch(proposal, fleet, target)
+        return await self._change(proposal, fleet, target)
+
+    async def _launch(
+        self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None
+    ) -> _Write | Refusal | Obstacle:
+        ctx, spec = self._ctx, proposal.spec
+        suffix = hashlib.sha256(str(proposal.metadata.uid).encode()).hexdigest()[:8]
+        wanted = InstanceSpec(
+            fleet=fleet.name,
+            offer_id=spec.offer_id,
+            priority=spec.priority,
+            replaces=target.name if target and spec.action == ProposalAction.REPLACE else None,
+            hold_until=ctx.now() + min(spec.hold, MAX_HOLD) if spec.hold else None,
+        )
+        new = new_instance(f"{fleet.name}-{suffix}", wanted, "advisor")
+        new = new.but(metadata=new.metadata.but(annotations=_mark(proposal)))
+        view = await self._gate.run(fleet.name)
+        if wanted.replaces in view.successors:
+            return _NO_CHANGE
+        return await self._gate.review(view, None, new) or _Write(
+            f"Launch {new.name}.",
+            partial(ctx.store.create, new),
+            new.name,
+            proposals.needs_approval(proposal, fleet, target, at_fault=False),
+        )
+
+    async def _change(
+        self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance
+    ) -> _Write | Refusal | Obstacle:
+        ctx, spec, now = self._ctx, proposal.spec, self._ctx.now()
+        view = await self._gate.run(target.spec.fleet or UNTRACKED)
+        target = ctx.store.get(VastInstance, target.name) or target
+        restart = spec.action == ProposalAction.RESTART
+        action = Action.REBOOT if restart and spec.reboot else Action(spec.action.value)
+        hold = now + min(spec.hold, MAX_HOLD) if spec.hold else None
+        wanted = edited(target.spec, action, spec.reason, now, hold)
+        generation = (target.metadata.generation or 0) + 1
+        new = target.but(spec=wanted, metadata=target.metadata.but(generation=generation))
+        edit = pending_edit(new)
+        if edit is None or edit.action != action:
+            return _NO_CHANGE
+        approved = new.but(spec=wanted.but(approved_by=proposal.name))
+        why = proposals.needs_approval(proposal, fleet, target, at_fault=False)
+        # Judged as a new edit: one that is already held must not pass for having been there.
+        if refusal := await self._gate.review(view, None, approved if spec.approved else new):
+            if spec.approved or await self._gate.review(view, None, approved):
+                return refusal
+            why = "its Diagnosis is Inconclusive"
+        patch = spec_patch(target.spec, approved.spec if spec.approved else wanted)
+        patch["metadata"] = {"annotations": _mark(proposal)}
+        make = partial(ctx.store.patch, target, patch)
+        return _Write(f"{action} {target.name}.", make, target.name, why)
+
+    def _on_machine(self, proposal: Proposal, fleet: ProvingFleet) -> _Write | Refusal:
+        ctx, spec, machine_id = self._ctx, proposal.spec, proposal.spec.machine_id or 0
+        placed = [(i.status.machine, i) for i in ctx.store.all(VastInstance) if i.status.machine]
+        known = {
+            *(each.spec.machine_id for each in ctx.store.all(VastMachine)),
+            *(offer.machine_id for offer in fleet.status.offers),
+            *(machine.machine_id for machine, _ in placed),
+        }
+        if refusal := proposals.unknown_machine(machine_id, known):
+            return refusal
+        record = own_record(ctx, machine_id)
+        notes, note = record.spec.notes, one_line(spec.text or spec.why, 500)
+        wanted = record.spec.but(
+            avoid=record.spec.avoid or spec.action == ProposalAction.AVOID,
+            notes=notes if note in notes else [note, *notes][:_NOTES],
+        )
+        if wanted == record.spec:
+            return _NO_CHANGE
+        on_it = [each for machine, each in placed if machine.machine_id == machine_id]
+        at_fault = proposals.found_at_fault(on_it, machine_id in ctx.knowledge.failed)
+
+        async def make() -> Resource:
+            if record.metadata.uid:
+                patch = {"spec": wanted.to_json(), "metadata": {"annotations": _mark(proposal)}}
+                return await ctx.store.patch(record, patch)
+            metadata = record.metadata.but(annotations=_mark(proposal))
+            return await ctx.store.create(record.but(metadata=metadata, spec=wanted))
+
+        why = proposals.needs_approval(proposal, fleet, None, at_fault)
+        return _Write(f"{spec.action} on VastMachine {record.name}.", make, None, why)
+
+    async def _was_made(self, proposal: Proposal) -> bool:
+        store, spec = self._ctx.store, proposal.spec
+        if spec.action == ProposalAction.ALERT:
+            return True  # It leaves no trace, and must not go out twice.
+        written: Resource | None
+        if proposal.status.instance:
+            written = await store.refresh(VastInstance, proposal.status.instance)
+        else:
+            written = await store.refresh(
+                VastMachine, own_record(self._ctx, spec.machine_id or 0).name
+            )
+        return bool(written and written.metadata.annotations.get(_MARK) == proposal.metadata.uid)
+
+    async def _looks_again(
+        self, proposal: Proposal, target: VastInstance, why: Refusal | Obstacle
+    ) -> bool:
+        """A person's approval seldom comes within diagnosisMaxAge, so it earns one new Diagnosis."""
+        if not (proposal.spec.approved and isinstance(why, Refusal) and why.code == 428):
+            return False
+        if proposal.name not in self._diagnosed:
+            await request_diagnosis(self._ctx, target, f"Proposal {proposal.name} was approved")
+            self._diagnosed.add(proposal.name)
+        return not all(each.status.verdict for each in self._ctx.store.of(Diagnosis, target.name))
+
+    def _status(self, proposal: Proposal, outcome: Outcome, message: str) -> ProposalStatus:
+        spec = proposal.spec
+        subject = f"machine {spec.machine_id}" if spec.machine_id else spec.fleet
+        if spec.offer_id:
+            subject = f"offer {spec.offer_id}"
+        return ProposalStatus(
+            outcome=outcome,
+            message=message,
+            instance=proposal.status.instance if outcome == Outcome.APPLIED else None,
+            target=spec.target.name if spec.target else subject,
+            decided_at=self._ctx.now(),
+            observed_generation=proposal.metadata.generation,
+        )
+
+    async def _refuse(self, proposal: Proposal, why: Refusal | Obstacle) -> None:
+        if isinstance(why, Obstacle):
+            why = Refusal(409, why.reason, why.message)
+        await self._close(proposal, Outcome.REFUSED, str(why), why)
+
+    async def _close(
+        self, proposal: Proposal, outcome: Outcome, message: str, refusal: Refusal | None = None
+    ) -> None:
+        status = self._status(proposal, outcome, message)
+        if refusal:
+            status = status.but(code=refusal.code, rule=refusal.rule)
+        await self._ctx.store.set_status(proposal, status)
+        self._ctx.memory.counts["proposals", outcome] += 1
+        await self._ctx.announce(proposal, outcome, message)
+
+
+def _mark(proposal: Proposal) -> dict[str, str]:
+    return {_MARK: proposal.metadata.uid or ""}

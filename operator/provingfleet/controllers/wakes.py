@@ -1,0 +1,77 @@
+"""Which controllers a change of an object concerns."""
+
+from provingfleet.api.base import Resource
+from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.kinds import KINDS
+from provingfleet.api.machine import VastMachine
+from provingfleet.api.proposal import Proposal
+from provingfleet.controllers.context import UNTRACKED, Context
+
+
+def wake_all(ctx: Context) -> None:
+    queues = ctx.queues
+    for queue in (queues.mirror, queues.account, queues.alerts, queues.pruning):
+        queue.wake()
+    queues.fleets.wake(UNTRACKED)
+    for kind in KINDS:
+        for each in ctx.store.all(kind):
+            wake_for(ctx, None, each)
+
+
+def wake_for(ctx: Context, old: Resource | None, new: Resource | None) -> None:
+    obj = new or old
+    if isinstance(obj, VastInstance):
+        _instance(ctx, old if new and isinstance(old, VastInstance) else None, obj)
+    elif isinstance(obj, ProvingFleet):
+        if old is None or new is None or _wish(old) != _wish(new):
+            _fleet(ctx, obj.name)
+    elif isinstance(obj, Diagnosis):
+        if new and obj.status.verdict is None:
+            ctx.queues.diagnoses.wake(obj.name)
+    elif isinstance(obj, Proposal):
+        ctx.queues.proposals.wake(obj.name)
+    elif isinstance(obj, VastMachine):
+        ctx.forget_knowledge()
+        was_avoided = isinstance(old, VastMachine) and old.spec.avoid
+        if was_avoided != (new is not None and obj.spec.avoid):
+            for fleet in ctx.store.all(ProvingFleet):
+                _fleet(ctx, fleet.name)
+
+
+def _wish(fleet: Resource) -> object:
+    """What people can change. The status is our own, and is no news."""
+    metadata = fleet.metadata
+    return metadata.uid, metadata.generation, metadata.annotations, metadata.finalizers
+
+
+def _fleet(ctx: Context, name: str) -> None:
+    queues = ctx.queues
+    for queue in (queues.demand, queues.offers, queues.fleets):
+        queue.wake(name)
+    orphans = (each for each in ctx.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
+    for each in (*ctx.store.of(VastInstance, name), *orphans):
+        queues.instances.wake(each.name)
+
+
+def _instance(ctx: Context, old: VastInstance | None, new: VastInstance) -> None:
+    queues = ctx.queues
+    queues.instances.wake(new.name)
+    queues.fleets.wake(new.spec.fleet or UNTRACKED)
+    if old and old.spec.fleet != new.spec.fleet:
+        queues.fleets.wake(old.spec.fleet or UNTRACKED)
+    if old is None or _reachability(old) != _reachability(new):
+        queues.workers.wake(new.name)
+    if old is None or _lesson(old) != _lesson(new):
+        queues.machines.wake(new.name)
+
+
+def _reachability(instance: VastInstance) -> object:
+    status = instance.status
+    return instance.spec.fleet, status.vast_status, status.started_at, status.suspicion is None
+
+
+def _lesson(instance: VastInstance) -> object:
+    status = instance.status
+    return status.benchmark_proofs_per_hour, status.measured_proofs_per_hour, status.granted_state
