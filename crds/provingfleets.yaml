@@ -1,0 +1,1083 @@
+# Generated from the models in provingfleet.api by `make generate`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: provingfleets.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: ProvingFleet
+    listKind: ProvingFleetList
+    plural: provingfleets
+    singular: provingfleet
+    categories:
+    - proving
+    shortNames:
+    - pf
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.targetProofsPerHour
+        statusReplicasPath: .status.readyProofsPerHour
+    additionalPrinterColumns:
+    - name: Target
+      type: integer
+      jsonPath: .spec.targetProofsPerHour
+    - name: Desired
+      type: integer
+      jsonPath: .status.desiredProofsPerHour
+      priority: 1
+    - name: Ready
+      type: integer
+      jsonPath: .status.readyProofsPerHour
+    - name: Projected
+      type: integer
+      jsonPath: .status.projectedProofsPerHour
+    - name: Queue
+      type: integer
+      jsonPath: .status.demand.queued
+    - name: Demand
+      type: string
+      jsonPath: .status.demand.state
+      priority: 1
+    - name: $/h
+      type: number
+      jsonPath: .status.dollarsPerHour
+    - name: $/proof
+      type: number
+      jsonPath: .status.dollarsPerProof
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AtCapacity")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AtCapacity")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A capacity in proofs per hour, held on rented vast.ai machines within limits.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The capacity to hold, and the limits to hold it within.
+            type: object
+            properties:
+              targetProofsPerHour:
+                description: The capacity to hold; in FollowDemand, the most. `kubectl scale` sets it.
+                type: integer
+                maximum: 1000000
+                minimum: 0
+                format: int64
+              suspend:
+                description: 'Observe only: start nothing new. The rentals keep running, and billing.'
+                type: boolean
+                default: false
+              deletionPolicy:
+                description: On deletion, drain and destroy the rentals, or Retain them as untracked.
+                type: string
+                enum:
+                - Destroy
+                - Retain
+                default: Destroy
+              limits:
+                description: Caps on spend, instances and launches.
+                type: object
+                properties:
+                  maxDollarsPerHour:
+                    description: The cap on GPU and disk, stopped rentals included. No emergency lifts
+                      it.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  maxDollarsPerDay:
+                    description: The cap on everything in one UTC day, traffic included.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  minInstances:
+                    description: Keep this many machines working or starting, whatever the target.
+                    type: integer
+                    default: 0
+                    maximum: 10000
+                    minimum: 0
+                    format: int64
+                  maxInstances:
+                    description: Never hold more rentals than this, stopped ones included.
+                    type: integer
+                    default: 20
+                    maximum: 10000
+                    minimum: 0
+                    format: int64
+                  launches:
+                    description: The rate limit on Normal launches.
+                    type: object
+                    properties:
+                      count:
+                        description: How many launches.
+                        type: integer
+                        default: 3
+                        maximum: 1000
+                        minimum: 0
+                        format: int64
+                      per:
+                        description: The length of the sliding window.
+                        type: string
+                        default: 15m
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    x-kubernetes-validations:
+                    - fieldPath: .per
+                      message: must be 1s or more
+                      rule: duration(self.per) >= duration('1s')
+                    default: {}
+                  emergencyLaunches:
+                    description: The separate rate limit on Emergency launches.
+                    type: object
+                    properties:
+                      count:
+                        description: How many launches.
+                        type: integer
+                        default: 10
+                        maximum: 1000
+                        minimum: 0
+                        format: int64
+                      per:
+                        description: The length of the sliding window.
+                        type: string
+                        default: 15m
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    x-kubernetes-validations:
+                    - fieldPath: .per
+                      message: must be 1s or more
+                      rule: duration(self.per) >= duration('1s')
+                    default: {}
+                  headroom:
+                    description: How far above the desired capacity a launch is still admitted. The planner
+                      leaves it free.
+                    type: string
+                    default: 0%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
+                required:
+                - maxDollarsPerHour
+                x-kubernetes-validations:
+                - fieldPath: .minInstances
+                  message: minInstances must not be above maxInstances
+                  rule: self.minInstances <= self.maxInstances
+              offers:
+                description: Which machines may be rented.
+                type: object
+                properties:
+                  maxDollarsPerHour:
+                    description: The most that one rental may cost, with its disk.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  maxDollarsPerProof:
+                    description: Rent nothing estimated above this, and replace what measures above it.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  gpuNames:
+                    description: Only these GPUs, such as `RTX 4090`. Empty allows all.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 64
+                      minLength: 1
+                    maxItems: 100
+                  minVram:
+                    description: Memory of one GPU. A card may report 7% less than its nominal size.
+                    type: string
+                    default: 12.5G
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a size with its unit, such as 250Gi or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                  minRam:
+                    description: The rental's share of RAM. A host may report 5% less than its nominal
+                      size.
+                    type: string
+                    default: 128Gi
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a size with its unit, such as 250Gi or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                  minCores:
+                    description: The rental's share of vCPUs.
+                    type: integer
+                    default: 0
+                    maximum: 4096
+                    minimum: 0
+                    format: int64
+                  minCuda:
+                    description: The CUDA version that the host's driver must support. Set it to that
+                      of the image.
+                    type: number
+                    maximum: 100
+                    minimum: 0
+                  minDownloadMbps:
+                    description: Download bandwidth in Mbit/s.
+                    type: integer
+                    default: 0
+                    maximum: 1000000
+                    minimum: 0
+                    format: int64
+                  maxDownloadDollarsPerGb:
+                    description: The host's price for incoming traffic. Each launch downloads 135 GiB.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  minReliability:
+                    description: vast.ai's reliability score, from 0 to 1.
+                    type: number
+                    default: 0
+                    maximum: 1
+                    minimum: 0
+                  countries:
+                    description: Only these two-letter country codes. Empty allows all.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z]{2}$
+                    maxItems: 250
+                  excludeCountries:
+                    description: Never these two-letter country codes.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z]{2}$
+                    maxItems: 250
+                  verified:
+                    description: Only machines that vast.ai has verified.
+                    type: boolean
+                    default: false
+                default: {}
+              worker:
+                description: What runs on them.
+                type: object
+                properties:
+                  image:
+                    description: The worker image, built for your cluster's version of Curio.
+                    type: string
+                    maxLength: 1024
+                    pattern: ^\S+$
+                  imagePullSecret:
+                    description: A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this
+                      login.
+                    type: object
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    required:
+                    - name
+                  disk:
+                    description: The rental's disk. It cannot be resized later.
+                    type: string
+                    default: 250Gi
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a size with its unit, such as 250Gi or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                  env:
+                    description: Variables for Curio and cuzk, handed over SSH. They win over `envFrom`.
+                    type: array
+                    items:
+                      description: One variable of the worker's environment.
+                      type: object
+                      properties:
+                        name:
+                          description: The variable's name.
+                          type: string
+                          maxLength: 128
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                        value:
+                          description: A value that is no secret.
+                          type: string
+                          maxLength: 8192
+                        valueFrom:
+                          description: A secret value.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              description: A key of a Secret.
+                              type: object
+                              properties:
+                                name:
+                                  description: Its name.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                key:
+                                  description: The key.
+                                  type: string
+                                  maxLength: 253
+                                  minLength: 1
+                              required:
+                              - name
+                              - key
+                          required:
+                          - secretKeyRef
+                      required:
+                      - name
+                      x-kubernetes-validations:
+                      - message: set value or valueFrom, not both
+                        rule: '!(has(self.value) && has(self.valueFrom))'
+                    maxItems: 200
+                  envFrom:
+                    description: Secrets and ConfigMaps whose keys become variables, handed over SSH.
+                    type: array
+                    items:
+                      description: All keys of one object, as variables.
+                      type: object
+                      properties:
+                        secretRef:
+                          description: A Secret.
+                          type: object
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          required:
+                          - name
+                        configMapRef:
+                          description: A ConfigMap.
+                          type: object
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          required:
+                          - name
+                      x-kubernetes-validations:
+                      - message: set secretRef or configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 20
+                  layers:
+                    description: Curio configuration layers over `base`.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 300
+                      pattern: ^[^,\s]+$
+                    maxItems: 20
+                  tunnel:
+                    description: How the rental reaches your cluster.
+                    type: object
+                    properties:
+                      host:
+                        description: The jump host's public address.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$
+                      port:
+                        description: Its SSH port.
+                        type: integer
+                        default: 22
+                        maximum: 65535
+                        minimum: 1
+                        format: int64
+                      user:
+                        description: The account to log in to.
+                        type: string
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*$
+                      keySecretRef:
+                        description: That account's private key, with no passphrase.
+                        type: object
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                        required:
+                        - name
+                        - key
+                      hostKey:
+                        description: The jump host's public key, such as `ssh-ed25519 AAAA...`.
+                        type: string
+                        maxLength: 2048
+                        pattern: ^[-a-z0-9@.]+ [A-Za-z0-9+/=]+( .*)?\n?$
+                      forwards:
+                        description: 'What to forward: SQL, CQL, the chain node and the storage nodes.'
+                        type: array
+                        items:
+                          description: A port on the rental's loopback that leads to a service of the
+                            cluster.
+                          type: object
+                          properties:
+                            localPort:
+                              description: The port on the rental.
+                              type: integer
+                              maximum: 65535
+                              minimum: 1
+                              format: int64
+                            host:
+                              description: The service's address, as the jump host sees it.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$
+                            port:
+                              description: The service's port.
+                              type: integer
+                              maximum: 65535
+                              minimum: 1
+                              format: int64
+                          required:
+                          - localPort
+                          - host
+                          - port
+                        maxItems: 64
+                        minItems: 1
+                    required:
+                    - host
+                    - user
+                    - keySecretRef
+                    - hostKey
+                    - forwards
+                  preStart:
+                    description: A shell script that runs before anything else, to open a tunnel of your
+                      own kind.
+                    type: string
+                    maxLength: 16384
+                required:
+                - image
+              scaling:
+                description: How capacity follows the target or demand.
+                type: object
+                properties:
+                  mode:
+                    description: Fixed holds the target. FollowDemand holds what Curio needs, up to the
+                      target.
+                    type: string
+                    enum:
+                    - Fixed
+                    - FollowDemand
+                    default: Fixed
+                  minProofsPerHour:
+                    description: The floor in FollowDemand. A lower target wins.
+                    type: integer
+                    default: 0
+                    maximum: 1000000
+                    minimum: 0
+                    format: int64
+                  scaleDownAfter:
+                    description: How long capacity must be spare before it goes. A lowered target acts
+                      at once.
+                    type: string
+                    default: 1h
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  keepStoppedFor:
+                    description: Stop spare machines and keep their disks this long. With 0s they are
+                      destroyed.
+                    type: string
+                    default: 0s
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  replaceForSavings:
+                    description: Replace a working machine when a cheaper one repays the swap.
+                    type: boolean
+                    default: true
+                default: {}
+              demand:
+                description: Where demand is read.
+                type: object
+                properties:
+                  curio:
+                    description: Without it the fleet has no demand, no emergency and no drain.
+                    type: object
+                    properties:
+                      dsnSecretRef:
+                        description: A PostgreSQL connection string for it.
+                        type: object
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                        required:
+                        - name
+                        - key
+                      searchPath:
+                        description: The schema that holds Curio's tables.
+                        type: string
+                        default: curio
+                        maxLength: 63
+                        pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      tasks:
+                        description: The task types that this fleet serves; a worker must run all of them.
+                          Empty means any.
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                          - PoRep
+                          - UpdateProve
+                          - PSProve
+                        maxItems: 3
+                      heartbeatTimeout:
+                        description: A machine whose last heartbeat is older than this is not live.
+                        type: string
+                        default: 3m
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                      claimInterval:
+                        description: 'How long a cordoned worker may go on claiming tasks: one poll of
+                          Curio''s.'
+                        type: string
+                        default: 30s
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    required:
+                    - dsnSecretRef
+                    x-kubernetes-validations:
+                    - fieldPath: .heartbeatTimeout
+                      message: must be 1s or more
+                      rule: duration(self.heartbeatTimeout) >= duration('1s')
+                default: {}
+              disruption:
+                description: How machines may be removed.
+                type: object
+                properties:
+                  diagnosisMaxAge:
+                    description: How old the Diagnosis behind a stop or destroy may be.
+                    type: string
+                    default: 10m
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  inactiveTimeout:
+                    description: Destroy a rental that vast.ai has not shown running for this long.
+                    type: string
+                    default: 3h
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  drainTimeout:
+                    description: How long a removal waits for running proofs.
+                    type: string
+                    default: 45m
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  resumeTimeout:
+                    description: Cancel a start that vast.ai has queued for this long.
+                    type: string
+                    default: 10m
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  budget:
+                    description: The share of the fleet that may be under repair-removal or replacement.
+                      At least one may.
+                    type: string
+                    default: 20%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
+                x-kubernetes-validations:
+                - fieldPath: .diagnosisMaxAge
+                  message: must be 5s or more
+                  rule: duration(self.diagnosisMaxAge) >= duration('5s')
+                - fieldPath: .inactiveTimeout
+                  message: must be 1s or more
+                  rule: duration(self.inactiveTimeout) >= duration('1s')
+                default: {}
+              advisor:
+                description: What the LLM may do.
+                type: object
+                properties:
+                  mode:
+                    description: Suggest makes dry runs that a person may approve. Apply acts, through
+                      admission.
+                    type: string
+                    enum:
+                    - Disabled
+                    - Suggest
+                    - Apply
+                    default: Disabled
+                default: {}
+            required:
+            - targetProofsPerHour
+            - limits
+            - worker
+            x-kubernetes-validations:
+            - fieldPath: .scaling.mode
+              message: FollowDemand needs spec.demand.curio
+              rule: self.scaling.mode != 'FollowDemand' || has(self.demand.curio)
+          status:
+            description: What the fleet has, what it costs, and why it is not at its target.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that the operator last acted on.
+                type: integer
+                default: -1
+                format: int64
+              conditions:
+                description: Conditions, as kstatus reads them.
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one constant word.
+                      type: string
+                    message:
+                      description: Why, and what to do next.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was judged from.
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              desiredProofsPerHour:
+                description: The target in Fixed mode; what demand needs in FollowDemand.
+                type: integer
+                format: int64
+              desiredReason:
+                description: Why the desired capacity is what it is.
+                type: string
+              desiredNeededAt:
+                description: 'In FollowDemand: since when less than the desired capacity has been needed.'
+                type: string
+                format: date-time
+              readyProofsPerHour:
+                description: The capacity of Ready machines.
+                type: integer
+                default: 0
+                format: int64
+              projectedProofsPerHour:
+                description: Ready capacity, and that of machines that are starting.
+                type: integer
+                default: 0
+                format: int64
+              instances:
+                description: Rentals, stopped ones and unclear launches included.
+                type: integer
+                default: 0
+                format: int64
+              readyInstances:
+                description: Ready machines.
+                type: integer
+                default: 0
+                format: int64
+              dollarsPerHour:
+                description: GPU and disk, with launches and queued starts at full price.
+                type: number
+                default: 0
+              dollarsPerProof:
+                description: dollarsPerHour over projected capacity.
+                type: number
+              today:
+                description: What the day has cost so far, by the operator's own count.
+                type: object
+                properties:
+                  day:
+                    description: The UTC day.
+                    type: string
+                    format: date
+                  dollars:
+                    description: What the day had cost at `at`.
+                    type: number
+                  at:
+                    description: When the rate last changed.
+                    type: string
+                    format: date-time
+                  dollarsPerHour:
+                    description: The rate since then.
+                    type: number
+                required:
+                - day
+                - dollars
+                - at
+                - dollarsPerHour
+              credit:
+                description: The account's credit, updated when it has moved by a tenth.
+                type: number
+              demand:
+                description: Curio's SNARK work.
+                type: object
+                properties:
+                  state:
+                    description: Idle, Active, WorkersDead (work waits and no prover is live) or Unknown.
+                    type: string
+                    enum:
+                    - Idle
+                    - Active
+                    - WorkersDead
+                    - Unknown
+                  queued:
+                    description: Tasks that wait, with those stranded on a dead machine.
+                    type: integer
+                    format: int64
+                  running:
+                    description: Tasks on live machines.
+                    type: integer
+                    format: int64
+                  oldestWaitSeconds:
+                    description: How long the oldest queued task has waited.
+                    type: integer
+                    format: int64
+                  liveProvers:
+                    description: Machines with a fresh heartbeat that run SNARK tasks, ours or not.
+                    type: integer
+                    format: int64
+                  upcoming:
+                    description: Proofs that the pipelines will ask for within the time that a machine
+                      takes to start.
+                    type: integer
+                    format: int64
+                required:
+                - state
+              nextLaunchAt:
+                description: When the launch window has a slot again; absent while it has one.
+                type: string
+                format: date-time
+              offers:
+                description: The best offers of the last search.
+                type: array
+                items:
+                  description: A machine with its price and estimated rate, for one fleet's disk.
+                  type: object
+                  properties:
+                    offerId:
+                      description: vast.ai's offer id.
+                      type: integer
+                      format: int64
+                    machineId:
+                      description: vast.ai's id of the physical machine.
+                      type: integer
+                      format: int64
+                    gpuName:
+                      description: The GPU model.
+                      type: string
+                    numGpus:
+                      description: How many GPUs.
+                      type: integer
+                      format: int64
+                    ramGib:
+                      description: The rental's share of RAM.
+                      type: integer
+                      format: int64
+                    diskGb:
+                      description: The disk that is priced in.
+                      type: number
+                    country:
+                      description: Where it stands.
+                      type: string
+                    downloadMbps:
+                      description: Download bandwidth in Mbit/s.
+                      type: number
+                      default: 0
+                    downloadDollarsPerGb:
+                      description: The price of incoming traffic.
+                      type: number
+                      default: 0
+                    dollarsPerHour:
+                      description: GPU and disk, while it runs.
+                      type: number
+                    stoppedDollarsPerHour:
+                      description: The disk alone.
+                      type: number
+                    proofsPerHour:
+                      description: The estimated rate.
+                      type: number
+                    dollarsPerProof:
+                      description: The estimated cost over the expected stay, with download and startup.
+                      type: number
+                  required:
+                  - machineId
+                  - gpuName
+                  - numGpus
+                  - ramGib
+                  - diskGb
+                  - dollarsPerHour
+                  - stoppedDollarsPerHour
+                  - proofsPerHour
+                  - dollarsPerProof
+              rejectedOffers:
+                description: How many offers of that search each filter turned down.
+                type: object
+                additionalProperties:
+                  type: integer
+                  format: int64
+              grants:
+                description: Recent grants. The launch windows are counted from these.
+                type: array
+                items:
+                  description: One edit that passed the gate.
+                  type: object
+                  properties:
+                    sequence:
+                      description: Rises with each grant, so that a newer one can be told from an older.
+                      type: integer
+                      format: int64
+                    instance:
+                      description: The VastInstance.
+                      type: string
+                    uid:
+                      description: Its UID.
+                      type: string
+                    generation:
+                      description: The generation of its spec that was judged.
+                      type: integer
+                      format: int64
+                    action:
+                      description: What was allowed.
+                      type: string
+                      enum:
+                      - Launch
+                      - Resume
+                      - Stop
+                      - Destroy
+                      - Restart
+                      - Reboot
+                    at:
+                      description: When.
+                      type: string
+                      format: date-time
+                    priority:
+                      description: 'Of a launch: the window that it counts in.'
+                      type: string
+                      enum:
+                      - Normal
+                      - Emergency
+                    quote:
+                      description: 'Of a launch: the offer to rent.'
+                      type: object
+                      properties:
+                        offerId:
+                          description: vast.ai's offer id.
+                          type: integer
+                          format: int64
+                        machineId:
+                          description: vast.ai's id of the physical machine.
+                          type: integer
+                          format: int64
+                        gpuName:
+                          description: The GPU model.
+                          type: string
+                        numGpus:
+                          description: How many GPUs.
+                          type: integer
+                          format: int64
+                        ramGib:
+                          description: The rental's share of RAM.
+                          type: integer
+                          format: int64
+                        diskGb:
+                          description: The disk that is priced in.
+                          type: number
+                        country:
+                          description: Where it stands.
+                          type: string
+                        downloadMbps:
+                          description: Download bandwidth in Mbit/s.
+                          type: number
+                          default: 0
+                        downloadDollarsPerGb:
+                          description: The price of incoming traffic.
+                          type: number
+                          default: 0
+                        dollarsPerHour:
+                          description: GPU and disk, while it runs.
+                          type: number
+                        stoppedDollarsPerHour:
+                          description: The disk alone.
+                          type: number
+                        proofsPerHour:
+                          description: The estimated rate.
+                          type: number
+                        dollarsPerProof:
+                          description: The estimated cost over the expected stay, with download and startup.
+                          type: number
+                      required:
+                      - machineId
+                      - gpuName
+                      - numGpus
+                      - ramGib
+                      - diskGb
+                      - dollarsPerHour
+                      - stoppedDollarsPerHour
+                      - proofsPerHour
+                      - dollarsPerProof
+                    reason:
+                      description: 'Of a removal: the reason that it passed under. A fleet''s teardown
+                        has none.'
+                      type: string
+                      enum:
+                      - Unhealthy
+                      - Surplus
+                      - Replaced
+                      - OverLimit
+                      - Inactive
+                      - Override
+                    diagnosis:
+                      description: 'Of a removal: the Diagnosis behind it.'
+                      type: string
+                    doneAt:
+                      description: When it was carried out or given up.
+                      type: string
+                      format: date-time
+                    void:
+                      description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                      type: boolean
+                      default: false
+                  required:
+                  - sequence
+                  - instance
+                  - uid
+                  - generation
+                  - action
+                  - at
+              sequence:
+                description: The sequence of the newest grant.
+                type: integer
+                default: 0
+                format: int64
+              hadReady:
+                description: Whether a worker has been Ready since the fleet last stood empty on purpose.
+                type: boolean
+                default: false
+              scaleInAt:
+                description: From when spare machines may go; absent while there is none.
+                type: string
+                format: date-time
+              failedRevision:
+                description: The `worker` whose canary failed. Nothing is rolled to it.
+                type: string
+              alerts:
+                description: The alerts that have been sent and have not recovered.
+                type: array
+                items:
+                  type: string
+              failingAlike:
+                description: Set while launches and removals go one at a time.
+                type: object
+                properties:
+                  cause:
+                    description: How they failed.
+                    type: string
+                  since:
+                    description: When that was noticed.
+                    type: string
+                    format: date-time
+                  workerRevision:
+                    description: The `worker` that they ran.
+                    type: string
+                  canaries:
+                    description: Launches since then.
+                    type: integer
+                    default: 0
+                    format: int64
+                  lastCanaryAt:
+                    description: The newest of them.
+                    type: string
+                    format: date-time
+                  removals:
+                    description: Removals of failed machines since then.
+                    type: integer
+                    default: 0
+                    format: int64
+                  lastRemovalAt:
+                    description: The newest of them.
+                    type: string
+                    format: date-time
+                required:
+                - cause
+                - since
+                - workerRevision
+              failuresClearedAt:
+                description: Failures before this no longer count as alike.
+                type: string
+                format: date-time
+            default: {}
+        required:
+        - spec
+        x-kubernetes-validations:
+        - message: 'metadata.name must have at most 50 characters: it is part of each instance''s name
+            and each rental''s label'
+          rule: self.metadata.name.size() <= 50

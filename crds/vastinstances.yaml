@@ -1,0 +1,646 @@
+# Generated from the models in provingfleet.api by `make generate`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vastinstances.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: VastInstance
+    listKind: VastInstanceList
+    plural: vastinstances
+    singular: vastinstance
+    categories:
+    - proving
+    shortNames:
+    - vi
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Fleet
+      type: string
+      jsonPath: .spec.fleet
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Progress
+      type: string
+      jsonPath: .status.progress
+    - name: GPU
+      type: string
+      jsonPath: .status.gpu
+    - name: Proofs/h
+      type: number
+      jsonPath: .status.proofsPerHour
+    - name: $/h
+      type: number
+      jsonPath: .status.dollarsPerHour
+    - name: Verdict
+      type: string
+      jsonPath: .status.diagnosis.verdict
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Vast-ID
+      type: integer
+      jsonPath: .status.vastId
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'One vast.ai rental: launched for a fleet, or only mirrored.'
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The rental that is wanted. Each edit passes admission.
+            type: object
+            properties:
+              fleet:
+                description: Its fleet. Absent on an untracked rental of the account, which is only mirrored.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              offerId:
+                description: 'The offer to rent. Absent: the best offer at launch time.'
+                type: integer
+                minimum: 1
+                format: int64
+              priority:
+                description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
+                type: string
+                enum:
+                - Normal
+                - Emergency
+                default: Normal
+              replaces:
+                description: An instance that goes when this one is Ready.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              state:
+                description: Running, Stopped or Destroyed. Destroyed is final once granted.
+                type: string
+                enum:
+                - Running
+                - Stopped
+                - Destroyed
+                default: Running
+              reason:
+                description: Why it leaves Running. Admission checks the claim.
+                type: string
+                enum:
+                - Unhealthy
+                - Surplus
+                - Replaced
+                - OverLimit
+                - Inactive
+                - Override
+              approvedBy:
+                description: An approved Proposal for this removal, which lets an Inconclusive verdict
+                  pass.
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              restart:
+                description: Set or change this to restart the worker.
+                type: object
+                properties:
+                  at:
+                    description: When it was asked for.
+                    type: string
+                    format: date-time
+                  reboot:
+                    description: Reboot the container, and not only the daemons.
+                    type: boolean
+                    default: false
+                required:
+                - at
+              holdUntil:
+                description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
+                type: string
+                format: date-time
+              vastId:
+                description: Set by the operator alone, on mirrors and adoptions. These are no launches.
+                type: integer
+                minimum: 1
+                format: int64
+            x-kubernetes-validations:
+            - fieldPath: .reason
+              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive
+                or Override'
+              rule: self.state == 'Running' || has(self.reason)
+            - fieldPath: .fleet
+              message: 'an instance cannot move between fleets: release it, then adopt it'
+              rule: '!has(self.fleet) || !has(oldSelf.fleet) || self.fleet == oldSelf.fleet'
+            - fieldPath: .offerId
+              message: 'offerId is immutable: create another VastInstance'
+              rule: has(self.offerId) == has(oldSelf.offerId) && (!has(self.offerId) || self.offerId ==
+                oldSelf.offerId)
+            - fieldPath: .priority
+              message: 'priority is immutable: create another VastInstance'
+              rule: has(self.priority) == has(oldSelf.priority) && (!has(self.priority) || self.priority
+                == oldSelf.priority)
+            - fieldPath: .replaces
+              message: 'replaces is immutable: create another VastInstance'
+              rule: has(self.replaces) == has(oldSelf.replaces) && (!has(self.replaces) || self.replaces
+                == oldSelf.replaces)
+            - fieldPath: .vastId
+              message: 'vastId is immutable: create another VastInstance'
+              rule: has(self.vastId) == has(oldSelf.vastId) && (!has(self.vastId) || self.vastId == oldSelf.vastId)
+          status:
+            description: The rental as vast.ai, the worker and Curio show it.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that the operator last acted on.
+                type: integer
+                default: -1
+                format: int64
+              conditions:
+                description: Conditions, as kstatus reads them.
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one constant word.
+                      type: string
+                    message:
+                      description: Why, and what to do next.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was judged from.
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                description: Where it is in its life. Destroyed and Failed (it never rented) are final.
+                type: string
+                enum:
+                - Pending
+                - Loading
+                - Fetching
+                - Benchmarking
+                - Ready
+                - Draining
+                - Stopped
+                - Resuming
+                - Offline
+                - Destroying
+                - Destroyed
+                - Failed
+                default: Pending
+              progress:
+                description: How far the phase has come, such as `62%`.
+                type: string
+              message:
+                description: What it is doing or waiting for.
+                type: string
+              vastId:
+                description: vast.ai's instance id.
+                type: integer
+                format: int64
+              accountId:
+                description: The vast.ai account that holds it.
+                type: integer
+                format: int64
+              label:
+                description: Its label at vast.ai.
+                type: string
+              vastStatus:
+                description: vast.ai's `actual_status`.
+                type: string
+              gpu:
+                description: The GPUs, such as `2x RTX 4090`.
+                type: string
+              machine:
+                description: The hardware, its price and the estimated rate.
+                type: object
+                properties:
+                  offerId:
+                    description: vast.ai's offer id.
+                    type: integer
+                    format: int64
+                  machineId:
+                    description: vast.ai's id of the physical machine.
+                    type: integer
+                    format: int64
+                  gpuName:
+                    description: The GPU model.
+                    type: string
+                  numGpus:
+                    description: How many GPUs.
+                    type: integer
+                    format: int64
+                  ramGib:
+                    description: The rental's share of RAM.
+                    type: integer
+                    format: int64
+                  diskGb:
+                    description: The disk that is priced in.
+                    type: number
+                  country:
+                    description: Where it stands.
+                    type: string
+                  downloadMbps:
+                    description: Download bandwidth in Mbit/s.
+                    type: number
+                    default: 0
+                  downloadDollarsPerGb:
+                    description: The price of incoming traffic.
+                    type: number
+                    default: 0
+                  dollarsPerHour:
+                    description: GPU and disk, while it runs.
+                    type: number
+                  stoppedDollarsPerHour:
+                    description: The disk alone.
+                    type: number
+                  proofsPerHour:
+                    description: The estimated rate.
+                    type: number
+                  dollarsPerProof:
+                    description: The estimated cost over the expected stay, with download and startup.
+                    type: number
+                required:
+                - machineId
+                - gpuName
+                - numGpus
+                - ramGib
+                - diskGb
+                - dollarsPerHour
+                - stoppedDollarsPerHour
+                - proofsPerHour
+                - dollarsPerProof
+              proofsPerHour:
+                description: 'Its capacity: measured, else benchmarked, else estimated. 0 if it cannot
+                  be counted on.'
+                type: number
+                default: 0
+              benchmarkProofsPerHour:
+                description: The worker's own benchmark.
+                type: number
+              measuredProofsPerHour:
+                description: Its rate while busy, from Curio's history.
+                type: number
+              dollarsPerHour:
+                description: What it counts toward the spend cap.
+                type: number
+                default: 0
+              dollarsPerProof:
+                description: dollarsPerHour over proofsPerHour.
+                type: number
+              workerRevision:
+                description: A hash of the `worker` that it was rented with.
+                type: string
+              drift:
+                description: Why it is due for replacement.
+                type: string
+              suspicion:
+                description: Why it is due for a Diagnosis.
+                type: string
+              suspicionChangedAt:
+                description: When that last changed.
+                type: string
+                format: date-time
+              alerts:
+                description: The alerts that have been sent and have not recovered.
+                type: array
+                items:
+                  type: string
+              grant:
+                description: The newest edit that passed the gate.
+                type: object
+                properties:
+                  sequence:
+                    description: Rises with each grant, so that a newer one can be told from an older.
+                    type: integer
+                    format: int64
+                  instance:
+                    description: The VastInstance.
+                    type: string
+                  uid:
+                    description: Its UID.
+                    type: string
+                  generation:
+                    description: The generation of its spec that was judged.
+                    type: integer
+                    format: int64
+                  action:
+                    description: What was allowed.
+                    type: string
+                    enum:
+                    - Launch
+                    - Resume
+                    - Stop
+                    - Destroy
+                    - Restart
+                    - Reboot
+                  at:
+                    description: When.
+                    type: string
+                    format: date-time
+                  priority:
+                    description: 'Of a launch: the window that it counts in.'
+                    type: string
+                    enum:
+                    - Normal
+                    - Emergency
+                  quote:
+                    description: 'Of a launch: the offer to rent.'
+                    type: object
+                    properties:
+                      offerId:
+                        description: vast.ai's offer id.
+                        type: integer
+                        format: int64
+                      machineId:
+                        description: vast.ai's id of the physical machine.
+                        type: integer
+                        format: int64
+                      gpuName:
+                        description: The GPU model.
+                        type: string
+                      numGpus:
+                        description: How many GPUs.
+                        type: integer
+                        format: int64
+                      ramGib:
+                        description: The rental's share of RAM.
+                        type: integer
+                        format: int64
+                      diskGb:
+                        description: The disk that is priced in.
+                        type: number
+                      country:
+                        description: Where it stands.
+                        type: string
+                      downloadMbps:
+                        description: Download bandwidth in Mbit/s.
+                        type: number
+                        default: 0
+                      downloadDollarsPerGb:
+                        description: The price of incoming traffic.
+                        type: number
+                        default: 0
+                      dollarsPerHour:
+                        description: GPU and disk, while it runs.
+                        type: number
+                      stoppedDollarsPerHour:
+                        description: The disk alone.
+                        type: number
+                      proofsPerHour:
+                        description: The estimated rate.
+                        type: number
+                      dollarsPerProof:
+                        description: The estimated cost over the expected stay, with download and startup.
+                        type: number
+                    required:
+                    - machineId
+                    - gpuName
+                    - numGpus
+                    - ramGib
+                    - diskGb
+                    - dollarsPerHour
+                    - stoppedDollarsPerHour
+                    - proofsPerHour
+                    - dollarsPerProof
+                  reason:
+                    description: 'Of a removal: the reason that it passed under. A fleet''s teardown has
+                      none.'
+                    type: string
+                    enum:
+                    - Unhealthy
+                    - Surplus
+                    - Replaced
+                    - OverLimit
+                    - Inactive
+                    - Override
+                  diagnosis:
+                    description: 'Of a removal: the Diagnosis behind it.'
+                    type: string
+                  doneAt:
+                    description: When it was carried out or given up.
+                    type: string
+                    format: date-time
+                  void:
+                    description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                    type: boolean
+                    default: false
+                required:
+                - sequence
+                - instance
+                - uid
+                - generation
+                - action
+                - at
+              grantedState:
+                description: The state that the gate last granted.
+                type: string
+                enum:
+                - Running
+                - Stopped
+                - Destroyed
+                default: Running
+              restart:
+                description: The newest restart request that was granted.
+                type: object
+                properties:
+                  at:
+                    description: When it was asked for.
+                    type: string
+                    format: date-time
+                  reboot:
+                    description: Reboot the container, and not only the daemons.
+                    type: boolean
+                    default: false
+                required:
+                - at
+              diagnosis:
+                description: The newest finished Diagnosis.
+                type: object
+                properties:
+                  verdict:
+                    description: Absent until the Diagnosis has finished.
+                    type: string
+                    enum:
+                    - Healthy
+                    - Starting
+                    - Degraded
+                    - Failed
+                    - Unreachable
+                    - Inconclusive
+                  cause:
+                    description: The cause as one constant word, such as OutOfMemory.
+                    type: string
+                  clusterSide:
+                    description: The fault is in your cluster, so another machine would fail too.
+                    type: boolean
+                    default: false
+                  remedy:
+                    description: The lowest rung of the repair ladder that can help.
+                    type: string
+                    enum:
+                    - Restart
+                    - Reboot
+                    - Replace
+                  summary:
+                    description: One sentence on what was found.
+                    type: string
+                  name:
+                    description: The Diagnosis.
+                    type: string
+                  vastId:
+                    description: The rental that it looked at.
+                    type: integer
+                    format: int64
+                  observedAt:
+                    description: When it looked.
+                    type: string
+                    format: date-time
+                required:
+                - name
+                - vastId
+                - observedAt
+              failure:
+                description: The fault that it has, or that it was removed for.
+                type: object
+                properties:
+                  cause:
+                    description: The cause that the Diagnosis gave.
+                    type: string
+                  since:
+                    description: When it was first found.
+                    type: string
+                    format: date-time
+                  clusterSide:
+                    description: The fault is in your cluster.
+                    type: boolean
+                    default: false
+                required:
+                - cause
+                - since
+              repair:
+                description: The repair that was last tried.
+                type: object
+                properties:
+                  step:
+                    description: The rung.
+                    type: string
+                    enum:
+                    - Restart
+                    - Reboot
+                    - Replace
+                  at:
+                    description: When.
+                    type: string
+                    format: date-time
+                required:
+                - step
+                - at
+              orphaned:
+                description: It bears our label, and its fleet is gone. A fleet of that name takes it
+                  back.
+                type: boolean
+                default: false
+              sshKeyAttached:
+                description: Whether the operator's key has been attached to it.
+                type: boolean
+                default: false
+              hostKey:
+                description: The SSH host key, pinned at first contact.
+                type: string
+              sentAt:
+                description: When the create was sent. It is never sent again.
+                type: string
+                format: date-time
+              rentedAt:
+                description: When the rental began; absent until a listing has shown it.
+                type: string
+                format: date-time
+              startedAt:
+                description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
+                type: string
+                format: date-time
+              everRan:
+                description: Whether vast.ai has shown it running.
+                type: boolean
+                default: false
+              readyAt:
+                description: When it was first Ready.
+                type: string
+                format: date-time
+              inactiveSince:
+                description: Since when vast.ai has not shown it running.
+                type: string
+                format: date-time
+              unreachableSince:
+                description: Since when SSH has failed.
+                type: string
+                format: date-time
+              cordonedAt:
+                description: When we cordoned it in Curio.
+                type: string
+                format: date-time
+              resumeFailedAt:
+                description: When a queued start was given up.
+                type: string
+                format: date-time
+              endsAt:
+                description: When its contract ends.
+                type: string
+                format: date-time
+              finishedAt:
+                description: When it became Destroyed or Failed.
+                type: string
+                format: date-time
+            default: {}
+        required:
+        - spec
+        x-kubernetes-validations:
+        - message: 'metadata.name must have at most 63 characters: it is part of the rental''s label'
+          rule: self.metadata.name.size() <= 63
+        - message: 'spec.fleet is required: name the ProvingFleet to rent for'
+          rule: has(self.spec.fleet) || has(self.spec.vastId) || (has(self.status) && has(self.status.vastId))

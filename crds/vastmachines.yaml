@@ -1,0 +1,147 @@
+# Generated from the models in provingfleet.api by `make generate`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vastmachines.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: VastMachine
+    listKind: VastMachineList
+    plural: vastmachines
+    singular: vastmachine
+    categories:
+    - proving
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Machine
+      type: integer
+      jsonPath: .spec.machineId
+    - name: Avoid
+      type: boolean
+      jsonPath: .spec.avoid
+    - name: GPU
+      type: string
+      jsonPath: .status.measurement.gpuName
+    - name: Proofs/h
+      type: number
+      jsonPath: .status.measurement.proofsPerHour
+    - name: Failure
+      type: string
+      jsonPath: .status.failures[0].cause
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Note
+      type: string
+      jsonPath: .spec.notes[0]
+    schema:
+      openAPIV3Schema:
+        description: Notes, measurements and failures of one vast.ai machine.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What people, Git and the advisor say of it.
+            type: object
+            properties:
+              machineId:
+                description: vast.ai's `machine_id`.
+                type: integer
+                minimum: 1
+                format: int64
+              avoid:
+                description: Never rent it, and replace what runs on it.
+                type: boolean
+                default: false
+              notes:
+                description: Remarks for people and the advisor.
+                type: array
+                items:
+                  type: string
+                  maxLength: 500
+                maxItems: 20
+            required:
+            - machineId
+            x-kubernetes-validations:
+            - fieldPath: .machineId
+              message: machineId is immutable
+              rule: self.machineId == oldSelf.machineId
+          status:
+            description: What the operator has seen of it. Entries expire.
+            type: object
+            properties:
+              measurement:
+                description: Its newest rate.
+                type: object
+                properties:
+                  gpuName:
+                    description: The GPU model.
+                    type: string
+                  numGpus:
+                    description: How many GPUs the slice had.
+                    type: integer
+                    format: int64
+                  ramGib:
+                    description: Its share of RAM.
+                    type: integer
+                    format: int64
+                  proofsPerHour:
+                    description: Its rate while busy, or else its benchmark.
+                    type: number
+                  at:
+                    description: When it was measured.
+                    type: string
+                    format: date-time
+                required:
+                - gpuName
+                - numGpus
+                - ramGib
+                - proofsPerHour
+                - at
+              failures:
+                description: Its recent failures.
+                type: array
+                items:
+                  description: A rental that was removed from it as unhealthy.
+                  type: object
+                  properties:
+                    vastId:
+                      description: The rental.
+                      type: integer
+                      format: int64
+                    cause:
+                      description: The Diagnosis's cause.
+                      type: string
+                    at:
+                      description: When it was found.
+                      type: string
+                      format: date-time
+                    until:
+                      description: The planner passes the machine over until then.
+                      type: string
+                      format: date-time
+                  required:
+                  - vastId
+                  - cause
+                  - at
+                  - until
+            default: {}
+        required:
+        - spec

@@ -1,0 +1,134 @@
+"""CustomResourceDefinitions, derived from the models."""
+
+from copy import deepcopy
+from datetime import timedelta
+from typing import Any
+
+import yaml
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from provingfleet.api.base import GROUP, VERSION, Column, Resource, Rule
+from provingfleet.api.kinds import KINDS
+from provingfleet.api.units import format_duration
+
+Schema = dict[str, Any]
+
+CATEGORY = "proving"
+_RULES = "x-kubernetes-validations"
+# Deleting a CRD deletes every object of its kind, and a deleted fleet destroys its rentals.
+_KEEP = {
+    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    "helm.sh/resource-policy": "keep",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+}
+
+
+def definitions() -> dict[str, str]:
+    """The YAML of each CRD, by file name."""
+    header = "# Generated from the models in provingfleet.api by `make generate`.\n---\n"
+    return {
+        f"{kind.plural}.yaml": header + yaml.safe_dump(definition(kind), sort_keys=False, width=100)
+        for kind in KINDS
+    }
+
+
+def definition(kind: type[Resource]) -> dict[str, Any]:
+    names = {
+        "kind": kind.kind,
+        "listKind": f"{kind.kind}List",
+        "plural": kind.plural,
+        "singular": kind.kind.lower(),
+        "categories": [CATEGORY],
+    }
+    if kind.short_names:
+        names["shortNames"] = list(kind.short_names)
+    subresources: dict[str, Any] = {"status": {}}
+    if kind.scale:
+        spec, status = kind.scale
+        subresources["scale"] = {"specReplicasPath": spec, "statusReplicasPath": status}
+    version = {
+        "name": VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": subresources,
+        "additionalPrinterColumns": [_column(each) for each in kind.columns],
+        "schema": {"openAPIV3Schema": schema(kind)},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.plural}.{GROUP}", "annotations": dict(_KEEP)},
+        "spec": {"group": GROUP, "names": names, "scope": "Namespaced", "versions": [version]},
+    }
+
+
+def schema(kind: type[Resource]) -> Schema:
+    """The kind's structural schema: no references, no nulls, and CEL rules in place."""
+    generated = kind.model_json_schema(schema_generator=_WithRules)
+    root = _structural(generated, generated.pop("$defs"))
+    root["properties"] = {
+        "apiVersion": {"type": "string"},
+        "kind": {"type": "string"},
+        **root["properties"],
+        "metadata": {"type": "object"},
+    }
+    root["required"] = ["spec"]
+    return root
+
+
+class _WithRules(GenerateJsonSchema):
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        result = super().model_schema(schema)
+        if rules := getattr(schema["cls"], "rules", ()):
+            result[_RULES] = [_rule(each) for each in rules]
+        return result
+
+    def encode_default(self, dft: Any) -> Any:
+        # The server fills an empty object with the defaults of its fields.
+        return {} if hasattr(dft, "model_fields_set") else super().encode_default(dft)
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        result = super().default_schema(schema)
+        default = schema.get("default")
+        if default is None or default in ([], {}):
+            result.pop("default", None)
+        elif isinstance(default, timedelta):
+            result["default"] = format_duration(default)
+        return result
+
+
+def _structural(node: Schema, shared: dict[str, Schema]) -> Schema:
+    node = dict(node)
+    if choices := node.pop("anyOf", None):
+        (only,) = (each for each in choices if each != {"type": "null"})
+        return _structural({**only, **node}, shared)
+    if reference := node.pop("$ref", None):
+        return _structural({**shared[reference.rpartition("/")[2]], **node}, shared)
+    node.pop("title", None)
+    if "const" in node:
+        node["enum"] = [node.pop("const")]
+    if "description" in node:
+        node["description"] = " ".join(node["description"].split())
+    if node["type"] == "integer":
+        node["format"] = "int64"
+    for key in ("items", "additionalProperties"):
+        if key in node:
+            node[key] = _structural(node[key], shared)
+    if "properties" in node:
+        node["properties"] = {
+            name: _structural(each, shared) for name, each in node["properties"].items()
+        }
+    first = {key: node[key] for key in ("description", "type") if key in node}
+    # A copy, or YAML would write a schema that is used twice as an anchor.
+    return deepcopy(first | node)
+
+
+def _rule(rule: Rule) -> dict[str, str]:
+    where = {"fieldPath": rule.field_path} if rule.field_path else {}
+    return {"rule": rule.rule, "message": rule.message, **where}
+
+
+def _column(column: Column) -> dict[str, Any]:
+    wide = {"priority": 1} if column.wide else {}
+    return {"name": column.name, "type": column.type, "jsonPath": column.path, **wide}

@@ -1,0 +1,10 @@
+"""The five kinds."""
+
+from provingfleet.api.base import Resource
+from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.machine import VastMachine
+from provingfleet.api.proposal import Proposal
+
+KINDS: tuple[type[Resource], ...] = (ProvingFleet, VastInstance, Diagnosis, Proposal, VastMachine)
