@@ -146,6 +146,7 @@ spec:
                   required:
                   - source
                   - text
-            default: {}
+            default:
+              clusterSide: false
         required:
         - spec

@@ -150,7 +150,9 @@ spec:
                     - fieldPath: .per
                       message: must be 1s or more
                       rule: duration(self.per) >= duration('1s')
-                    default: {}
+                    default:
+                      count: 3
+                      per: 15m
                   emergencyLaunches:
                     description: The separate rate limit on Emergency launches.
                     type: object
@@ -174,7 +176,9 @@ spec:
                     - fieldPath: .per
                       message: must be 1s or more
                       rule: duration(self.per) >= duration('1s')
-                    default: {}
+                    default:
+                      count: 10
+                      per: 15m
                   headroom:
                     description: How far above the desired capacity a launch is still admitted. The planner
                       leaves it free.
@@ -278,7 +282,13 @@ spec:
                     description: Only machines that vast.ai has verified.
                     type: boolean
                     default: false
-                default: {}
+                default:
+                  minVram: 12.5G
+                  minRam: 128Gi
+                  minCores: 0
+                  minDownloadMbps: 0
+                  minReliability: 0.0
+                  verified: false
               worker:
                 description: What runs on them.
                 type: object
@@ -522,7 +532,12 @@ spec:
                     description: Replace a working machine when a cheaper one repays the swap.
                     type: boolean
                     default: true
-                default: {}
+                default:
+                  mode: Fixed
+                  minProofsPerHour: 0
+                  scaleDownAfter: 1h
+                  keepStoppedFor: 0s
+                  replaceForSavings: true
               demand:
                 description: Where demand is read.
                 type: object
@@ -641,7 +656,12 @@ spec:
                 - fieldPath: .inactiveTimeout
                   message: must be 1s or more
                   rule: duration(self.inactiveTimeout) >= duration('1s')
-                default: {}
+                default:
+                  diagnosisMaxAge: 10m
+                  inactiveTimeout: 3h
+                  drainTimeout: 45m
+                  resumeTimeout: 10m
+                  budget: 20%
               advisor:
                 description: What the LLM may do.
                 type: object
@@ -655,7 +675,8 @@ spec:
                     - Suggest
                     - Apply
                     default: Disabled
-                default: {}
+                default:
+                  mode: Disabled
             required:
             - targetProofsPerHour
             - limits
@@ -1074,7 +1095,15 @@ spec:
                 description: Failures before this no longer count as alike.
                 type: string
                 format: date-time
-            default: {}
+            default:
+              observedGeneration: -1
+              readyProofsPerHour: 0
+              projectedProofsPerHour: 0
+              instances: 0
+              readyInstances: 0
+              dollarsPerHour: 0.0
+              sequence: 0
+              hadReady: false
         required:
         - spec
         x-kubernetes-validations:

@@ -636,7 +636,15 @@ spec:
                 description: When it became Destroyed or Failed.
                 type: string
                 format: date-time
-            default: {}
+            default:
+              observedGeneration: -1
+              phase: Pending
+              proofsPerHour: 0.0
+              dollarsPerHour: 0.0
+              grantedState: Running
+              orphaned: false
+              sshKeyAttached: false
+              everRan: false
         required:
         - spec
         x-kubernetes-validations:

@@ -8,7 +8,7 @@ import yaml
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from provingfleet.api.base import GROUP, VERSION, Column, Resource, Rule
+from provingfleet.api.base import GROUP, VERSION, Column, Model, Resource, Rule
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.units import format_duration
 
@@ -84,10 +84,6 @@ class _WithRules(GenerateJsonSchema):
             result[_RULES] = [_rule(each) for each in rules]
         return result
 
-    def encode_default(self, dft: Any) -> Any:
-        # The server fills an empty object with the defaults of its fields.
-        return {} if hasattr(dft, "model_fields_set") else super().encode_default(dft)
-
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         result = super().default_schema(schema)
         default = schema.get("default")
@@ -95,6 +91,9 @@ class _WithRules(GenerateJsonSchema):
             result.pop("default", None)
         elif isinstance(default, timedelta):
             result["default"] = format_duration(default)
+        elif isinstance(default, Model):
+            # Spelt out, since the server checks a default against the rules before it fills it.
+            result["default"] = {k: v for k, v in default.to_json().items() if v not in ([], {})}
         return result
 
 
