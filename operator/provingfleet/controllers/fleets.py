@@ -99,9 +99,8 @@ class Fleets:
                 continue
             if pending_edit(each) is None:  # It was reverted.
                 await store.set_status(each, each.status.without_condition("Admitted"))
-            elif never_rented(each) and CREATED_BY_LABEL in each.metadata.labels:
-                if held.reason != SEARCHING.reason:
-                    await store.delete(each)  # A launch of ours is planned anew, not kept waiting.
+            elif _ours_to_drop(each) and held.reason != SEARCHING.reason:
+                await store.delete(each)
 
     async def _follow(self, fleet: ProvingFleet, planned: Plan) -> timedelta | None:
         ctx, step = self._ctx, planned.step
@@ -147,3 +146,8 @@ class Fleets:
         times = (status.next_launch_at, status.scale_in_at)
         soon = [time - view.now + _PAST for time in times if time and time > view.now]
         return min([self._ctx.poll, *soon])
+
+
+def _ours_to_drop(instance: VastInstance) -> bool:
+    """A launch of the operator's is planned anew, not kept waiting."""
+    return never_rented(instance) and CREATED_BY_LABEL in instance.metadata.labels

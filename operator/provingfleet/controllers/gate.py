@@ -49,7 +49,8 @@ class Gate:
             # A replica that does not lead makes no searches, and goes by the leader's shortlist.
             ranking = Ranking(view.now, tuple(status.offers), status.rejected_offers)
         quotes = ranking.quotes if ranking else ()
-        named: gate.NamedOffers = {offer_id: q for q in quotes if q.offer_id == offer_id}
+        listed = next((each for each in quotes if each.offer_id == offer_id), None)
+        named: gate.NamedOffers = {offer_id: listed} if listed else {}
         edit = pending_edit(new)
         if edit and _names_offer(edit) and not named and judge(view, edit) is None:
             with suppress(TimeoutError):

@@ -158,9 +158,9 @@ class Market:
         now, shelf = self._ctx.now(), self._shelves.get(fleet.name)
         if offer_id in self._gone:
             return None
-        if shelf and shelf.searched_at and now - shelf.searched_at <= offers.FRESH_FOR:
-            if offer := shelf.offers.get(offer_id):
-                return offer
+        fresh = shelf and shelf.searched_at and now - shelf.searched_at <= offers.FRESH_FOR
+        if shelf and fresh and offer_id in shelf.offers:
+            return shelf.offers[offer_id]
         self._looked_up = {
             id_: seen for id_, seen in self._looked_up.items() if now - seen[0] < _LOOKUP_LIFE
         }

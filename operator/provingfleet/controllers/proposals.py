@@ -215,7 +215,7 @@ class Proposals:
     async def _looks_again(
         self, proposal: Proposal, target: VastInstance, why: Refusal | Obstacle
     ) -> bool:
-        """A person's approval seldom comes within diagnosisMaxAge, so it earns one new Diagnosis."""
+        """An approval seldom comes within diagnosisMaxAge, so it earns one new Diagnosis."""
         if not (proposal.spec.approved and isinstance(why, Refusal) and why.code == 428):
             return False
         if proposal.name not in self._diagnosed:

@@ -70,7 +70,7 @@ class Knowledge:
             self._errors[gpu_class(seen.gpu_name), ram_class(seen.ram_gib)].append(error)
 
     def estimate(self, machine_id: int, gpu_name: str, ram_gib: float) -> float:
-        """The rate of a slice: that of its class, scaled by how this machine did against its own."""
+        """A slice's rate: that of its class, scaled by how this machine did against its own."""
         rate = self._of_class(gpu_name, ram_gib)
         if seen := self._measured.get(machine_id):
             rate *= seen.proofs_per_hour / self._of_class(seen.gpu_name, seen.ram_gib)

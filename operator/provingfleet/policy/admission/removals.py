@@ -85,7 +85,8 @@ def _working(instance: VastInstance) -> Refusal | None:
     return Refusal(
         409,
         "NotUnhealthy",
-        f"Diagnosis {seen.name} found it {seen.verdict}. Leave it running, or give the true reason.",
+        f"Diagnosis {seen.name} found it {seen.verdict}. Leave it running, or give the true"
+        " reason.",
     )
 
 
