@@ -1,0 +1,7 @@
+"""Simulated workers behind the real wire format, in process or over SSH on loopback."""
+
+from provingfleet.sandbox.workers.host import Fault, Host
+from provingfleet.sandbox.workers.server import serve_ssh
+from provingfleet.sandbox.workers.simulated import SimulatedWorkers
+
+__all__ = ["Fault", "Host", "SimulatedWorkers", "serve_ssh"]

@@ -1,0 +1,53 @@
+"""What a simulated worker runs on, and what can go wrong with it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    """Each lasts until `heal`, unless it says what else ends it."""
+
+    OUT_OF_MEMORY = "OutOfMemory"
+    DISK_FULL = "DiskFull"
+    BROKEN_IMAGE = "BrokenImage"
+    """The script runs, and Curio's binary does not."""
+    MISSING_SCRIPT = "MissingScript"
+    """The image has no `provingfleet-worker`."""
+    GPU_LOST = "GpuLost"
+    STALLED_FETCH = "StalledFetch"
+    CUZK_CRASH = "CuzkCrash"
+    """A restart ends it."""
+    ZOMBIE_CURIO = "ZombieCurio"
+    """The process is up and does nothing. A restart ends it."""
+    CLUSTER_UNREACHABLE = "ClusterUnreachable"
+    """From this rental alone."""
+    NO_SSH = "NoSsh"
+    DIRECT_PORT_DEAD = "DirectPortDead"
+    """The proxy still works."""
+    KEYS_DROPPED = "KeysDropped"
+    """vast.ai rewrote `authorized_keys`. Attaching a key ends it."""
+    HANG = "Hang"
+    """Logins work, and commands never answer."""
+    FLOOD = "Flood"
+    """Each reply goes on for a gigabyte."""
+    GARBAGE = "Garbage"
+    """Binary and terminal escapes, in the logs and around the reply."""
+    CHANGED_HOST_KEY = "ChangedHostKey"
+    LEAKED_SECRET = "LeakedSecret"
+    """Its variables and its tunnel key are echoed in a log."""
+    LOG_LINE = "LogLine"
+    """The `line` given to `inject` appears in cuzk's log."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Host:
+    gpu_name: str = "RTX 4090"
+    ram_gib: float = 256
+    proofs_per_hour: float = 50
+    """The benchmark's result."""
+    connect_seconds: float = 10
+    fetch_seconds: float = 40 * 60
+    benchmark_seconds: float = 30 * 60
+    start_seconds: float = 90
+    fault: Fault | None = None
+    """Strikes during startup, at the step where it would show."""

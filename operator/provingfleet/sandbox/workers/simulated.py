@@ -1,0 +1,180 @@
+"""The workers of all simulated rentals, and a shell that reaches them with no socket."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from ipaddress import IPv4Address
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from provingfleet.api.evidence import SshFault
+from provingfleet.api.vast import Endpoint
+from provingfleet.api.worker import SshTarget, WorkerPhase
+from provingfleet.clients.clock import Clock
+from provingfleet.clients.ssh import Limits, Outcome, Shell, SshError, worst_fault
+from provingfleet.sandbox.workers.commands import NOT_FOUND, execute
+from provingfleet.sandbox.workers.host import Fault, Host
+from provingfleet.sandbox.workers.sections import entrypoint
+from provingfleet.sandbox.workers.worker import Surroundings, Worker
+
+# Each rental has two loopback addresses of its own, so that one socket can serve them all.
+_DIRECT = IPv4Address("127.64.0.1")
+_PROXY = IPv4Address("127.128.0.1")
+
+
+@dataclass(slots=True)
+class Container:
+    worker: Worker
+    direct: str
+    proxy: str
+    up: bool = False
+
+    @property
+    def host_key(self) -> Ed25519PrivateKey:
+        return _host_key(self.worker.vast_id, Fault.CHANGED_HOST_KEY in self.worker.faults)
+
+
+@dataclass(slots=True)
+class Network:
+    """Who answers at which address, and whom they let in."""
+
+    port: int = 22
+    containers: dict[str, Container] = field(default_factory=dict)
+    keys: dict[int, set[str]] = field(default_factory=dict)
+
+    def answering(self, address: str) -> Container | None:
+        container = self.containers.get(address)
+        if container is None or not container.up or Fault.NO_SSH in container.worker.faults:
+            return None
+        dead = address == container.direct and Fault.DIRECT_PORT_DEAD in container.worker.faults
+        return None if dead else container
+
+    def admits(self, container: Container, public_key: str) -> bool:
+        worker = container.worker
+        known = _without_comment(public_key) in self.keys.get(worker.vast_id, ())
+        return known and Fault.KEYS_DROPPED not in worker.faults
+
+
+class SimulatedWorkers:
+    """Call it from the event loop. `halt`, `remove` and `logs` accept a rental never booted."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        *,
+        on_curio: Callable[[int, bool], None],
+        on_download: Callable[[int, float], None],
+        cluster_reachable: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.network = Network()
+        self._around = Surroundings(clock, on_curio, on_download, cluster_reachable)
+        self._containers: dict[int, Container] = {}
+        self._made = 0
+
+    def boot(self, vast_id: int, host: Host) -> tuple[Endpoint, ...]:
+        """Starts the container; gives its direct endpoint and its proxy. The first `host` stays."""
+        container = self._containers.get(vast_id)
+        if container is None:
+            worker = Worker(vast_id, host, self._around)
+            container = Container(worker, str(_DIRECT + self._made), str(_PROXY + self._made))
+            self._made += 1
+            self._containers[vast_id] = container
+            self.network.containers |= {container.direct: container, container.proxy: container}
+        container.up = True
+        container.worker.start()
+        port = self.network.port
+        return Endpoint(container.direct, port), Endpoint(container.proxy, port)
+
+    def halt(self, vast_id: int) -> None:
+        if container := self._containers.get(vast_id):
+            container.up = False
+            container.worker.stop()
+
+    def remove(self, vast_id: int) -> None:
+        self.halt(vast_id)
+        self.network.keys.pop(vast_id, None)
+        if container := self._containers.pop(vast_id, None):
+            del self.network.containers[container.direct], self.network.containers[container.proxy]
+
+    def authorize(self, vast_id: int, public_key: str) -> None:
+        self.network.keys.setdefault(vast_id, set()).add(_without_comment(public_key))
+        if container := self._containers.get(vast_id):
+            container.worker.faults.discard(Fault.KEYS_DROPPED)
+
+    def logs(self, vast_id: int) -> str:
+        """The container's output, as vast.ai would give it."""
+        container = self._containers.get(vast_id)
+        if container is None:
+            return ""
+        missing = Fault.MISSING_SCRIPT in container.worker.faults
+        return "\n".join([NOT_FOUND] if missing else entrypoint(container.worker))
+
+    def phase(self, vast_id: int) -> WorkerPhase | None:
+        """The truth, whatever SSH shows. None while its script is not running."""
+        container = self._containers.get(vast_id)
+        return container.worker.phase if container else None
+
+    def inject(self, vast_id: int, fault: Fault, line: str = "") -> None:
+        """Strikes a booted rental now, or when its startup reaches the step where it would show."""
+        worker = self._containers[vast_id].worker
+        if fault == Fault.LOG_LINE:
+            worker.extra_lines.append(line)
+        worker.inject(fault)
+
+    def heal(self, vast_id: int) -> None:
+        """Ends its faults. A worker that had given up starts afresh."""
+        if container := self._containers.get(vast_id):
+            container.worker.heal()
+            if container.up and container.worker.phase in (None, WorkerPhase.FAILED):
+                container.worker.start()
+
+    def shell(self, public_key: str) -> Shell:
+        return _InProcessShell(self.network, public_key)
+
+
+@dataclass(frozen=True)
+class _InProcessShell:
+    network: Network
+    public_key: str
+
+    async def run(self, target: SshTarget, command: str, stdin: bytes, limits: Limits) -> Outcome:
+        container, host_key = self._log_in(target)
+        reply = execute(container.worker, command, stdin)
+        if reply.status is None:
+            await asyncio.sleep(limits.seconds)
+        stdout = b""
+        for block in reply.blocks():
+            stdout += block
+            if len(stdout) >= limits.output_bytes:
+                return Outcome(host_key=host_key, stdout=stdout[: limits.output_bytes])
+        return Outcome(host_key=host_key, stdout=stdout, stderr=reply.stderr, status=reply.status)
+
+    def _log_in(self, target: SshTarget) -> tuple[Container, str]:
+        faults = []
+        for endpoint in target.endpoints:
+            if container := self.network.answering(endpoint.host):
+                host_key = _public_text(container.host_key)
+                if target.host_key not in (None, host_key):
+                    faults.append(SshFault.HOST_KEY_CHANGED)
+                elif self.network.admits(container, self.public_key):
+                    return container, host_key
+                else:
+                    faults.append(SshFault.LOGIN_REFUSED)
+        raise SshError(worst_fault(faults))
+
+
+def _without_comment(public_key: str) -> str:
+    return " ".join(public_key.split()[:2])
+
+
+@lru_cache(maxsize=4096)
+def _host_key(vast_id: int, changed: bool) -> Ed25519PrivateKey:
+    seed = hashlib.sha256(f"{vast_id} {changed}".encode()).digest()
+    return Ed25519PrivateKey.from_private_bytes(seed)
+
+
+def _public_text(key: Ed25519PrivateKey) -> str:
+    return key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()

@@ -1,0 +1,209 @@
+"""One worker's way through its phases, as `provingfleet-worker start` takes it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
+from provingfleet.clients.clock import Clock
+from provingfleet.sandbox.workers.host import Fault, Host
+
+_RETRY_SECONDS = 15
+_CRASH_LIMIT = 5
+# How far into a step a fault strikes.
+_PART_WAY = 0.4
+_ENDED_BY_RESTART = frozenset({Fault.CUZK_CRASH, Fault.ZOMBIE_CURIO})
+_KILLS_CUZK = (Fault.OUT_OF_MEMORY, Fault.GPU_LOST, Fault.DISK_FULL)
+_FATAL_IN = {
+    WorkerPhase.FETCHING: (Fault.BROKEN_IMAGE, Fault.DISK_FULL),
+    WorkerPhase.BENCHMARKING: (Fault.BROKEN_IMAGE, *_KILLS_CUZK),
+    WorkerPhase.STARTING: (Fault.BROKEN_IMAGE, *_KILLS_CUZK, Fault.CUZK_CRASH),
+    WorkerPhase.RUNNING: (Fault.BROKEN_IMAGE, *_KILLS_CUZK, Fault.CUZK_CRASH),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    clock: Clock
+    on_curio: Callable[[int, bool], None]
+    on_download: Callable[[int, float], None]
+    cluster_reachable: Callable[[], bool]
+
+
+class Worker:
+    def __init__(self, vast_id: int, host: Host, around: Surroundings) -> None:
+        self.vast_id = vast_id
+        self.host = host
+        self.clock = around.clock
+        self.faults = {host.fault} if host.fault else set()
+        self.extra_lines: list[str] = []
+        # On its disk.
+        self.config: list[tuple[str, str]] = []
+        self.digest = ""
+        self.fetched = 0.0
+        self.benchmarked = False
+        # Since the script started.
+        self.phase: WorkerPhase | None = None
+        """None while the script is not running."""
+        self.history: list[tuple[datetime, WorkerPhase]] = []
+        self.failure: tuple[Fault, WorkerPhase] | None = None
+        self._around = around
+        self._timer: asyncio.TimerHandle | None = None
+        self._moved_at = self.clock.now()
+        self._goal = 0.0
+        self._proving = False
+
+    @property
+    def reaches_cluster(self) -> bool:
+        return Fault.CLUSTER_UNREACHABLE not in self.faults and self._around.cluster_reachable()
+
+    @property
+    def crashes(self) -> int:
+        supervised = (WorkerPhase.STARTING, WorkerPhase.RUNNING)
+        return _CRASH_LIMIT if self.failure and self.failure[1] in supervised else 0
+
+    @property
+    def progress(self) -> float | None:
+        if self.phase == WorkerPhase.FETCHING:
+            return min(self._goal, self.fetched + self._share(self.host.fetch_seconds))
+        if self.phase == WorkerPhase.BENCHMARKING:
+            return self._share(self.host.benchmark_seconds)
+        return None
+
+    @property
+    def seconds_since_progress(self) -> float:
+        moving = self._timer and self.progress is not None
+        return 0 if moving else self._elapsed()
+
+    def start(self) -> None:
+        if self.history:
+            self.faults -= _ENDED_BY_RESTART
+        self.stop()
+        self.history = []
+        if Fault.MISSING_SCRIPT in self.faults:
+            return
+        if Fault.BROKEN_IMAGE in self.faults:
+            self._fail(Fault.BROKEN_IMAGE)
+        elif self.digest:
+            self._connect()
+        else:
+            self._enter(WorkerPhase.WAITING)
+
+    def stop(self) -> None:
+        self.failure = None
+        self._enter(None)
+
+    def configure(self, config: list[tuple[str, str]], digest: str) -> None:
+        self.config, self.digest = config, digest
+        if self.phase in (WorkerPhase.WAITING, WorkerPhase.CONNECTING):
+            self._connect()
+        elif self.phase == WorkerPhase.FAILED:
+            self.start()
+
+    def inject(self, fault: Fault) -> None:
+        self.faults.add(fault)
+        if fault == Fault.MISSING_SCRIPT:
+            self.stop()
+        elif self._fatal():
+            self._fail(fault)
+        elif fault == Fault.STALLED_FETCH and self.phase == WorkerPhase.FETCHING:
+            self._enter(WorkerPhase.FETCHING)
+        self._tell_curio()
+
+    def heal(self) -> None:
+        self.faults.clear()
+        self.extra_lines.clear()
+        if self.phase == WorkerPhase.FETCHING:
+            self._fetch()
+        self._tell_curio()
+
+    def _connect(self) -> None:
+        self._enter(WorkerPhase.CONNECTING)
+        # With its parameters in place, the time to connect is part of the time to start.
+        self._after(0 if self.benchmarked else self.host.connect_seconds, self._try_cluster)
+
+    def _try_cluster(self) -> None:
+        if not self.reaches_cluster:
+            self._after(_RETRY_SECONDS, self._try_cluster)
+        elif self.fetched < 1:
+            self._fetch()
+        else:
+            self._benchmark()
+
+    def _fetch(self) -> None:
+        self._enter(WorkerPhase.FETCHING)
+        cut_short = self._fatal() or Fault.STALLED_FETCH in self.faults
+        self._goal = max(self.fetched, _PART_WAY) if cut_short else 1
+        self._after((self._goal - self.fetched) * self.host.fetch_seconds, self._end_fetch)
+
+    def _end_fetch(self) -> None:
+        self._count_download(self._goal)
+        if fault := self._fatal():
+            self._fail(fault)
+        elif self.fetched == 1:
+            self._benchmark()
+        else:
+            self._enter(WorkerPhase.FETCHING)
+
+    def _benchmark(self) -> None:
+        if self.benchmarked:
+            self._start_daemons()
+        else:
+            self._step(WorkerPhase.BENCHMARKING, self.host.benchmark_seconds, self._start_daemons)
+
+    def _start_daemons(self) -> None:
+        self.benchmarked = True
+        self._step(
+            WorkerPhase.STARTING, self.host.start_seconds, lambda: self._enter(WorkerPhase.RUNNING)
+        )
+
+    def _step(self, phase: WorkerPhase, seconds: float, then: Callable[[], None]) -> None:
+        def strike() -> None:
+            if fault := self._fatal():
+                self._fail(fault)
+            else:
+                self._after(seconds * (1 - _PART_WAY), then)
+
+        self._enter(phase)
+        self._after(seconds * _PART_WAY, strike)
+
+    def _fatal(self) -> Fault | None:
+        fatal = _FATAL_IN.get(self.phase, ()) if self.phase else ()
+        return next((fault for fault in fatal if fault in self.faults), None)
+
+    def _fail(self, fault: Fault) -> None:
+        self.failure = fault, self.phase or WorkerPhase.WAITING
+        self._enter(WorkerPhase.FAILED)
+
+    def _enter(self, phase: WorkerPhase | None) -> None:
+        if self.phase == WorkerPhase.FETCHING:
+            self._count_download(self.progress or 0)
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._goal, self._moved_at = None, self.fetched, self.clock.now()
+        if phase and phase != self.phase:
+            self.history.append((self._moved_at, phase))
+        self.phase = phase
+        self._tell_curio()
+
+    def _after(self, seconds: float, then: Callable[[], None]) -> None:
+        self._timer = asyncio.get_running_loop().call_later(seconds, then)
+
+    def _count_download(self, share: float) -> None:
+        if share > self.fetched:
+            more, self.fetched = share - self.fetched, share
+            self._around.on_download(self.vast_id, more * PARAMETERS_GB)
+
+    def _tell_curio(self) -> None:
+        cut_off = self.faults & {Fault.ZOMBIE_CURIO, Fault.CLUSTER_UNREACHABLE}
+        proving = self.phase == WorkerPhase.RUNNING and not cut_off
+        if proving != self._proving:
+            self._proving = proving
+            self._around.on_curio(self.vast_id, proving)
+
+    def _elapsed(self) -> float:
+        return (self.clock.now() - self._moved_at).total_seconds()
+
+    def _share(self, seconds: float) -> float:
+        return min(1, self._elapsed() / seconds) if seconds else 1
