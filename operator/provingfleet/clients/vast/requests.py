@@ -1,0 +1,86 @@
+"""The bodies and queries that vast.ai is sent."""
+
+import json
+from datetime import datetime
+from functools import lru_cache
+from urllib.parse import urlencode
+
+from provingfleet.api.vast import OfferQuery, RentalRequest
+from provingfleet.clients.vast.rows import RENTAL_COLUMNS, Row
+
+PAGE_SIZE = 25
+"""The most that vast.ai lists at once."""
+
+
+def search_body(query: OfferQuery) -> Row:
+    filters: dict[str, Row] = {
+        "rentable": {"eq": True},
+        "rented": {"eq": False},
+        "external": {"eq": False},
+        "disk_space": {"gte": query.disk_gb},
+    }
+    optional = (
+        # A filter on `id` matches nothing.
+        ("ask_contract_id", "eq", query.offer_id),
+        ("cpu_ram", "gte", query.min_ram_mb),
+        ("gpu_ram", "gte", query.min_gpu_ram_mb),
+        ("cpu_cores_effective", "gte", query.min_cores),
+        ("cuda_max_good", "gte", query.min_cuda),
+        # The CUDA filter has dropped good offers when it came without this one.
+        ("compute_cap", "gte", query.min_cuda and 600),
+        ("inet_down", "gte", query.min_download_mbps),
+        ("reliability", "gte", query.min_reliability),
+        ("dph_total", "lte", query.max_dollars_per_hour),
+        ("gpu_name", "in", query.gpu_names),
+        ("geolocation", "in", query.countries),
+        ("geolocation", "notin", query.exclude_countries),
+        ("verified", "eq", query.verified),
+    )
+    for column, operator, value in optional:
+        if value:
+            filters.setdefault(column, {})[operator] = value
+    return filters | {
+        "type": "on-demand",
+        "order": [["dph_total", "asc"]],
+        "limit": query.limit,
+        "allocated_storage": query.disk_gb,
+    }
+
+
+def create_body(request: RentalRequest) -> Row:
+    return {
+        "client_id": "me",
+        "image": request.image,
+        "image_login": request.image_login,
+        "disk": request.disk_gb,
+        "label": request.label,
+        "onstart": request.onstart,
+        "runtype": "ssh_direct",
+        "user": "root",
+        # Otherwise a GPU that was just taken gives a stopped rental, which bills for its disk.
+        "cancel_unavail": True,
+    }
+
+
+@lru_cache(maxsize=256)
+def listing_path(label: str | None, token: str | None) -> str:
+    # In order of id, a rental that is made during the walk cannot push another off a page.
+    return _page(
+        "/api/v1/instances/",
+        token,
+        select_filters={} if label is None else {"label": {"eq": label}},
+        select_cols=RENTAL_COLUMNS,
+        order_by=[{"col": "id", "dir": "asc"}],
+        limit=PAGE_SIZE,
+    )
+
+
+def charges_path(start: datetime, end: datetime, token: str | None) -> str:
+    days = {"gte": int(start.timestamp()), "lte": int(end.timestamp())}
+    filters = {"day": days, "type": {"in": ["instance"]}}
+    return _page("/api/v0/charges/", token, select_filters=filters, limit=500)
+
+
+def _page(path: str, token: str | None, **values: object) -> str:
+    query = {name: json.dumps(value, separators=(",", ":")) for name, value in values.items()}
+    return f"{path}?{urlencode(query | ({'after_token': token} if token else {}))}"
