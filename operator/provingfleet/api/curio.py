@@ -1,8 +1,23 @@
 """One reading of Curio's database. Spans are ages on the database's own clock."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
 
-SNARK_TASKS = ("PoRep", "UpdateProve", "PSProve")
+POREP, SNAP, MARKET = "PoRep", "UpdateProve", "PSProve"
+SNARK_TASKS = (POREP, SNAP, MARKET)
+
+RECENT_SECONDS = 15 * 60
+"""The window of a prover's recent successes and failures."""
+FLOW_SECONDS = 30 * 60
+"""The window of a task type's throughput."""
+RATE_SECONDS = 2 * 3600
+"""The window of a prover's busy rate."""
+RATE_SAMPLES = 12
+"""How many back-to-back proofs a busy rate needs."""
+COHORT_SECONDS = 600
+"""Sectors are counted together when their times fall in one such span."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,7 +34,78 @@ class Prover:
     """The SNARK tasks that it owns."""
     recent_successes: int = 0
     recent_failures: int = 0
-    """Failed attempts of late; a preempted one is no fault."""
+    """Failed attempts of late, since its last start; a preempted one is no fault."""
     last_error: str = ""
     busy_proofs_per_hour: float | None = None
     """Its rate while it had work; None until there is enough history to tell."""
+
+
+def busy_rate(proofs: int, seconds: float) -> float | None:
+    """Proofs per hour, from proofs that each were in hand when the one before was finished."""
+    return round(proofs * 3600 / seconds, 1) if proofs >= RATE_SAMPLES and seconds > 0 else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Work:
+    """The work of one task type."""
+
+    queued: int = 0
+    """Tasks with no owner, or stranded on a machine that is not live."""
+    running: int = 0
+    oldest_wait_seconds: float = 0
+    unposted: int = 0
+    """Proofs that are due and have no task yet: only a live prover posts one."""
+    done_per_hour: float = 0
+    """What the whole cluster has finished of late."""
+
+
+class Stage(StrEnum):
+    SDR = "Sdr"
+    TREES = "Trees"
+    PRECOMMIT = "Precommit"
+    SEED = "Seed"
+    ENCODE = "Encode"
+    """Leads to an UpdateProve; the others lead to a PoRep."""
+
+
+class Cohort(NamedTuple):
+    """Sectors in one stage of a pipeline, whose proofs are not yet due."""
+
+    stage: Stage
+    sectors: int
+    seconds: float = 0
+    """In SDR, their age. Waiting for the seed, the time left. Otherwise not known."""
+
+
+def cohorts(counts: Mapping[tuple[Stage, int | None], int], now: float) -> tuple[Cohort, ...]:
+    """From sectors by stage and by span of Unix time: of creation in SDR, or of the seed."""
+    found = []
+    for (stage, span), sectors in counts.items():
+        if sectors:
+            ahead = 0 if span is None else (span + 0.5) * COHORT_SECONDS - now
+            found.append(Cohort(stage, sectors, max(0, -ahead if stage is Stage.SDR else ahead)))
+    return tuple(sorted(found))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CurioSnapshot:
+    queue_id: str
+    """Equal for all readers of one cluster, whatever their DSN."""
+    provers: tuple[Prover, ...] = ()
+    """Every machine, whether or not it runs SNARK tasks."""
+    work: Mapping[str, Work] = field(default_factory=dict)
+    """By task type."""
+    pipeline: tuple[Cohort, ...] = ()
+    market_enabled: bool = False
+    """Whether the cluster sells proofs on the market."""
+
+    def of(self, task: str) -> Work:
+        return self.work.get(task, _NO_WORK)
+
+
+_NO_WORK = Work()
+
+# Mainnet's chain. On a younger network every seed reads as due, which errs on the early side.
+GENESIS = 1598306400
+EPOCH_SECONDS = 30
+SEED_CONFIDENCE_EPOCHS = 3

@@ -1,0 +1,52 @@
+"""Curio's database over the PostgreSQL protocol."""
+
+from collections.abc import Sequence
+
+from provingfleet.api.curio import CurioSnapshot
+from provingfleet.api.fleet_spec import CurioSource
+from provingfleet.api.worker import curio_address
+from provingfleet.clients.curio import checks
+from provingfleet.clients.curio.reading import read_snapshot
+from provingfleet.clients.curio.session import Connection, Session
+
+
+class PostgresCurio:
+    """Connects at first use. No call takes longer than `timeout` seconds."""
+
+    def __init__(self, dsn: str, source: CurioSource, *, timeout: float = 10) -> None:
+        self._source = source
+        self._session = Session(dsn, source.search_path, timeout)
+
+    async def snapshot(self) -> CurioSnapshot:
+        heartbeat = self._source.heartbeat_timeout.total_seconds()
+        return await self._session.run(lambda connection: read_snapshot(connection, heartbeat))
+
+    async def cordon(self, vast_id: int) -> None:
+        await self._change("UPDATE harmony_machines SET unschedulable = true", vast_id)
+
+    async def uncordon(self, vast_id: int) -> None:
+        await self._change("UPDATE harmony_machines SET unschedulable = false", vast_id)
+
+    async def release(self, vast_id: int) -> None:
+        await self._change("DELETE FROM harmony_machines", vast_id)
+
+    async def missing_grants(self) -> list[str]:
+        """The GRANT statements that the role still needs."""
+        schema = self._source.search_path
+        return await self._session.run(lambda connection: checks.missing_grants(connection, schema))
+
+    async def layer_problems(self, layers: Sequence[str]) -> list[str]:
+        """What is wrong with running these layers, over `base`, on a rental."""
+
+        async def read(connection: Connection) -> dict[str, str]:
+            query = "SELECT title, config FROM harmony_config WHERE title = ANY(%s)"
+            return dict(await (await connection.execute(query, [["base", *layers]])).fetchall())
+
+        return checks.layer_problems(await self._session.run(read), layers, self._source.tasks)
+
+    async def aclose(self) -> None:
+        await self._session.aclose()
+
+    async def _change(self, statement: str, vast_id: int) -> None:
+        query, values = f"{statement} WHERE host_and_port = %s", [curio_address(vast_id)]
+        await self._session.run(lambda connection: connection.execute(query, values), write=True)

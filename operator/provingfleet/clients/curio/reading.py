@@ -1,0 +1,177 @@
+"""The queries behind one snapshot. Times are compared in the database, with its own `now()`."""
+
+from collections import Counter
+from typing import Any
+
+from provingfleet.api import curio
+from provingfleet.api.curio import CurioSnapshot, Prover, Stage, Work
+from provingfleet.api.text import one_line
+from provingfleet.clients.curio.session import Connection
+
+_SNARK = "name IN ('PoRep', 'UpdateProve', 'PSProve')"
+_LIVE = "m.last_contact > now() - %(heartbeat)s * interval '1 second'"
+
+# The time of the first migration tells one cluster from another.
+_CLUSTER = """
+SELECT current_database() || '/' || current_schema(),
+       (SELECT extract(epoch FROM min(applied))::float8 FROM base),
+       EXISTS (SELECT 1 FROM proofshare_meta WHERE enabled),
+       extract(epoch FROM now())::float8
+"""
+
+_TASKS = f"""
+SELECT t.name, t.owner_id, coalesce({_LIVE}, false), count(*),
+       extract(epoch FROM now() - min(t.posted_time))::float8
+FROM harmony_task t LEFT JOIN harmony_machines m ON m.id = t.owner_id
+WHERE t.{_SNARK}
+GROUP BY 1, 2, 3
+"""
+
+_MACHINES = f"""
+SELECT m.id, m.host_and_port, d.machine_name, coalesce(d.tasks, ''), {_LIVE},
+       coalesce(m.unschedulable, false)
+FROM harmony_machines m LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
+ORDER BY m.host_and_port, m.id
+"""
+
+# History is never pruned, so each query of it is bounded by `work_end`, which leads its index.
+_FLOW = f"""
+SELECT name, count(*) FROM harmony_task_history
+WHERE work_end > now() - %(flow)s * interval '1 second' AND result AND {_SNARK}
+GROUP BY 1
+"""
+
+# Proofs overlap, so their own spans say nothing. The time between two completions does, if the
+# second proof was in hand at the first.
+_RATES = f"""
+SELECT host, count(*), extract(epoch FROM sum(work_end - previous_end))::float8
+FROM (
+    SELECT completed_by_host_and_port AS host, work_start, work_end,
+           lag(work_end) OVER (PARTITION BY completed_by_host_and_port ORDER BY work_end)
+               AS previous_end
+    FROM harmony_task_history
+    WHERE work_end > now() - %(rate)s * interval '1 second' AND result AND {_SNARK}
+) proofs
+WHERE work_start < previous_end
+GROUP BY 1
+"""
+
+# `startup_time` and `work_end` are both on the worker's clock.
+_RECENT = f"""
+SELECT m.id, count(*) FILTER (WHERE h.result), count(*) FILTER (WHERE NOT h.result),
+       (array_agg(h.err ORDER BY h.work_end DESC) FILTER (WHERE NOT h.result))[1]
+FROM (
+    SELECT completed_by_host_and_port AS host, work_end, result, left(err, 1000) AS err
+    FROM harmony_task_history
+    WHERE work_end > now() - %(recent)s * interval '1 second' AND {_SNARK}
+      AND (result OR err IS DISTINCT FROM 'preempted')
+    OFFSET 0  -- Keeps the planner from scanning history once for each machine.
+) h
+JOIN harmony_machines m ON m.host_and_port = h.host
+LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
+WHERE d.startup_time IS NULL OR h.work_end > d.startup_time
+GROUP BY 1
+"""
+
+# Left out: sectors whose SDR nobody has begun, and those stuck well past the precommit batch's 4 h.
+_PIPELINES = """
+WITH sealing AS (
+    SELECT *, %(genesis)s + (seed_epoch + %(confidence)s) * %(epoch)s AS due
+    FROM (
+        SELECT create_time, task_id_sdr, after_sdr, after_tree_r, precommit_ready_at,
+               after_precommit_msg_success AS precommitted, seed_epoch
+        FROM sectors_sdr_pipeline
+        WHERE NOT failed AND NOT after_porep AND task_id_porep IS NULL
+    ) unproved
+)
+SELECT 'Sdr', floor(extract(epoch FROM create_time) / %(cohort)s)::bigint, count(*)
+FROM sealing JOIN harmony_task t ON t.id = task_id_sdr
+WHERE NOT after_sdr AND t.owner_id IS NOT NULL GROUP BY 2
+UNION ALL
+SELECT 'Trees', NULL, count(*) FROM sealing WHERE after_sdr AND NOT after_tree_r
+UNION ALL
+SELECT 'Precommit', NULL, count(*) FROM sealing
+WHERE after_tree_r AND (NOT precommitted OR due IS NULL)
+  AND coalesce(precommit_ready_at, now()) > now() - interval '6 hours'
+UNION ALL
+SELECT 'Seed', due / %(cohort)s, count(*) FROM sealing
+WHERE precommitted AND due > extract(epoch FROM now()) GROUP BY 2
+UNION ALL
+SELECT 'PoRep', NULL, count(*) FROM sealing WHERE precommitted AND due <= extract(epoch FROM now())
+UNION ALL
+SELECT CASE WHEN after_encode THEN 'UpdateProve' ELSE 'Encode' END, NULL, count(*)
+FROM sectors_snap_pipeline
+WHERE NOT failed AND data_assigned AND NOT after_prove AND task_id_prove IS NULL GROUP BY 1
+UNION ALL
+SELECT 'PSProve', NULL, count(*) FROM proofshare_queue
+WHERE NOT compute_done AND compute_task_id IS NULL
+"""
+
+_CONSTANTS = {
+    "flow": curio.FLOW_SECONDS,
+    "rate": curio.RATE_SECONDS,
+    "recent": curio.RECENT_SECONDS,
+    "cohort": curio.COHORT_SECONDS,
+    "genesis": curio.GENESIS,
+    "epoch": curio.EPOCH_SECONDS,
+    "confidence": curio.SEED_CONFIDENCE_EPOCHS,
+}
+
+
+async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> CurioSnapshot:
+    async def rows(query: str) -> list[tuple[Any, ...]]:
+        cursor = await connection.execute(query, {**_CONSTANTS, "heartbeat": heartbeat_seconds})
+        return await cursor.fetchall()
+
+    tasks = await rows(_TASKS)
+    [(place, founded, market_enabled, now)] = await rows(_CLUSTER)
+    flow = dict(await rows(_FLOW))
+    rates = {host: curio.busy_rate(count, seconds) for host, count, seconds in await rows(_RATES)}
+    recent = {machine: rest for machine, *rest in await rows(_RECENT)}
+    pipelines = await rows(_PIPELINES)
+
+    owned: Counter[int] = Counter()
+    for _, owner, _, count, _ in tasks:
+        owned[owner] += count
+    provers = []
+    for machine, address, name, registered, live, cordoned in await rows(_MACHINES):
+        successes, failures, error = recent.get(machine, (0, 0, None))
+        provers.append(
+            Prover(
+                address=address,
+                name=name,
+                tasks=tuple(filter(None, map(str.strip, registered.split(",")))),
+                live=live,
+                cordoned=cordoned,
+                running=owned[machine],
+                recent_successes=successes,
+                recent_failures=failures,
+                last_error=one_line(error or "", 300),
+                busy_proofs_per_hour=rates.get(address),
+            )
+        )
+
+    def work(task: str) -> Work:
+        groups = [(live, count, age) for name, _, live, count, age in tasks if name == task]
+        return Work(
+            queued=sum(count for live, count, _ in groups if not live),
+            running=sum(count for live, count, _ in groups if live),
+            oldest_wait_seconds=max([0, *(age for live, _, age in groups if not live)]),
+            unposted=sum(count for kind, _, count in pipelines if kind == task),
+            done_per_hour=flow.get(task, 0) * 3600 / curio.FLOW_SECONDS,
+        )
+
+    return CurioSnapshot(
+        queue_id=f"{place}/{founded}",
+        provers=tuple(provers),
+        work={task: work(task) for task in curio.SNARK_TASKS},
+        pipeline=curio.cohorts(
+            {
+                (Stage(kind), span): count
+                for kind, span, count in pipelines
+                if kind not in curio.SNARK_TASKS
+            },
+            now,
+        ),
+        market_enabled=market_enabled,
+    )
