@@ -11,7 +11,8 @@ _SHORTEST_SECRET_LINE = 8
 
 _UNSAFE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]"  # colours and cursor moves
-    r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\n\x80-\x9f]*(?:\x07|\x1b\\|\x9c)"  # titles, links
+    # Window titles and links.
+    r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\n\x80-\x9f]*(?:\x07|\x1b\\|\x9c)"
     r"|\x1b[ -/]{0,8}[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ufeff"
     r"\ud800-\udfff\ufffe\uffff\U000e0000-\U000e007f]"
@@ -45,7 +46,7 @@ def clean(text: str) -> str:
 
 
 def one_line(text: str, limit: int) -> str:
-    """Clean text on one line of at most `limit` characters. Redact first: a cut secret is not found."""
+    """Clean text on one line of at most `limit` characters. Redact before cutting with this."""
     if not text.isprintable():
         text = clean(text.replace("\r", " "))
     text = " ".join(text.split())
@@ -69,7 +70,7 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def _forms(secret: str) -> set[str]:
-    """A secret as a log may show it: whole, URL-encoded, a line of it, or the password inside it."""
+    """A secret as a log may show it: whole, URL-encoded, one line, or the password inside it."""
     forms = {secret, quote(secret, safe="")}
     forms.update(
         line for line in map(str.strip, secret.splitlines()) if len(line) >= _SHORTEST_SECRET_LINE

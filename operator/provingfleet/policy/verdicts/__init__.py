@@ -1,0 +1,16 @@
+"""The rules that turn a Diagnosis's evidence into a verdict."""
+
+from provingfleet.policy.verdicts.at_vast import boot_error, wrong_hardware
+from provingfleet.policy.verdicts.judgement import judge
+from provingfleet.policy.verdicts.ruling import Cause
+from provingfleet.policy.verdicts.thresholds import LOADING_STALL, failing_tasks, stall_after
+
+__all__ = [
+    "LOADING_STALL",
+    "Cause",
+    "boot_error",
+    "failing_tasks",
+    "judge",
+    "stall_after",
+    "wrong_hardware",
+]

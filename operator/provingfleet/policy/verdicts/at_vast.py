@@ -1,0 +1,129 @@
+"""Verdicts from vast.ai's own view of a rental."""
+
+import re
+
+from provingfleet.api.diagnosis import Remedy
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.grant import Quote
+from provingfleet.api.vast import Rental
+from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.ruling import (
+    Cause,
+    Line,
+    Ruling,
+    cluster_fault,
+    failed,
+    inconclusive,
+    minutes,
+    starting,
+)
+from provingfleet.policy.verdicts.signatures import in_container_log
+
+# Only errors that a retry does not mend: the message also carries timeouts and package names.
+_BAD_IMAGE = re.compile(
+    r"pull access denied|manifest unknown|manifest for \S{1,300} not found"
+    r"|invalid reference format|unauthorized: ",
+    re.IGNORECASE,
+)
+_BOOT_ERROR = re.compile(
+    r"OCI runtime create failed|GPU error|unable to start instance|no space left on device",
+    re.IGNORECASE,
+)
+_DISK_TOLERANCE = 0.9
+
+
+def boot_error(rental: Rental) -> bool:
+    """Whether vast.ai says that the container cannot start. A running one's message is stale."""
+    message = rental.status_message
+    return not rental.running and bool(_BAD_IMAGE.search(message) or _BOOT_ERROR.search(message))
+
+
+def wrong_hardware(rental: Rental, ordered: Quote) -> bool:
+    """What vast.ai left out is no mismatch. Nor is RAM: a rental's share of it is only derived."""
+    came, wanted = _model(rental.gpu_name), _model(ordered.gpu_name)
+    return (
+        bool(came and wanted and came != wanted)
+        or 0 < rental.num_gpus < ordered.num_gpus
+        or 0 < rental.disk_gb < ordered.disk_gb * _DISK_TOLERANCE
+    )
+
+
+def _model(name: str) -> str:
+    return name.lower().replace("_", "").replace(" ", "").removeprefix("unknown")
+
+
+def state_line(rental: Rental) -> Line:
+    states = f"actual {rental.actual_status}, intended {rental.intended_status}"
+    return "vast", f"{states}, next {rental.next_state}: {rental.status_message}"
+
+
+def hardware_line(machine: Rental | Quote) -> Line:
+    source = "vast" if isinstance(machine, Rental) else "order"
+    return source, f"{machine.num_gpus} x {machine.gpu_name}, {machine.disk_gb:g} GB of disk"
+
+
+def by_contract(evidence: Evidence) -> Ruling | None:
+    """What is settled whatever the worker might say."""
+    rental, ordered = evidence.rental, evidence.ordered
+    state = state_line(rental)
+    if not evidence.ours and (rental.running or rental.stopped or rental.offline):
+        return inconclusive(Cause.UNTRACKED, "It is untracked, so nothing logs in to it.", state)
+    if not rental.running and (ruling := _at_rest(evidence, state)):
+        return ruling
+    if evidence.ours and ordered and wrong_hardware(rental, ordered):
+        lines = hardware_line(rental), hardware_line(ordered)
+        return failed(Cause.WRONG_HARDWARE, Remedy.REPLACE, "It is not what was ordered.", *lines)
+    return None
+
+
+def _at_rest(evidence: Evidence, state: Line) -> Ruling | None:
+    rental = evidence.rental
+    if rental.ends_at and rental.ends_at <= evidence.now:
+        return failed(Cause.CONTRACT_ENDED, Remedy.REPLACE, "Its contract has ended.", state)
+    if evidence.out_of_credit and rental.stopped and not evidence.stopped_on_purpose:
+        return cluster_fault(Cause.OUT_OF_CREDIT, "The vast.ai account is out of credit.", state)
+    if evidence.resume_failed:
+        summary = "vast.ai did not start it again in time: its GPU may be taken."
+        return failed(Cause.RESUME_FAILED, Remedy.REPLACE, summary, state)
+    if evidence.stopped_on_purpose and evidence.ours:
+        return inconclusive(Cause.STOPPED, "It was stopped on purpose.", state)
+    if not rental.stopped:
+        return None
+    if evidence.ever_ran:
+        return inconclusive(Cause.STOPPED, "vast.ai stopped it, and it may start again.", state)
+    summary = "vast.ai stopped it before it ever ran."
+    return _cannot_boot(rental) or failed(Cause.NEVER_STARTED, Remedy.REPLACE, summary, state)
+
+
+def _cannot_boot(rental: Rental) -> Ruling | None:
+    if not boot_error(rental):
+        return None
+    if _BAD_IMAGE.search(rental.status_message):
+        cause, summary = Cause.BAD_IMAGE, "The host cannot pull worker.image."
+    else:
+        cause, summary = Cause.BOOT_ERROR, "vast.ai cannot start the container."
+    return failed(cause, Remedy.REPLACE, summary, state_line(rental))
+
+
+def not_up(evidence: Evidence) -> Ruling:
+    """It should run, and vast.ai shows it neither running nor offline."""
+    rental, state = evidence.rental, state_line(evidence.rental)
+    if ruling := _cannot_boot(rental):
+        return ruling
+    # The old status lingers after a start or a reboot.
+    still = min(evidence.vast_unchanged_for, thresholds.since_start(evidence))
+    remedy = Remedy.REBOOT if evidence.ever_ran else Remedy.REPLACE
+    exited = rental.actual_status == "exited"
+    # Counted from the order, as a container that keeps coming up has always just started.
+    age = evidence.now - (rental.created_at or evidence.started_at)
+    futile = age > thresholds.LOADING_LIMIT and not evidence.was_ready
+    if exited and (still > thresholds.EXITED_WAIT or futile):
+        summary = "Its container ended, and does not stay up."
+        ended = failed(Cause.CONTAINER_EXITED, Remedy.REPLACE if futile else remedy, summary, state)
+        return in_container_log(evidence, at_least=ended.remedy) or ended
+    if still > thresholds.LOADING_STALL:
+        summary = f"vast.ai has shown no progress for {minutes(still)}."
+        return failed(Cause.STUCK_LOADING, remedy, summary, state)
+    if futile and not evidence.ever_ran:
+        return failed(Cause.STUCK_LOADING, remedy, f"It has loaded for {minutes(age)}.", state)
+    return starting("vast.ai is starting the container.", state)

@@ -1,0 +1,28 @@
+"""What Curio's database says of a worker."""
+
+from provingfleet.api.curio import SNARK_TASKS, Prover
+from provingfleet.api.evidence import Evidence
+from provingfleet.policy.verdicts.ruling import Line
+from provingfleet.policy.verdicts.thresholds import failing_tasks
+
+
+def takes_wanted_tasks(evidence: Evidence, prover: Prover) -> bool:
+    tasks, wanted = set(prover.tasks), evidence.wanted_tasks
+    return tasks.issuperset(wanted) if wanted else not tasks.isdisjoint(SNARK_TASKS)
+
+
+def proving(evidence: Evidence) -> bool:
+    """Whether it is live, takes the right tasks, and does not fail them."""
+    prover = evidence.prover
+    if prover is None or not prover.live:
+        return False
+    return takes_wanted_tasks(evidence, prover) and not failing_tasks(prover)
+
+
+def prover_line(evidence: Evidence) -> Line:
+    prover = evidence.prover
+    if prover is None:
+        return "database", "no row in harmony_machines" if evidence.curio_known else "not read"
+    state = ("live" if prover.live else "not live") + (", cordoned" if prover.cordoned else "")
+    history = f"{prover.recent_successes} recent successes, {prover.recent_failures} failures"
+    return "database", f"{state}, {prover.running} running, {history}; {','.join(prover.tasks)}"

@@ -1,0 +1,94 @@
+"""Picks the rules that apply, and writes their ruling as a status of bounded size."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from provingfleet.api.diagnosis import DiagnosisStatus, Excerpt
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.text import one_line, redact
+from provingfleet.api.worker import WorkerPhase
+from provingfleet.policy.verdicts.at_vast import by_contract, hardware_line, not_up, state_line
+from provingfleet.policy.verdicts.host import LOGS, Host, report_line
+from provingfleet.policy.verdicts.in_curio import prover_line
+from provingfleet.policy.verdicts.ruling import Line, Ruling
+from provingfleet.policy.verdicts.running import running
+from provingfleet.policy.verdicts.signatures import MAX_TEXT_CHARS, tail
+from provingfleet.policy.verdicts.silence import contact_line, without_report
+from provingfleet.policy.verdicts.startup import not_running
+
+# In bytes of JSON. With every source full they add up to under 24,000.
+_LOG_BYTES = 1900
+_READING_BYTES = 800
+_QUOTE_BYTES = 400
+_QUOTES = 6
+
+
+def judge(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus:
+    """The rules read the text before it is redacted: a secret may be a word such as `curio`."""
+    secrets = tuple(secrets)
+    host = Host.of(evidence.host) if evidence.host else Host({}, complete=False)
+    ruling = _rule(evidence, host)
+    return DiagnosisStatus(
+        verdict=ruling.verdict,
+        cause=ruling.cause and ruling.cause.value,
+        cluster_side=ruling.cluster_side,
+        remedy=ruling.remedy,
+        summary=ruling.summary,
+        quotes=[_quote(line, secrets) for line in list(dict.fromkeys(ruling.quotes))[:_QUOTES]],
+        evidence=[_excerpt(line, secrets) for line in _gathered(evidence, host) if line[1].strip()],
+    )
+
+
+def _rule(evidence: Evidence, host: Host) -> Ruling:
+    if ruling := by_contract(evidence):
+        return ruling
+    report = evidence.host.report if evidence.host else None
+    if report is None:
+        up = evidence.rental.running or evidence.rental.offline
+        return without_report(evidence) if up else not_up(evidence)
+    rules = running if report.phase == WorkerPhase.RUNNING else not_running
+    return rules(evidence, report, host)
+
+
+def _gathered(evidence: Evidence, host: Host) -> Iterator[Line]:
+    yield "vast", f"{state_line(evidence.rental)[1]}\n{hardware_line(evidence.rental)[1]}"
+    yield "vast-logs", tail(evidence.vast_logs)
+    yield contact_line(evidence)
+    source, row = prover_line(evidence)
+    yield source, f"{row}\n{evidence.prover.last_error if evidence.prover else ''}"
+    if evidence.host and evidence.host.report:
+        yield report_line(evidence.host.report)
+    yield from host.sections.items()
+
+
+def _quote(line: Line, secrets: tuple[str, ...]) -> Excerpt:
+    """A long line keeps both ends: its time is at the start, and a wrapped error at the end."""
+    source, text = line
+    text = one_line(redact(text[:MAX_TEXT_CHARS], secrets), MAX_TEXT_CHARS)
+    if _size(text) > _QUOTE_BYTES:
+        text = f"{_start(text, _QUOTE_BYTES // 3)} … {_end(text, _QUOTE_BYTES * 2 // 3 - 8)}"
+    return Excerpt(source=source, text=text)
+
+
+def _excerpt(line: Line, secrets: tuple[str, ...]) -> Excerpt:
+    source, text = line
+    text = redact(text[:MAX_TEXT_CHARS], secrets).strip()
+    is_log = source in LOGS or source == "vast-logs"
+    return Excerpt(
+        source=source, text=_end(text, _LOG_BYTES) if is_log else _start(text, _READING_BYTES)
+    )
+
+
+def _size(text: str) -> int:
+    return len(json.dumps(text))
+
+
+def _start(text: str, size: int) -> str:
+    text = text[:size]
+    while (actual := _size(text)) > size:
+        text = text[: len(text) * size // actual]
+    return text
+
+
+def _end(text: str, size: int) -> str:
+    return _start(text[-size:][::-1], size)[::-1]

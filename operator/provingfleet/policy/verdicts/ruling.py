@@ -1,0 +1,94 @@
+"""What a rule concludes, before its quotes are redacted and cut."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from provingfleet.api.diagnosis import Remedy, Verdict
+
+Line = tuple[str, str]
+"""A source and a line of its text."""
+
+
+class Cause(StrEnum):
+    UNTRACKED = "Untracked"
+    STOPPED = "Stopped"
+    OUT_OF_CREDIT = "OutOfCredit"
+    CONTRACT_ENDED = "ContractEnded"
+    RESUME_FAILED = "ResumeFailed"
+    NEVER_STARTED = "NeverStarted"
+    WRONG_HARDWARE = "WrongHardware"
+    BAD_IMAGE = "BadImage"
+    BOOT_ERROR = "BootError"
+    STUCK_LOADING = "StuckLoading"
+    CONTAINER_EXITED = "ContainerExited"
+
+    OFFLINE = "Offline"
+    NO_ANSWER = "NoAnswer"
+    LOGIN_REFUSED = "LoginRefused"
+    HOST_KEY_CHANGED = "HostKeyChanged"
+    HOST_UNRESPONSIVE = "HostUnresponsive"
+    NO_WORKER = "NoWorker"
+
+    NOT_CONFIGURED = "NotConfigured"
+    STALLED = "Stalled"
+    CRASH_LOOP = "CrashLoop"
+    WORKER_FAILED = "WorkerFailed"
+    NOT_REGISTERED = "NotRegistered"
+    WRONG_TASKS = "WrongTasks"
+    SLOW = "Slow"
+
+    OUT_OF_MEMORY = "OutOfMemory"
+    MEMORY_BUDGET = "MemoryBudget"
+    PINNED_MEMORY = "PinnedMemory"
+    DISK_FULL = "DiskFull"
+    GPU_DRIVER = "GpuDriver"
+    GPU_FAULT = "GpuFault"
+    WRONG_PROOF = "WrongProof"
+    PARAMETERS = "Parameters"
+    CUZK_DOWN = "CuzkDown"
+    CUZK_STUCK = "CuzkStuck"
+    CURIO_EXITED = "CurioExited"
+    TASKS_FAILING = "TasksFailing"
+
+    CLUSTER_UNREACHABLE = "ClusterUnreachable"
+    DATABASE_UNREACHABLE = "DatabaseUnreachable"
+    INDEX_UNREACHABLE = "IndexUnreachable"
+    CHAIN_UNREACHABLE = "ChainUnreachable"
+    INPUT_UNREACHABLE = "InputUnreachable"
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    verdict: Verdict
+    cause: Cause | None
+    summary: str
+    """Our own words and numbers. It reaches Events and alerts, so no host's text goes in it."""
+    quotes: tuple[Line, ...] = ()
+    remedy: Remedy | None = None
+    cluster_side: bool = False
+
+
+def starting(summary: str, *quotes: Line) -> Ruling:
+    return Ruling(Verdict.STARTING, None, summary, quotes)
+
+
+def degraded(cause: Cause, summary: str, *quotes: Line) -> Ruling:
+    return Ruling(Verdict.DEGRADED, cause, summary, quotes)
+
+
+def inconclusive(cause: Cause, summary: str, *quotes: Line) -> Ruling:
+    return Ruling(Verdict.INCONCLUSIVE, cause, summary, quotes)
+
+
+def failed(cause: Cause, remedy: Remedy, summary: str, *quotes: Line) -> Ruling:
+    return Ruling(Verdict.FAILED, cause, summary, quotes, remedy)
+
+
+def cluster_fault(cause: Cause, summary: str, *quotes: Line) -> Ruling:
+    """It has no remedy: nothing that is done to the machine would help."""
+    return Ruling(Verdict.FAILED, cause, summary, quotes, cluster_side=True)
+
+
+def minutes(span: timedelta) -> str:
+    return f"{span // timedelta(minutes=1)} min"

@@ -1,0 +1,112 @@
+"""Verdicts on a worker that says it runs. What it does now decides; its logs only explain."""
+
+from dataclasses import replace
+
+from provingfleet.api.curio import Prover
+from provingfleet.api.diagnosis import Remedy, Verdict
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.worker import WorkerReport
+from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.blame import apportion, closed_ports, explain
+from provingfleet.policy.verdicts.host import Host, report_line
+from provingfleet.policy.verdicts.in_curio import prover_line, proving, takes_wanted_tasks
+from provingfleet.policy.verdicts.ruling import Cause, Ruling, degraded, failed, starting
+from provingfleet.policy.verdicts.signatures import CLUSTER, PINNED, ROOTS, SYMPTOMS, recognise
+from provingfleet.policy.verdicts.startup import overdue
+
+
+def running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+    ruling = _daemon_down(evidence, report, host) or (
+        _by_curio(evidence, report, host) if evidence.curio_known else _by_itself(host)
+    )
+    if ruling:
+        return apportion(ruling, evidence)
+    lines = report_line(report), prover_line(evidence)
+    summary = "It is live in Curio." if evidence.curio_known else "cuzk and Curio are running."
+    return _impaired(evidence, host) or Ruling(Verdict.HEALTHY, None, summary, lines)
+
+
+def _daemon_down(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+    if host.cuzk_silent() and host.lacks("cuzk", "cuzk-daemon"):
+        status = "cuzk-status", host.text("cuzk-status")
+        ruling = failed(Cause.CUZK_DOWN, Remedy.RESTART, "cuzk is not running.", status)
+    elif host.lacks("curio") and not proving(evidence):
+        listed = "processes", host.text("processes")
+        ruling = failed(Cause.CURIO_EXITED, Remedy.RESTART, "Curio is not running.", listed)
+    else:
+        return None
+    needs_cluster = ruling.cause == Cause.CURIO_EXITED
+    return explain(ruling, host, ("report", report.error), needs_cluster=needs_cluster)
+
+
+def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+    prover = evidence.prover
+    if prover is None or not prover.live:
+        return _not_live(evidence, report, host)
+    if not takes_wanted_tasks(evidence, prover):
+        # Curio writes its task types a moment after its row.
+        if not prover.tasks and _registering(evidence, host):
+            return starting("Curio is registering.", prover_line(evidence))
+        summary = "It does not take the wanted tasks: check worker.layers."
+        return failed(Cause.WRONG_TASKS, Remedy.RESTART, summary, prover_line(evidence))
+    return _failing(evidence, prover, host) if thresholds.failing_tasks(prover) else None
+
+
+def _registering(evidence: Evidence, host: Host) -> bool:
+    age = host.age_of("curio")
+    return (thresholds.since_start(evidence) if age is None else age) < thresholds.REGISTRATION_WAIT
+
+
+def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+    line = prover_line(evidence)
+    summary = "Its processes are up, but Curio's database does not show it live."
+    zombie = failed(Cause.NOT_REGISTERED, Remedy.RESTART, summary, line)
+    if _registering(evidence, host):
+        if report.crashes >= thresholds.CRASH_LOOP:
+            return explain(zombie, host, ("report", report.error), needs_cluster=True)
+        return overdue(evidence, report) or starting("Curio is registering.", line)
+    # Curio never writes a deleted row again, so once the way is open its old errors excuse nothing.
+    stranded = evidence.prover is None and host.ports("open")
+    found = closed_ports(host) or (None if stranded else recognise(host.errors("curio"), CLUSTER))
+    return replace(found, quotes=(line, *found.quotes)) if found else zombie
+
+
+def _failing(evidence: Evidence, prover: Prover, host: Host) -> Ruling:
+    line = prover_line(evidence)
+    restarted = evidence.was_ready and thresholds.since_start(evidence) < thresholds.TASK_MEMORY
+    if restarted and not recognise(host.errors("cuzk", "curio"), (*ROOTS, *SYMPTOMS)):
+        return degraded(Cause.TASKS_FAILING, "Its tasks failed, but none since it started.", line)
+    ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "Its tasks fail.", line)
+    return explain(ruling, host, ("database", prover.last_error), needs_cluster=True)
+
+
+def _by_itself(host: Host) -> Ruling | None:
+    """With Curio's database unread, only what the host shows at this moment can fail it."""
+    if ruling := closed_ports(host):
+        return ruling
+    failures = host.cuzk_number("counters", "total_failed") or 0
+    completed = host.cuzk_number("counters", "total_completed")
+    if failures >= thresholds.TASK_FAILURES and completed == 0:
+        line = "cuzk-status", f"total_failed {failures}, total_completed 0"
+        ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "cuzk fails every proof.", line)
+        return explain(ruling, host, line, needs_cluster=False)
+    return recognise(host.errors("curio"), SYMPTOMS[:2]) if host.cuzk_silent() else None
+
+
+def _impaired(evidence: Evidence, host: Host) -> Ruling | None:
+    found = recognise(host.errors("gpu"), ROOTS) or recognise(host.errors("cuzk"), [PINNED])
+    if found and found.cause:
+        return degraded(found.cause, f"{found.summary} It still takes work.", *found.quotes)
+    if host.cuzk_silent():
+        status = "cuzk-status", host.text("cuzk-status")
+        return degraded(Cause.CUZK_STUCK, "cuzk does not give its status.", status)
+    budget, limit = host.cuzk_number("memory", "total_bytes"), host.memory_limit()
+    if budget and limit and budget > limit:
+        line = "memory", f"cuzk's budget is {budget} bytes, and the limit {limit}"
+        return degraded(Cause.MEMORY_BUDGET, "cuzk may use more memory than it has.", line)
+    rate = evidence.prover.busy_proofs_per_hour if evidence.prover else None
+    expected = evidence.expected_proofs_per_hour
+    if rate is not None and expected and rate < expected * thresholds.SLOW_SHARE:
+        summary = f"It gives {rate:.0f} proofs/h while busy, where {expected:.0f} were expected."
+        return degraded(Cause.SLOW, summary, prover_line(evidence))
+    return None

@@ -1,0 +1,173 @@
+"""What Curio, cuzk and CUDA print when they fail, and what each failure calls for."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from provingfleet.api.diagnosis import Remedy
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.text import clean
+from provingfleet.policy.verdicts.ruling import Cause, Line, Ruling, failed
+
+MAX_TEXT_CHARS = 64 * 1024
+_QUOTES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    cause: Cause
+    remedy: Remedy
+    summary: str
+    pattern: str
+
+
+# A root cause stands before the errors that it brings on. Repeats are bounded: hosts write logs.
+_HOST = (
+    Signature(Cause.DISK_FULL, Remedy.REPLACE, "Its disk is full.", r"[Nn]o space left on device"),
+    Signature(
+        Cause.OUT_OF_MEMORY,
+        Remedy.REPLACE,
+        "It ran out of memory.",
+        r"Killed\b|(?:exit|exited|status|code):? 137\b|oom_kill [1-9]",
+    ),
+    Signature(
+        Cause.MEMORY_BUDGET,
+        Remedy.REPLACE,
+        "It has too little memory for a proof.",
+        r"insufficient memory budget for SRS|acquire request exceeds total budget",
+    ),
+    Signature(
+        Cause.GPU_DRIVER,
+        Remedy.REPLACE,
+        "Its GPU or driver cannot run this image.",
+        r"CUDA driver version is insufficient|no kernel image is available",
+    ),
+    Signature(
+        Cause.WRONG_PROOF,
+        Remedy.REPLACE,
+        "It computes wrong proofs.",
+        r"self-check FAILED|porep (?:proof )?failed to validate|proof check failed",
+    ),
+    Signature(
+        Cause.PARAMETERS,
+        Remedy.RESTART,
+        "Its proof parameters are missing or damaged.",
+        r"SRS param file not found|C1 parse/SRS load failed|checksum mismatch in param file"
+        r"|fetching proof parameters:|failed to fetch params",
+    ),
+    Signature(
+        Cause.GPU_FAULT,
+        Remedy.REBOOT,
+        "Its GPU fails.",
+        r"partition GPU proving failed|GPU prove (?:start|finish) failed|GPU proving task panicked"
+        r"|nvidia-smi not available|panicked at|cudaGetLastError\(\)@|out of memory"
+        r"|illegal memory access|no CUDA-capable device|Failed to initialize NVML"
+        r"|NVIDIA-SMI has failed|No devices were found",
+    ),
+)
+PINNED = Signature(
+    Cause.PINNED_MEMORY,
+    Remedy.REBOOT,
+    "It cannot pin memory for the GPU.",
+    r"cudaHostAlloc failed|pinned pool checkout FAILED",
+)
+CLUSTER = (
+    Signature(
+        Cause.INDEX_UNREACHABLE,
+        Remedy.RESTART,
+        "It cannot reach Curio's index store.",
+        r"failed to start index store|creating cassandra session",
+    ),
+    Signature(
+        Cause.CHAIN_UNREACHABLE,
+        Remedy.RESTART,
+        "It cannot use the chain node.",
+        r"failed to establish connection with all chain nodes|could not get API info"
+        r"|Network mismatch for node",
+    ),
+    Signature(
+        Cause.DATABASE_UNREACHABLE,
+        Remedy.RESTART,
+        "It cannot reach Curio's database.",
+        r"Cannot keepalive|failed to check node flags|Could not record completion \(retrying\)"
+        r"|Cannot determine ownership|Unable to connect to database|redacted db error"
+        r"|failed to connect to .{0,200}database=",
+    ),
+    Signature(
+        Cause.INPUT_UNREACHABLE,
+        Remedy.RESTART,
+        "It cannot get its input from the storage nodes.",
+        r"failed to generate vanilla proof|read snap vanilla proof|failed to get proof",
+    ),
+)
+ROOTS = (*_HOST, *CLUSTER)
+SYMPTOMS = (
+    Signature(
+        Cause.CUZK_STUCK,
+        Remedy.RESTART,
+        "cuzk takes proofs and does not finish them.",
+        r"cuzk Prove RPC:.{0,200}DeadlineExceeded",
+    ),
+    Signature(
+        Cause.CUZK_DOWN,
+        Remedy.RESTART,
+        "cuzk does not answer.",
+        r"cuzk Prove RPC:.{0,200}(?:Unavailable|connection refused)",
+    ),
+    PINNED,
+    Signature(
+        Cause.CURIO_EXITED,
+        Remedy.RESTART,
+        "Curio exits with an error.",
+        r"(?m)^ERROR: |ffi self test failed",
+    ),
+    Signature(
+        Cause.TASKS_FAILING,
+        Remedy.RESTART,
+        "Its tasks fail.",
+        r"cuzk proof failed:|Do\(\) returned error",
+    ),
+)
+_HARMLESS = re.compile(
+    r"aria2c fetch failed|\(non-fatal\)|params not ready, not scheduling|Work not accepted for"
+    r"|failed to connect to peer|evicted for memory pressure"
+)
+_SUCCESSES = ("self-check PASSED", "cuzk porep proof received", "PSProve cuzk proof received")
+
+
+def tail(text: str) -> str:
+    """The end of a text, clean. A line that the cut splits goes: it may hold half a secret."""
+    if len(text) >= MAX_TEXT_CHARS:
+        text = text[-MAX_TEXT_CHARS:].partition("\n")[2]
+    return clean(text.replace("\r", "\n"))
+
+
+def unresolved(log: str) -> str:
+    """What a log says after its last good proof, less the errors that are harmless."""
+    last = max(log.rfind(success) for success in _SUCCESSES)
+    lines = log[max(last, 0) :].split("\n")
+    return "\n".join(line for line in lines if not _HARMLESS.search(line))
+
+
+def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Ruling | None:
+    """The first of the signatures that any of the texts shows, with its last lines."""
+    for signature in signatures:
+        search = re.compile(signature.pattern).search
+        lines: list[Line] = [
+            (source, line)
+            for source, text in texts.items()
+            if search(text)
+            for line in [line for line in text.split("\n") if search(line)][-_QUOTES:]
+        ]
+        if lines:
+            return failed(signature.cause, signature.remedy, signature.summary, *lines)
+    return None
+
+
+def in_container_log(evidence: Evidence, at_least: Remedy | None) -> Ruling | None:
+    """Names the cause when vast.ai's log is all there is. With no SSH there is no restart."""
+    found = recognise({"vast-logs": unresolved(tail(evidence.vast_logs))}, _HOST)
+    if found is None or found.cause is None:
+        return None
+    remedy = Remedy.REPLACE if Remedy.REPLACE in (found.remedy, at_least) else Remedy.REBOOT
+    return failed(found.cause, remedy, found.summary, *found.quotes)

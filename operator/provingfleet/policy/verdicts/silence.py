@@ -1,0 +1,80 @@
+"""Verdicts on a rental whose worker gave no report."""
+
+from provingfleet.api.diagnosis import Remedy, Verdict
+from provingfleet.api.evidence import Evidence, SshFault
+from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.at_vast import state_line
+from provingfleet.policy.verdicts.in_curio import prover_line, proving
+from provingfleet.policy.verdicts.ruling import (
+    Cause,
+    Line,
+    Ruling,
+    degraded,
+    failed,
+    inconclusive,
+    minutes,
+    starting,
+)
+from provingfleet.policy.verdicts.signatures import in_container_log
+
+_FAULTS = {
+    SshFault.LOGIN_REFUSED: (Cause.LOGIN_REFUSED, Remedy.REBOOT, "It refuses our SSH key"),
+    # The pinned key outlasts a reboot, so none would help.
+    SshFault.HOST_KEY_CHANGED: (Cause.HOST_KEY_CHANGED, Remedy.REPLACE, "Its host key changed"),
+}
+
+
+def without_report(evidence: Evidence) -> Ruling:
+    cause, remedy, what = _trouble(evidence)
+    lines = contact_line(evidence), state_line(evidence.rental), prover_line(evidence)
+    if proving(evidence):
+        return degraded(cause, f"{what}, but Curio shows it at work.", *lines)
+    if cause not in (Cause.OFFLINE, Cause.HOST_KEY_CHANGED) and thresholds.just_started(evidence):
+        # Only before it was first Ready is the whole log known to be about this start.
+        logged = None if evidence.was_ready else in_container_log(evidence, remedy)
+        if logged and logged.remedy == Remedy.REPLACE:
+            return logged
+        return starting("The container is up, and the worker has yet to answer.", *lines)
+    if cause == Cause.NO_WORKER:
+        return failed(cause, remedy, f"{what}: check that worker.image has it.", *lines)
+    if not _lasting(evidence):
+        return inconclusive(cause, f"{what}. That may pass, or be a fault on our side.", *lines)
+    if logged := in_container_log(evidence, remedy):
+        return logged
+    return Ruling(Verdict.UNREACHABLE, cause, f"{what}.", lines, remedy)
+
+
+def _trouble(evidence: Evidence) -> tuple[Cause, Remedy, str]:
+    if evidence.host and evidence.host.truncated:
+        return Cause.HOST_UNRESPONSIVE, Remedy.REBOOT, "It hangs or floods after the login"
+    if evidence.host:
+        return Cause.NO_WORKER, Remedy.REBOOT, "The start script does not run"
+    if evidence.rental.offline:
+        return Cause.OFFLINE, Remedy.REPLACE, "vast.ai has lost contact with the host"
+    silent = Cause.NO_ANSWER, Remedy.REBOOT, "It does not answer SSH"
+    return _FAULTS.get(evidence.ssh_fault or SshFault.NO_ANSWER, silent)
+
+
+def _lasting(evidence: Evidence) -> bool:
+    """Whether the silence is the machine's own, and no passing one."""
+    offline = evidence.rental.offline
+    if evidence.ssh_failures >= thresholds.SSH_FAILURES:
+        alone = evidence.unreachable_for >= thresholds.UNREACHABLE_ALONE
+        return evidence.peers_answer or offline or alone
+    if evidence.ssh_failures:
+        return False
+    # No failures are being counted, so they would never add up.
+    if offline:
+        return evidence.vast_unchanged_for >= thresholds.OFFLINE_WAIT
+    dropped_out = evidence.was_ready and evidence.curio_known and evidence.peers_reach_cluster
+    return dropped_out or thresholds.startup_overdue(evidence)
+
+
+def contact_line(evidence: Evidence) -> Line:
+    if evidence.ssh_fault:
+        span = minutes(evidence.unreachable_for)
+        peers = "other rentals answer" if evidence.peers_answer else "no other rental answered"
+        return "ssh", f"{evidence.ssh_fault}, {evidence.ssh_failures} in a row, {span}; {peers}"
+    if evidence.host is None:
+        return "ssh", "not tried"
+    return "ssh", "the reply was cut off" if evidence.host.truncated else "answered"

@@ -1,0 +1,93 @@
+"""Verdicts on a worker that is not running yet, or not any more. Progress counts, not age."""
+
+from datetime import timedelta
+
+from provingfleet.api.diagnosis import Remedy, Verdict
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.worker import WorkerPhase, WorkerReport
+from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.blame import apportion, explain
+from provingfleet.policy.verdicts.host import Host, report_line
+from provingfleet.policy.verdicts.ruling import Cause, Ruling, failed, minutes, starting
+
+_DOING = {
+    WorkerPhase.WAITING: "waiting for its configuration",
+    WorkerPhase.CONNECTING: "connecting to your cluster",
+    WorkerPhase.FETCHING: "fetching parameters",
+    WorkerPhase.BENCHMARKING: "benchmarking",
+    WorkerPhase.STARTING: "starting cuzk",
+}
+
+
+def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+    still, line = timedelta(seconds=report.seconds_since_progress), report_line(report)
+    stalled = still > thresholds.stall_after(report.phase)
+    if report.phase == WorkerPhase.WAITING:
+        ruling = _unconfigured(report) if stalled else None
+    elif report.phase == WorkerPhase.CONNECTING:
+        ruling = _cut_off(evidence, report, host) if stalled else None
+    else:
+        ruling = _broken(evidence, report, host, stalled=stalled)
+    if ruling:
+        return ruling
+    if report.phase != WorkerPhase.WAITING and (ruling := overdue(evidence, report)):
+        return ruling
+    return starting(f"It is {_DOING[report.phase]}, and last moved {minutes(still)} ago.", line)
+
+
+def overdue(evidence: Evidence, report: WorkerReport) -> Ruling | None:
+    # Time spent waiting for the cluster is not the machine's, so another must have got through.
+    blameless = report.phase == WorkerPhase.CONNECTING and not evidence.peers_reach_cluster
+    if evidence.was_ready or blameless or not thresholds.startup_overdue(evidence):
+        return None
+    summary = f"It has been starting for {minutes(thresholds.since_start(evidence))}."
+    return failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
+
+
+def _unconfigured(report: WorkerReport) -> Ruling:
+    summary = "It has not been sent its configuration: check the fleet's Secrets and conditions."
+    quotes = (report_line(report),)
+    return Ruling(Verdict.INCONCLUSIVE, Cause.NOT_CONFIGURED, summary, quotes, cluster_side=True)
+
+
+def _cut_off(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+    lines = report_line(report), *host.ports("closed")
+    summary = "It cannot reach your cluster."
+    if not evidence.was_ready and _outlasts_doubt(evidence, report):
+        # With no peer to compare, only another machine can tell. This one has downloaded nothing.
+        return failed(Cause.CLUSTER_UNREACHABLE, Remedy.REPLACE, summary, *lines)
+    return apportion(failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines), evidence)
+
+
+def _outlasts_doubt(evidence: Evidence, report: WorkerReport) -> bool:
+    """The database answers us, and the worker has stood still for long."""
+    still = timedelta(seconds=report.seconds_since_progress)
+    return evidence.curio_known and still > thresholds.CLUSTER_DOUBT
+
+
+def _broken(
+    evidence: Evidence, report: WorkerReport, host: Host, *, stalled: bool
+) -> Ruling | None:
+    gave_up = report.phase == WorkerPhase.FAILED
+    if gave_up:
+        cause, summary = Cause.WORKER_FAILED, "The start script gave up."
+    elif stalled:
+        still = minutes(timedelta(seconds=report.seconds_since_progress))
+        cause, summary = Cause.STALLED, f"It has not moved for {still} of {_DOING[report.phase]}."
+    elif report.crashes and report.phase != WorkerPhase.FETCHING:
+        cause, summary = Cause.CRASH_LOOP, "cuzk or Curio keeps crashing."
+    else:
+        return None
+    ruling = explain(
+        failed(cause, Remedy.RESTART, summary, report_line(report)),
+        host,
+        ("report", report.error),
+        needs_cluster=report.phase == WorkerPhase.STARTING,
+    )
+    if cause == Cause.CRASH_LOOP and report.crashes < thresholds.CRASH_LOOP:
+        # One crash is enough if it never worked, is down now, and no retry could go better.
+        down = not evidence.was_ready and host.lacks("cuzk", "cuzk-daemon")
+        return ruling if down and ruling.remedy == Remedy.REPLACE else None
+    if gave_up and _outlasts_doubt(evidence, report):
+        return ruling  # It will not try again by itself, so it cannot see the cluster come back.
+    return apportion(ruling, evidence)

@@ -1,0 +1,63 @@
+"""How long and how often. Waits count from the last sign of progress, and shield no failure."""
+
+from datetime import timedelta
+
+from provingfleet.api.curio import Prover
+from provingfleet.api.evidence import Evidence
+from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
+
+LOADING_STALL = timedelta(minutes=30)
+"""vast.ai's status message changes with each layer of the image."""
+LOADING_LIMIT = timedelta(hours=3)
+EXITED_WAIT = timedelta(minutes=5)
+"""vast.ai restarts a container that ended."""
+OFFLINE_WAIT = timedelta(minutes=10)
+FIRST_CONTACT_WAIT = timedelta(minutes=15)
+"""vast.ai may install sshd after the container first starts."""
+NEXT_CONTACT_WAIT = timedelta(minutes=5)
+SSH_FAILURES = 3
+UNREACHABLE_ALONE = timedelta(minutes=30)
+REGISTRATION_WAIT = timedelta(minutes=5)
+TASK_MEMORY = timedelta(minutes=30)
+"""Failures in Curio's history may date from before a restart that is newer than this."""
+CLUSTER_DOUBT = timedelta(hours=2)
+CRASH_LOOP = 3
+TASK_FAILURES = 3
+SLOW_SHARE = 0.5
+
+_STARTUP_LIMIT = timedelta(hours=12)
+_STALLS = {
+    WorkerPhase.WAITING: timedelta(minutes=10),
+    WorkerPhase.CONNECTING: timedelta(minutes=10),
+    # Hashing a 57 GiB file moves no byte count.
+    WorkerPhase.FETCHING: timedelta(minutes=30),
+    # A whole batch takes up to 30 min on a usual machine, and may print nothing meanwhile.
+    WorkerPhase.BENCHMARKING: timedelta(minutes=45),
+    WorkerPhase.STARTING: timedelta(minutes=15),
+}
+
+
+def stall_after(phase: WorkerPhase) -> timedelta:
+    """How long a phase may show no progress. The last two have none to show."""
+    return _STALLS.get(phase, timedelta.max)
+
+
+def failing_tasks(prover: Prover) -> bool:
+    failures = prover.recent_failures
+    return failures >= TASK_FAILURES and failures > prover.recent_successes
+
+
+def since_start(evidence: Evidence) -> timedelta:
+    return evidence.now - evidence.started_at
+
+
+def just_started(evidence: Evidence) -> bool:
+    """Whether sshd and the start script may still be on their way."""
+    return since_start(evidence) < (NEXT_CONTACT_WAIT if evidence.was_ready else FIRST_CONTACT_WAIT)
+
+
+def startup_overdue(evidence: Evidence) -> bool:
+    """Ends a start that creeps, or only claims to move. A link sold as slow gets longer."""
+    mbps = max(evidence.rental.download_mbps or 100, 10)
+    download = timedelta(seconds=PARAMETERS_GB * 8000 / mbps)
+    return since_start(evidence) > max(_STARTUP_LIMIT, download * 3)
