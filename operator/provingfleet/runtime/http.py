@@ -1,5 +1,6 @@
 """The plain HTTP port of a process: its probes and its metrics."""
 
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -27,10 +28,18 @@ async def serve_http(
     app.router.add_get("/healthz", _probe(healthy))
     app.router.add_get("/readyz", _probe(ready))
     app.router.add_get("/metrics", metrics)
+    async with serve_app(app, address, port):
+        yield
+
+
+@asynccontextmanager
+async def serve_app(
+    app: web.Application, address: str, port: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        await web.TCPSite(runner, address, port).start()
+        await web.TCPSite(runner, address, port, ssl_context=tls).start()
         yield
     finally:
         await runner.cleanup()

@@ -1,0 +1,32 @@
+"""The operator's SSH key. Running rentals trust it, so it is made once and never replaced."""
+
+from collections.abc import Mapping
+
+from paramiko import SSHException
+
+from provingfleet.clients.ssh import generate_key, public_key
+from provingfleet.runtime.objects import Api, NamespaceEndingError, secret_slot, settle_secret
+from provingfleet.runtime.settings import SetupError
+
+SECRET = "provingfleet-ssh"
+PRIVATE, PUBLIC = "ssh-privatekey", "ssh-publickey"
+
+
+async def ensure_ssh_key(api: Api, namespace: str) -> str:
+    slot = secret_slot(api, namespace, SECRET)
+
+    def wanted(stored: Mapping[str, bytes]) -> Mapping[str, bytes]:
+        private = stored.get(PRIVATE, b"") if stored else generate_key().encode()
+        try:
+            return {PRIVATE: private, PUBLIC: public_key(private.decode()).encode()}
+        except (SSHException, ValueError):
+            raise SetupError(
+                f"Secret {slot} has no Ed25519 key without a passphrase under {PRIVATE}. Restore"
+                " it, or delete the Secret to have a new key made, which running rentals refuse."
+            ) from None
+
+    try:
+        return (await settle_secret(slot, wanted))[PRIVATE].decode()
+    except NamespaceEndingError:
+        # The key went with the namespace. What is left to do, destroying rentals, needs none.
+        return generate_key()
