@@ -1,0 +1,47 @@
+{{- define "provingfleet.monitoringLabels" -}}
+{{- $own := dict "app.kubernetes.io/name" "provingfleet" "app.kubernetes.io/instance" .Release.Name -}}
+{{- toYaml (merge (dict) (.Values.monitoring.labels | default dict) $own) -}}
+{{- end -}}
+{{- if .Values.monitoring.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: provingfleet
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "provingfleet.monitoringLabels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: provingfleet
+  endpoints:
+    - port: http
+      path: /metrics
+{{- end }}
+{{- if .Values.monitoring.rules.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: provingfleet
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "provingfleet.monitoringLabels" . | nindent 4 }}
+spec:
+  {{- $scoped := printf "namespace=%q" .Release.Namespace }}
+  {{- .Files.Get "files/rules.yaml" | replace `namespace!=""` $scoped | fromYaml | toYaml | nindent 2 }}
+{{- end }}
+{{- if .Values.monitoring.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: provingfleet-dashboard
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- $labels := include "provingfleet.monitoringLabels" . | fromYaml }}
+    {{- toYaml (merge $labels (dict "grafana_dashboard" "1")) | nindent 4 }}
+data:
+  provingfleet.json: {{ .Files.Get "files/dashboard.json" | fromJson | toJson | quote }}
+{{- end }}

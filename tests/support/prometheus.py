@@ -1,0 +1,98 @@
+"""A real Prometheus that scrapes running processes and evaluates the chart's rules and panels."""
+
+import asyncio
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import yaml
+
+from provingfleet.sandbox.processes import LOOPBACK, Child, free_port, listening
+from provingfleet.sandbox.tools import ensure_tools
+from tests.support.waiting import eventually
+
+FILES = Path(__file__).parents[2] / "helm/provingfleet/files"
+RULES = FILES / "rules.yaml"
+_NAMESPACE = "scraped"
+
+
+@dataclass(frozen=True)
+class Findings:
+    empty_panels: set[str]
+    """Titles of the panels with a query that gave no series."""
+    alerts: set[str]
+    """Pending or firing."""
+
+
+def rules() -> list[dict]:
+    groups = yaml.safe_load(RULES.read_text())["groups"]
+    return [rule for group in groups for rule in group["rules"]]
+
+
+def panel_queries() -> list[tuple[str, str]]:
+    panels = json.loads((FILES / "dashboard.json").read_text())["panels"]
+    return [
+        (panel["title"], target["expr"].replace("$namespace", _NAMESPACE).replace("$fleet", ".+"))
+        for panel in panels
+        for target in panel["targets"]
+    ]
+
+
+async def check_monitoring(targets: Sequence[str], directory: Path) -> Findings:
+    """Scrape `targets` (`host:port` of each operator replica, and of the advisor).
+
+    Fails unless each is up, each rule and panel query evaluates, and each metric that they name is
+    exported. A metric with no sample yet counts as exported; its panel is in `empty_panels`.
+    """
+    program = (await asyncio.to_thread(ensure_tools, "prometheus"))["prometheus"]
+    port, config = free_port(), directory / "prometheus.yaml"
+    scraped = {"targets": list(targets), "labels": {"namespace": _NAMESPACE}}
+    settings = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(RULES)],
+        "scrape_configs": [{"job_name": "provingfleet", "static_configs": [scraped]}],
+    }
+    config.write_text(yaml.safe_dump(settings))
+    command = [
+        program,
+        f"--config.file={config}",
+        f"--storage.tsdb.path={directory / 'prometheus'}",
+        f"--web.listen-address={LOOPBACK}:{port}",
+    ]
+    with Child(command, directory / "prometheus.log") as child:
+        await asyncio.to_thread(child.wait_until, lambda: listening(port))
+        url = f"http://{LOOPBACK}:{port}/api/v1"
+        async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=30) as client:
+            return await _inspect(client, len(targets))
+
+
+async def _inspect(client: httpx.AsyncClient, targets: int) -> Findings:
+    async def ask(path, **params):
+        reply = await client.get(path, params=params)
+        assert reply.is_success, f"{params}: {reply.text}"
+        return reply.json()["data"]
+
+    async def query(expr):
+        return (await ask("query", query=expr))["result"]
+
+    async def scraped_thrice():  # A rate needs two samples, and the rules a turn after them.
+        return len(await query("sum_over_time(up[5m]) >= 3")) == targets
+
+    await eventually(scraped_thrice, "every target to be scraped", interval=0.25)
+
+    exported = {*await ask("metadata"), *await ask("label/__name__/values")}
+    expressions = [rule["expr"] for rule in rules()] + [expr for _, expr in panel_queries()]
+    named = set(re.findall(r"provingfleet_\w+", " ".join(expressions)))
+    assert named <= exported, f"not exported: {sorted(named - exported)}"
+
+    evaluated = [rule for group in (await ask("rules"))["groups"] for rule in group["rules"]]
+    assert {rule["name"]: rule["health"] for rule in evaluated} == {
+        rule["alert"]: "ok" for rule in rules()
+    }
+    return Findings(
+        empty_panels={title for title, expr in panel_queries() if not await query(expr)},
+        alerts={rule["alert"] for rule in rules() if await query(rule["expr"])},
+    )
