@@ -1,0 +1,93 @@
+"""What is on offer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from random import Random
+from typing import Any, Protocol
+
+from provingfleet.api.vast import Offer
+
+# Invented, in the range of real listings: name, MB of VRAM, and USD an hour for one GPU.
+_GPUS = (
+    ("RTX 3090", 24_576, 0.20),
+    ("RTX 4080", 16_376, 0.26),
+    ("RTX 4090", 24_564, 0.38),
+    ("RTX 5070 Ti", 16_303, 0.24),
+    ("RTX 5090", 32_607, 0.52),
+    ("RTX A6000", 49_140, 0.45),
+    ("A100 PCIE", 40_960, 0.70),
+)
+_COUNTRIES = ("US", "US", "US", "CA", "DE", "NL", "SE", "JP", "TW")
+_FLAWS: tuple[dict[str, Any], ...] = (
+    {"ram_mb": 64_200},
+    {"gpu_name": "RTX 3070", "gpu_ram_mb": 8_192},
+    {"disk_gb": 120},
+)
+
+
+class Market(Protocol):
+    def offers(self, at: datetime) -> Sequence[Offer]:
+        """All that hosts list at that time. The simulator hides those that are rented."""
+
+
+class FixedMarket:
+    def __init__(self, offers: Iterable[Offer] = ()) -> None:
+        self.listed = list(offers)
+        """Edit it to change the market."""
+
+    def offers(self, at: datetime) -> Sequence[Offer]:
+        return self.listed
+
+
+def make_offer(id: int = 1, **fields: Any) -> Offer:
+    """An offer on a machine of its own, which passes a fleet's default filters."""
+    usual = Offer(
+        id=id,
+        machine_id=100_000 + id,
+        gpu_name="RTX 4090",
+        num_gpus=1,
+        gpu_ram_mb=24_564,
+        ram_mb=257_600,
+        cores=32,
+        disk_gb=1_000,
+        gpu_dollars_per_hour=0.5,
+        storage_dollars_per_gb_month=0.2,
+        download_mbps=1_000,
+        download_dollars_per_gb=0.003,
+        reliability=0.99,
+        cuda=12.8,
+        country="US",
+        verified=True,
+    )
+    return replace(usual, **fields)
+
+
+def demo_market(size: int = 60, seed: int = 0) -> FixedMarket:
+    """Varied offers. Every sixth lacks the RAM, VRAM or disk that a fleet asks for by default."""
+    chance = Random(seed)
+    offers = []
+    for index in range(size):
+        name, vram, price = chance.choice(_GPUS)
+        ram_gib, gpus = chance.choice(((128, 1), (192, 1), (256, 1), (256, 2), (384, 2), (512, 2)))
+        offer = make_offer(
+            5_001 + index,
+            gpu_name=name,
+            num_gpus=gpus,
+            gpu_ram_mb=vram,
+            ram_mb=round(ram_gib * 1024 * chance.uniform(0.97, 0.99)),
+            cores=ram_gib // chance.choice((4, 8)),
+            disk_gb=chance.randrange(400, 2_000),
+            gpu_dollars_per_hour=round(
+                (price * gpus + ram_gib / 1500) * chance.uniform(0.8, 1.4), 3
+            ),
+            storage_dollars_per_gb_month=chance.choice((0.13, 0.2, 0.2, 0.33)),
+            download_mbps=chance.choice((600, 800, 950, 1_800, 6_000)),
+            download_dollars_per_gb=chance.choice((0.001, 0.0026, 0.0026, 0.005, 0.02)),
+            reliability=round(chance.uniform(0.95, 0.999), 3),
+            cuda=chance.choice((12.8, 12.9, 13.0)),
+            country=chance.choice(_COUNTRIES),
+            verified=chance.random() < 0.8,
+        )
+        offers.append(replace(offer, **chance.choice(_FLAWS)) if index % 6 == 5 else offer)
+    return FixedMarket(offers)

@@ -1,0 +1,192 @@
+"""One simulated vast.ai account: what tests read from it, and what they can do to it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+import httpx
+
+from provingfleet.api.vast import Offer
+from provingfleet.clients.clock import Clock
+from provingfleet.sandbox.vast.api import THRESHOLDS, Api
+from provingfleet.sandbox.vast.books import Books, Entry
+from provingfleet.sandbox.vast.faults import LATER_PAGE, Faults
+from provingfleet.sandbox.vast.market import Market, make_offer
+from provingfleet.sandbox.vast.messages import LOST, Request, Response
+from provingfleet.sandbox.vast.queries import Search
+from provingfleet.sandbox.vast.rental import EmptyHosts, Hosts, SimulatedRental, Timing
+from provingfleet.sandbox.vast.rentals import Rentals, later
+
+
+class SimulatedVast:
+    """Whatever changes a rental sets timers, and so needs a running loop. Times are in seconds."""
+
+    URL = "http://vast.invalid"
+    """For a client on `transport()`."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        market: Market,
+        *,
+        api_key: str = "sandbox-vast-key",
+        chance: Random | None = None,
+        credit: float = 100_000,
+        hosts: Hosts | None = None,
+        timing: Timing | None = None,
+        rate_limits: bool = False,
+        daily_rows: int | None = None,
+        gpu_taken_chance: float = 0,
+        account_id: int = 4242,
+    ) -> None:
+        """`gpu_taken_chance` is that of a stopped rental finding its GPU rented to someone else."""
+        chance = chance or Random(0)
+        self.books = Books(clock, credit)
+        self._rentals = Rentals(
+            clock, self.books, hosts or EmptyHosts(), timing or Timing(), chance
+        )
+        self._rentals.gpu_taken_chance = gpu_taken_chance
+        self._search = Search(self._rentals, market, daily_rows)
+        self._faults = Faults(chance)
+        self._api = Api(
+            self._rentals,
+            self._search,
+            self._faults,
+            api_key=api_key,
+            account_id=account_id,
+            thresholds=THRESHOLDS if rate_limits else {},
+        )
+        self.rentals: dict[int, SimulatedRental] = self._rentals.live
+        self.all_rentals: dict[int, SimulatedRental] = self._rentals.all
+        """Destroyed ones too."""
+        self.journal: list[Entry] = self._rentals.journal
+        self.calls: Counter[str] = self._api.calls
+        """Requests by endpoint, failed ones too."""
+        self.throttled: Counter[str] = self._api.throttled
+        """Those of them that broke a rate limit."""
+
+    @property
+    def api_key(self) -> str:
+        return self._api.api_key
+
+    async def handle(self, request: Request) -> Response:
+        response = self._api.handle(request)
+        # A caller can die between a change and its reply, even when replies take no time.
+        if self._rentals.timing.reply or request.method != "GET":
+            await asyncio.sleep(self._rentals.timing.reply)
+        return response
+
+    def transport(self) -> httpx.AsyncBaseTransport:
+        return _Transport(self)
+
+    def on_offer(self) -> list[Offer]:
+        return self._search.on_offer()
+
+    def dollars_per_hour(self) -> float:
+        """What is being billed. A rental that is still loading pays for its disk alone."""
+        return sum(sum(each.rates) for each in self.rentals.values())
+
+    def committed_dollars_per_hour(self) -> float:
+        """The same once every rental that is meant to run does."""
+        return sum(each.committed_dollars_per_hour for each in self.rentals.values())
+
+    def charge_download(self, vast_id: int, gb: float) -> None:
+        price = self.all_rentals[vast_id].offer.download_dollars_per_gb
+        self.books.charge_traffic(vast_id, gb * price)
+        self._rentals.watch_credit()
+
+    def set_credit(self, dollars: float) -> None:
+        """At zero every rental stops. A top-up starts none of them again."""
+        self.books.credit = dollars
+        self._rentals.watch_credit()
+
+    def fail(self, endpoint: str, shape: str, times: int | None = 1) -> None:
+        """Answer the next calls to an endpoint, or to `*`, in one of `SHAPES`. None: until `heal`."""
+        self._faults.order(endpoint, shape, times)
+
+    def fail_later_pages(self, shape: str = "server_error", times: int | None = 1) -> None:
+        self.fail(LATER_PAGE, shape, times)
+
+    def fail_at_random(self, rate: float) -> None:
+        """Fail this share of all calls, each in any shape that its endpoint has."""
+        self._faults.rate = rate
+
+    def lag_listing(self, seconds: float) -> None:
+        """From now on, the listing shows creates and destroys this late."""
+        self._rentals.listing_lag = seconds
+
+    def heal(self) -> None:
+        """End the faults of the API. Hosts, credit and the key stay as they are."""
+        self._faults.clear()
+        self.lag_listing(0)
+
+    def rotate_key(self, api_key: str) -> None:
+        self._api.api_key = api_key
+
+    def go_offline(self, vast_id: int, seconds: float | None = None) -> None:
+        rental = self.rentals[vast_id]
+        self._rentals.set_offline(rental, True)
+        if seconds is not None:
+            later(seconds, self._rentals.set_offline, rental, False)
+
+    def come_online(self, vast_id: int) -> None:
+        self._rentals.set_offline(self.rentals[vast_id], False)
+
+    def never_boot(self, machine_id: int, error: str | None = None) -> None:
+        """Rentals of this machine stay `loading` or, given an error, stay `created` and show it."""
+        self._rentals.broken_machines[machine_id] = error
+
+    def take_gpu(self, vast_id: int) -> None:
+        """Once the rental is stopped, a start stays queued until `free_gpu`."""
+        self.rentals[vast_id].gpu_taken = True
+
+    def free_gpu(self, vast_id: int) -> None:
+        self._rentals.free_gpu(self.rentals[vast_id])
+
+    def evict(self, vast_id: int) -> None:
+        """vast.ai stops the rental unasked."""
+        self._rentals.cut_off(self.rentals[vast_id])
+
+    def vanish(self, vast_id: int) -> None:
+        """The rental is destroyed by someone else, so the journal has no entry for it."""
+        self._rentals.destroy(self.rentals[vast_id])
+
+    def add_foreign_rental(
+        self, label: str | None = None, running: bool = True, offer: Offer | None = None
+    ) -> int:
+        """A rental that was made by hand, and is up already or stopped. It can bear any label."""
+        offer = offer or make_offer(900_000_000 + len(self.all_rentals))
+        rental = self._rentals.create(
+            offer, running=running, label=label, image="example/other:1", disk_gb=100, foreign=True
+        )
+        if running:
+            self._rentals.boot(rental)
+        return rental.id
+
+    def controls(self) -> dict[str, Callable[..., Any]]:
+        """What `POST /sandbox/<name>` may call."""
+        methods: tuple[Callable[..., Any], ...] = (
+            *(self.fail, self.fail_later_pages, self.fail_at_random, self.lag_listing, self.heal),
+            *(self.set_credit, self.rotate_key, self.charge_download, self.add_foreign_rental),
+            *(self.go_offline, self.come_online, self.never_boot, self.evict, self.vanish),
+            *(self.take_gpu, self.free_gpu),
+        )
+        return {each.__name__: each for each in methods}
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    def __init__(self, simulator: SimulatedVast) -> None:
+        self._simulator = simulator
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url, key = request.url, request.headers.get("Authorization")
+        origin, target = f"{url.scheme}://{url.netloc.decode()}", url.raw_path.decode()
+        response = await self._simulator.handle(
+            Request(request.method, origin, target, key, request.content)
+        )
+        if response is LOST:
+            raise httpx.RemoteProtocolError("Server disconnected without sending a response.")
+        stream = httpx.ByteStream(response.content)
+        return httpx.Response(response.status, headers=response.headers, stream=stream)
