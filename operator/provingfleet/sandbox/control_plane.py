@@ -54,7 +54,7 @@ class ControlPlane:
         self._peer_url = f"http://{LOOPBACK}:{free_port()}"
         self._token = secrets.token_urlsafe()
         self._controllers = controllers
-        self._crds = crds
+        self.crds = crds
         self._tools = ensure_tools()
         self._children: dict[str, Child] = {}
 
@@ -75,7 +75,7 @@ class ControlPlane:
         try:
             self._start_etcd()
             self.start_api_server()
-            if self._crds:
+            if self.crds:
                 self.apply_crds()
             self.create_namespace(self.namespace)
             # Last, since the garbage collector looks for new kinds only every 30 s.
@@ -103,6 +103,9 @@ class ControlPlane:
 
     def apply_crds(self) -> None:
         self.kubectl("apply", "--server-side", "-f", "-", stdin="".join(definitions().values()))
+        self.wait_for_crds()
+
+    def wait_for_crds(self) -> None:
         self.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
 
     def create_namespace(self, name: str) -> None:

@@ -37,6 +37,16 @@ def listening(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
+def wait_until(ready: Callable[[], bool], timeout: float = 120) -> bool:
+    """Block until `ready()`. False if time runs out."""
+    deadline = time.monotonic() + timeout
+    while not ready():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
 class Child:
     """A program that runs until `stop`, or until we end, even by kill -9.
 
@@ -97,13 +107,10 @@ class Child:
 
     def wait_until(self, ready: Callable[[], bool], timeout: float = 120) -> None:
         """Block until `ready()`. If it exits or takes too long, raise with the end of its log."""
-        deadline = time.monotonic() + timeout
-        while not ready():
-            if self.returncode is not None:
-                raise self._failure(f"exited with code {self.returncode}")
-            if time.monotonic() > deadline:
-                raise self._failure(f"was not ready after {timeout:.0f}s")
-            time.sleep(0.05)
+        if not wait_until(lambda: self.returncode is not None or ready(), timeout):
+            raise self._failure(f"was not ready after {timeout:.0f}s")
+        if self.returncode is not None and not ready():
+            raise self._failure(f"exited with code {self.returncode}")
 
     def stop(self, how: signal.Signals = signal.SIGTERM, grace: float = 10) -> None:
         """Signal it, give it `grace` seconds, then kill what is left of its process group."""

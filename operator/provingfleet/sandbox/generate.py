@@ -1,0 +1,36 @@
+"""`python -m provingfleet.sandbox.generate [--check]` writes the checkout's derived files."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from provingfleet.api.crds import definitions
+from provingfleet.sandbox.tools import ensure_tools
+
+_CHART = Path("helm/provingfleet")
+
+
+def generated() -> Iterator[tuple[Path, str]]:
+    """In order: the manifests are rendered from the chart as it then stands on disk."""
+    crds = definitions()
+    for name, text in crds.items():
+        yield Path("crds", name), text
+    # A template, because Helm never upgrades what is in a chart's crds/.
+    template = "{{- if .Values.crds.install }}\n" + "".join(crds.values()) + "{{- end }}\n"
+    yield _CHART / "templates/crds.yaml", template
+
+
+def main(check: bool) -> None:
+    for path, text in generated():
+        if path.exists() and path.read_text() == text:
+            continue
+        if check:
+            sys.exit(f"{path} is stale: run `make generate`")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        print(f"wrote {path}")
+
+
+if __name__ == "__main__":
+    main(check="--check" in sys.argv)
