@@ -15,7 +15,7 @@ from provingfleet.api.units import format_duration
 Schema = dict[str, Any]
 
 CATEGORY = "proving"
-_RULES = "x-kubernetes-validations"
+RULES = "x-kubernetes-validations"
 # Deleting a CRD deletes every object of its kind, and a deleted fleet destroys its rentals.
 _KEEP = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
@@ -81,7 +81,7 @@ class _WithRules(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         result = super().model_schema(schema)
         if rules := getattr(schema["cls"], "rules", ()):
-            result[_RULES] = [_rule(each) for each in rules]
+            result[RULES] = [_rule(each) for each in rules]
         return result
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:

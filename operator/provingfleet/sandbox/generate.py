@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from provingfleet.api.crds import definitions
+from provingfleet.api.reference import reference
 from provingfleet.sandbox.tools import ensure_tools
 
 _CHART = Path("helm/provingfleet")
@@ -19,6 +20,23 @@ def generated() -> Iterator[tuple[Path, str]]:
     # A template, because Helm never upgrades what is in a chart's crds/.
     template = "{{- if .Values.crds.install }}\n" + "".join(crds.values()) + "{{- end }}\n"
     yield _CHART / "templates/crds.yaml", template
+    yield Path("manifests/base/provingfleet.yaml"), _rendered()
+    yield Path("docs/reference.md"), reference()
+
+
+def _rendered() -> str:
+    helm = ensure_tools("helm")["helm"]
+    namespace = "provingfleet-system"
+    done = subprocess.run(
+        [helm, "template", "provingfleet", _CHART, "--namespace", namespace],
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return (
+        f"# Generated from {_CHART} by `make generate`.\n---\n"
+        f"apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {namespace}\n{done.stdout}"
+    )
 
 
 def main(check: bool) -> None:

@@ -1,0 +1,3058 @@
+# Generated from helm/provingfleet by `make generate`.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: provingfleet-system
+---
+# Source: provingfleet/templates/namespace.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+  # Deleting it deletes its fleets, which destroys their rentals.
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+
+---
+# Source: provingfleet/templates/operator.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "provingfleet"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: provingfleet
+      app.kubernetes.io/component: operator
+
+---
+# Source: provingfleet/templates/advisor.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "provingfleet-advisor"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "provingfleet"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: provingfleets.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: ProvingFleet
+    listKind: ProvingFleetList
+    plural: provingfleets
+    singular: provingfleet
+    categories:
+    - proving
+    shortNames:
+    - pf
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.targetProofsPerHour
+        statusReplicasPath: .status.readyProofsPerHour
+    additionalPrinterColumns:
+    - name: Target
+      type: integer
+      jsonPath: .spec.targetProofsPerHour
+    - name: Desired
+      type: integer
+      jsonPath: .status.desiredProofsPerHour
+      priority: 1
+    - name: Ready
+      type: integer
+      jsonPath: .status.readyProofsPerHour
+    - name: Projected
+      type: integer
+      jsonPath: .status.projectedProofsPerHour
+    - name: Queue
+      type: integer
+      jsonPath: .status.demand.queued
+    - name: Demand
+      type: string
+      jsonPath: .status.demand.state
+      priority: 1
+    - name: $/h
+      type: number
+      jsonPath: .status.dollarsPerHour
+    - name: $/proof
+      type: number
+      jsonPath: .status.dollarsPerProof
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AtCapacity")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AtCapacity")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A capacity in proofs per hour, held on rented vast.ai machines within limits.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The capacity to hold, and the limits to hold it within.
+            type: object
+            properties:
+              targetProofsPerHour:
+                description: The capacity to hold; in FollowDemand, the most. `kubectl scale` sets it.
+                type: integer
+                maximum: 1000000
+                minimum: 0
+                format: int64
+              suspend:
+                description: 'Observe only: start nothing new. The rentals keep running, and billing.'
+                type: boolean
+                default: false
+              deletionPolicy:
+                description: On deletion, drain and destroy the rentals, or Retain them as untracked.
+                type: string
+                enum:
+                - Destroy
+                - Retain
+                default: Destroy
+              limits:
+                description: Caps on spend, instances and launches.
+                type: object
+                properties:
+                  maxDollarsPerHour:
+                    description: The cap on GPU and disk, stopped rentals included. No emergency lifts
+                      it.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  maxDollarsPerDay:
+                    description: The cap on everything in one UTC day, traffic included.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  minInstances:
+                    description: Keep this many machines working or starting, whatever the target.
+                    type: integer
+                    default: 0
+                    maximum: 10000
+                    minimum: 0
+                    format: int64
+                  maxInstances:
+                    description: Never hold more rentals than this, stopped ones included.
+                    type: integer
+                    default: 20
+                    maximum: 10000
+                    minimum: 0
+                    format: int64
+                  launches:
+                    description: The rate limit on Normal launches.
+                    type: object
+                    properties:
+                      count:
+                        description: How many launches.
+                        type: integer
+                        default: 3
+                        maximum: 1000
+                        minimum: 0
+                        format: int64
+                      per:
+                        description: The length of the sliding window.
+                        type: string
+                        default: 15m
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    x-kubernetes-validations:
+                    - fieldPath: .per
+                      message: must be 1s or more
+                      rule: duration(self.per) >= duration('1s')
+                    default:
+                      count: 3
+                      per: 15m
+                  emergencyLaunches:
+                    description: The separate rate limit on Emergency launches.
+                    type: object
+                    properties:
+                      count:
+                        description: How many launches.
+                        type: integer
+                        default: 10
+                        maximum: 1000
+                        minimum: 0
+                        format: int64
+                      per:
+                        description: The length of the sliding window.
+                        type: string
+                        default: 15m
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    x-kubernetes-validations:
+                    - fieldPath: .per
+                      message: must be 1s or more
+                      rule: duration(self.per) >= duration('1s')
+                    default:
+                      count: 10
+                      per: 15m
+                  headroom:
+                    description: How far above the desired capacity a launch is still admitted. The planner
+                      leaves it free.
+                    type: string
+                    default: 0%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
+                required:
+                - maxDollarsPerHour
+                x-kubernetes-validations:
+                - fieldPath: .minInstances
+                  message: minInstances must not be above maxInstances
+                  rule: self.minInstances <= self.maxInstances
+              offers:
+                description: Which machines may be rented.
+                type: object
+                properties:
+                  maxDollarsPerHour:
+                    description: The most that one rental may cost, with its disk.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  maxDollarsPerProof:
+                    description: Rent nothing estimated above this, and replace what measures above it.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  gpuNames:
+                    description: Only these GPUs, such as `RTX 4090`. Empty allows all.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 64
+                      minLength: 1
+                    maxItems: 100
+                  minVram:
+                    description: Memory of one GPU. A card may report 7% less than its nominal size.
+                    type: string
+                    default: 12.5G
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a size with its unit, such as 250Gi or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                  minRam:
+                    description: The rental's share of RAM. A host may report 5% less than its nominal
+                      size.
+                    type: string
+                    default: 128Gi
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a size with its unit, such as 250Gi or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                  minCores:
+                    description: The rental's share of vCPUs.
+                    type: integer
+                    default: 0
+                    maximum: 4096
+                    minimum: 0
+                    format: int64
+                  minCuda:
+                    description: The CUDA version that the host's driver must support. Set it to that
+                      of the image.
+                    type: number
+                    maximum: 100
+                    minimum: 0
+                  minDownloadMbps:
+                    description: Download bandwidth in Mbit/s.
+                    type: integer
+                    default: 0
+                    maximum: 1000000
+                    minimum: 0
+                    format: int64
+                  maxDownloadDollarsPerGb:
+                    description: The host's price for incoming traffic. Each launch downloads 135 GiB.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  minReliability:
+                    description: vast.ai's reliability score, from 0 to 1.
+                    type: number
+                    default: 0
+                    maximum: 1
+                    minimum: 0
+                  countries:
+                    description: Only these two-letter country codes. Empty allows all.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z]{2}$
+                    maxItems: 250
+                  excludeCountries:
+                    description: Never these two-letter country codes.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z]{2}$
+                    maxItems: 250
+                  verified:
+                    description: Only machines that vast.ai has verified.
+                    type: boolean
+                    default: false
+                default:
+                  minVram: 12.5G
+                  minRam: 128Gi
+                  minCores: 0
+                  minDownloadMbps: 0
+                  minReliability: 0.0
+                  verified: false
+              worker:
+                description: What runs on them.
+                type: object
+                properties:
+                  image:
+                    description: The worker image, built for your cluster's version of Curio.
+                    type: string
+                    maxLength: 1024
+                    pattern: ^\S+$
+                  imagePullSecret:
+                    description: A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this
+                      login.
+                    type: object
+                    properties:
+                      name:
+                        description: Its name.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    required:
+                    - name
+                  disk:
+                    description: The rental's disk. It cannot be resized later.
+                    type: string
+                    default: 250Gi
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a size with its unit, such as 250Gi or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                  env:
+                    description: Variables for Curio and cuzk, handed over SSH. They win over `envFrom`.
+                    type: array
+                    items:
+                      description: One variable of the worker's environment.
+                      type: object
+                      properties:
+                        name:
+                          description: The variable's name.
+                          type: string
+                          maxLength: 128
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                        value:
+                          description: A value that is no secret.
+                          type: string
+                          maxLength: 8192
+                        valueFrom:
+                          description: A secret value.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              description: A key of a Secret.
+                              type: object
+                              properties:
+                                name:
+                                  description: Its name.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                key:
+                                  description: The key.
+                                  type: string
+                                  maxLength: 253
+                                  minLength: 1
+                              required:
+                              - name
+                              - key
+                          required:
+                          - secretKeyRef
+                      required:
+                      - name
+                      x-kubernetes-validations:
+                      - message: set value or valueFrom, not both
+                        rule: '!(has(self.value) && has(self.valueFrom))'
+                    maxItems: 200
+                  envFrom:
+                    description: Secrets and ConfigMaps whose keys become variables, handed over SSH.
+                    type: array
+                    items:
+                      description: All keys of one object, as variables.
+                      type: object
+                      properties:
+                        secretRef:
+                          description: A Secret.
+                          type: object
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          required:
+                          - name
+                        configMapRef:
+                          description: A ConfigMap.
+                          type: object
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          required:
+                          - name
+                      x-kubernetes-validations:
+                      - message: set secretRef or configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 20
+                  layers:
+                    description: Curio configuration layers over `base`.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 300
+                      pattern: ^[^,\s]+$
+                    maxItems: 20
+                  tunnel:
+                    description: How the rental reaches your cluster.
+                    type: object
+                    properties:
+                      host:
+                        description: The jump host's public address.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$
+                      port:
+                        description: Its SSH port.
+                        type: integer
+                        default: 22
+                        maximum: 65535
+                        minimum: 1
+                        format: int64
+                      user:
+                        description: The account to log in to.
+                        type: string
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*$
+                      keySecretRef:
+                        description: That account's private key, with no passphrase.
+                        type: object
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                        required:
+                        - name
+                        - key
+                      hostKey:
+                        description: The jump host's public key, such as `ssh-ed25519 AAAA...`.
+                        type: string
+                        maxLength: 2048
+                        pattern: ^[-a-z0-9@.]+ [A-Za-z0-9+/=]+( .*)?\n?$
+                      forwards:
+                        description: 'What to forward: SQL, CQL, the chain node and the storage nodes.'
+                        type: array
+                        items:
+                          description: A port on the rental's loopback that leads to a service of the
+                            cluster.
+                          type: object
+                          properties:
+                            localPort:
+                              description: The port on the rental.
+                              type: integer
+                              maximum: 65535
+                              minimum: 1
+                              format: int64
+                            host:
+                              description: The service's address, as the jump host sees it.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$
+                            port:
+                              description: The service's port.
+                              type: integer
+                              maximum: 65535
+                              minimum: 1
+                              format: int64
+                          required:
+                          - localPort
+                          - host
+                          - port
+                        maxItems: 64
+                        minItems: 1
+                    required:
+                    - host
+                    - user
+                    - keySecretRef
+                    - hostKey
+                    - forwards
+                  preStart:
+                    description: A shell script that runs before anything else, to open a tunnel of your
+                      own kind.
+                    type: string
+                    maxLength: 16384
+                required:
+                - image
+              scaling:
+                description: How capacity follows the target or demand.
+                type: object
+                properties:
+                  mode:
+                    description: Fixed holds the target. FollowDemand holds what Curio needs, up to the
+                      target.
+                    type: string
+                    enum:
+                    - Fixed
+                    - FollowDemand
+                    default: Fixed
+                  minProofsPerHour:
+                    description: The floor in FollowDemand. A lower target wins.
+                    type: integer
+                    default: 0
+                    maximum: 1000000
+                    minimum: 0
+                    format: int64
+                  scaleDownAfter:
+                    description: How long capacity must be spare before it goes. A lowered target acts
+                      at once.
+                    type: string
+                    default: 1h
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  keepStoppedFor:
+                    description: Stop spare machines and keep their disks this long. With 0s they are
+                      destroyed.
+                    type: string
+                    default: 0s
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  replaceForSavings:
+                    description: Replace a working machine when a cheaper one repays the swap.
+                    type: boolean
+                    default: true
+                default:
+                  mode: Fixed
+                  minProofsPerHour: 0
+                  scaleDownAfter: 1h
+                  keepStoppedFor: 0s
+                  replaceForSavings: true
+              demand:
+                description: Where demand is read.
+                type: object
+                properties:
+                  curio:
+                    description: Without it the fleet has no demand, no emergency and no drain.
+                    type: object
+                    properties:
+                      dsnSecretRef:
+                        description: A PostgreSQL connection string for it.
+                        type: object
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                        required:
+                        - name
+                        - key
+                      searchPath:
+                        description: The schema that holds Curio's tables.
+                        type: string
+                        default: curio
+                        maxLength: 63
+                        pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      tasks:
+                        description: The task types that this fleet serves; a worker must run all of them.
+                          Empty means any.
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                          - PoRep
+                          - UpdateProve
+                          - PSProve
+                        maxItems: 3
+                      heartbeatTimeout:
+                        description: A machine whose last heartbeat is older than this is not live.
+                        type: string
+                        default: 3m
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                      claimInterval:
+                        description: 'How long a cordoned worker may go on claiming tasks: one poll of
+                          Curio''s.'
+                        type: string
+                        default: 30s
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    required:
+                    - dsnSecretRef
+                    x-kubernetes-validations:
+                    - fieldPath: .heartbeatTimeout
+                      message: must be 1s or more
+                      rule: duration(self.heartbeatTimeout) >= duration('1s')
+                default: {}
+              disruption:
+                description: How machines may be removed.
+                type: object
+                properties:
+                  diagnosisMaxAge:
+                    description: How old the Diagnosis behind a stop or destroy may be.
+                    type: string
+                    default: 10m
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  inactiveTimeout:
+                    description: Destroy a rental that vast.ai has not shown running for this long.
+                    type: string
+                    default: 3h
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  drainTimeout:
+                    description: How long a removal waits for running proofs.
+                    type: string
+                    default: 45m
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  resumeTimeout:
+                    description: Cancel a start that vast.ai has queued for this long.
+                    type: string
+                    default: 10m
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  budget:
+                    description: The share of the fleet that may be under repair-removal or replacement.
+                      At least one may.
+                    type: string
+                    default: 20%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
+                x-kubernetes-validations:
+                - fieldPath: .diagnosisMaxAge
+                  message: must be 5s or more
+                  rule: duration(self.diagnosisMaxAge) >= duration('5s')
+                - fieldPath: .inactiveTimeout
+                  message: must be 1s or more
+                  rule: duration(self.inactiveTimeout) >= duration('1s')
+                default:
+                  diagnosisMaxAge: 10m
+                  inactiveTimeout: 3h
+                  drainTimeout: 45m
+                  resumeTimeout: 10m
+                  budget: 20%
+              advisor:
+                description: What the LLM may do.
+                type: object
+                properties:
+                  mode:
+                    description: Suggest makes dry runs that a person may approve. Apply acts, through
+                      admission.
+                    type: string
+                    enum:
+                    - Disabled
+                    - Suggest
+                    - Apply
+                    default: Disabled
+                default:
+                  mode: Disabled
+            required:
+            - targetProofsPerHour
+            - limits
+            - worker
+            x-kubernetes-validations:
+            - fieldPath: .scaling.mode
+              message: FollowDemand needs spec.demand.curio
+              rule: self.scaling.mode != 'FollowDemand' || has(self.demand.curio)
+          status:
+            description: What the fleet has, what it costs, and why it is not at its target.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that the operator last acted on.
+                type: integer
+                default: -1
+                format: int64
+              conditions:
+                description: Conditions, as kstatus reads them.
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one constant word.
+                      type: string
+                    message:
+                      description: Why, and what to do next.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was judged from.
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              desiredProofsPerHour:
+                description: The target in Fixed mode; what demand needs in FollowDemand.
+                type: integer
+                format: int64
+              desiredReason:
+                description: Why the desired capacity is what it is.
+                type: string
+              desiredNeededAt:
+                description: 'In FollowDemand: since when less than the desired capacity has been needed.'
+                type: string
+                format: date-time
+              readyProofsPerHour:
+                description: The capacity of Ready machines.
+                type: integer
+                default: 0
+                format: int64
+              projectedProofsPerHour:
+                description: Ready capacity, and that of machines that are starting.
+                type: integer
+                default: 0
+                format: int64
+              instances:
+                description: Rentals, stopped ones and unclear launches included.
+                type: integer
+                default: 0
+                format: int64
+              readyInstances:
+                description: Ready machines.
+                type: integer
+                default: 0
+                format: int64
+              dollarsPerHour:
+                description: GPU and disk, with launches and queued starts at full price.
+                type: number
+                default: 0
+              dollarsPerProof:
+                description: dollarsPerHour over projected capacity.
+                type: number
+              today:
+                description: What the day has cost so far, by the operator's own count.
+                type: object
+                properties:
+                  day:
+                    description: The UTC day.
+                    type: string
+                    format: date
+                  dollars:
+                    description: What the day had cost at `at`.
+                    type: number
+                  at:
+                    description: When the rate last changed.
+                    type: string
+                    format: date-time
+                  dollarsPerHour:
+                    description: The rate since then.
+                    type: number
+                required:
+                - day
+                - dollars
+                - at
+                - dollarsPerHour
+              credit:
+                description: The account's credit, updated when it has moved by a tenth.
+                type: number
+              demand:
+                description: Curio's SNARK work.
+                type: object
+                properties:
+                  state:
+                    description: Idle, Active, WorkersDead (work waits and no prover is live) or Unknown.
+                    type: string
+                    enum:
+                    - Idle
+                    - Active
+                    - WorkersDead
+                    - Unknown
+                  queued:
+                    description: Tasks that wait, with those stranded on a dead machine.
+                    type: integer
+                    format: int64
+                  running:
+                    description: Tasks on live machines.
+                    type: integer
+                    format: int64
+                  oldestWaitSeconds:
+                    description: How long the oldest queued task has waited.
+                    type: integer
+                    format: int64
+                  liveProvers:
+                    description: Machines with a fresh heartbeat that run SNARK tasks, ours or not.
+                    type: integer
+                    format: int64
+                  upcoming:
+                    description: Proofs that the pipelines will ask for within the time that a machine
+                      takes to start.
+                    type: integer
+                    format: int64
+                required:
+                - state
+              nextLaunchAt:
+                description: When the launch window has a slot again; absent while it has one.
+                type: string
+                format: date-time
+              offers:
+                description: The best offers of the last search.
+                type: array
+                items:
+                  description: A machine with its price and estimated rate, for one fleet's disk.
+                  type: object
+                  properties:
+                    offerId:
+                      description: vast.ai's offer id.
+                      type: integer
+                      format: int64
+                    machineId:
+                      description: vast.ai's id of the physical machine.
+                      type: integer
+                      format: int64
+                    gpuName:
+                      description: The GPU model.
+                      type: string
+                    numGpus:
+                      description: How many GPUs.
+                      type: integer
+                      format: int64
+                    ramGib:
+                      description: The rental's share of RAM.
+                      type: integer
+                      format: int64
+                    diskGb:
+                      description: The disk that is priced in.
+                      type: number
+                    country:
+                      description: Where it stands.
+                      type: string
+                    downloadMbps:
+                      description: Download bandwidth in Mbit/s.
+                      type: number
+                      default: 0
+                    downloadDollarsPerGb:
+                      description: The price of incoming traffic.
+                      type: number
+                      default: 0
+                    dollarsPerHour:
+                      description: GPU and disk, while it runs.
+                      type: number
+                    stoppedDollarsPerHour:
+                      description: The disk alone.
+                      type: number
+                    proofsPerHour:
+                      description: The estimated rate.
+                      type: number
+                    dollarsPerProof:
+                      description: The estimated cost over the expected stay, with download and startup.
+                      type: number
+                  required:
+                  - machineId
+                  - gpuName
+                  - numGpus
+                  - ramGib
+                  - diskGb
+                  - dollarsPerHour
+                  - stoppedDollarsPerHour
+                  - proofsPerHour
+                  - dollarsPerProof
+              rejectedOffers:
+                description: How many offers of that search each filter turned down.
+                type: object
+                additionalProperties:
+                  type: integer
+                  format: int64
+              grants:
+                description: Recent grants. The launch windows are counted from these.
+                type: array
+                items:
+                  description: One edit that passed the gate.
+                  type: object
+                  properties:
+                    sequence:
+                      description: Rises with each grant, so that a newer one can be told from an older.
+                      type: integer
+                      format: int64
+                    instance:
+                      description: The VastInstance.
+                      type: string
+                    uid:
+                      description: Its UID.
+                      type: string
+                    generation:
+                      description: The generation of its spec that was judged.
+                      type: integer
+                      format: int64
+                    action:
+                      description: What was allowed.
+                      type: string
+                      enum:
+                      - Launch
+                      - Resume
+                      - Stop
+                      - Destroy
+                      - Restart
+                      - Reboot
+                    at:
+                      description: When.
+                      type: string
+                      format: date-time
+                    priority:
+                      description: 'Of a launch: the window that it counts in.'
+                      type: string
+                      enum:
+                      - Normal
+                      - Emergency
+                    quote:
+                      description: 'Of a launch: the offer to rent.'
+                      type: object
+                      properties:
+                        offerId:
+                          description: vast.ai's offer id.
+                          type: integer
+                          format: int64
+                        machineId:
+                          description: vast.ai's id of the physical machine.
+                          type: integer
+                          format: int64
+                        gpuName:
+                          description: The GPU model.
+                          type: string
+                        numGpus:
+                          description: How many GPUs.
+                          type: integer
+                          format: int64
+                        ramGib:
+                          description: The rental's share of RAM.
+                          type: integer
+                          format: int64
+                        diskGb:
+                          description: The disk that is priced in.
+                          type: number
+                        country:
+                          description: Where it stands.
+                          type: string
+                        downloadMbps:
+                          description: Download bandwidth in Mbit/s.
+                          type: number
+                          default: 0
+                        downloadDollarsPerGb:
+                          description: The price of incoming traffic.
+                          type: number
+                          default: 0
+                        dollarsPerHour:
+                          description: GPU and disk, while it runs.
+                          type: number
+                        stoppedDollarsPerHour:
+                          description: The disk alone.
+                          type: number
+                        proofsPerHour:
+                          description: The estimated rate.
+                          type: number
+                        dollarsPerProof:
+                          description: The estimated cost over the expected stay, with download and startup.
+                          type: number
+                      required:
+                      - machineId
+                      - gpuName
+                      - numGpus
+                      - ramGib
+                      - diskGb
+                      - dollarsPerHour
+                      - stoppedDollarsPerHour
+                      - proofsPerHour
+                      - dollarsPerProof
+                    reason:
+                      description: 'Of a removal: the reason that it passed under. A fleet''s teardown
+                        has none.'
+                      type: string
+                      enum:
+                      - Unhealthy
+                      - Surplus
+                      - Replaced
+                      - OverLimit
+                      - Inactive
+                      - Override
+                    diagnosis:
+                      description: 'Of a removal: the Diagnosis behind it.'
+                      type: string
+                    doneAt:
+                      description: When it was carried out or given up.
+                      type: string
+                      format: date-time
+                    void:
+                      description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                      type: boolean
+                      default: false
+                  required:
+                  - sequence
+                  - instance
+                  - uid
+                  - generation
+                  - action
+                  - at
+              sequence:
+                description: The sequence of the newest grant.
+                type: integer
+                default: 0
+                format: int64
+              hadReady:
+                description: Whether a worker has been Ready since the fleet last stood empty on purpose.
+                type: boolean
+                default: false
+              scaleInAt:
+                description: From when spare machines may go; absent while there is none.
+                type: string
+                format: date-time
+              failedRevision:
+                description: The `worker` whose canary failed. Nothing is rolled to it.
+                type: string
+              alerts:
+                description: The alerts that have been sent and have not recovered.
+                type: array
+                items:
+                  type: string
+              failingAlike:
+                description: Set while launches and removals go one at a time.
+                type: object
+                properties:
+                  cause:
+                    description: How they failed.
+                    type: string
+                  since:
+                    description: When that was noticed.
+                    type: string
+                    format: date-time
+                  workerRevision:
+                    description: The `worker` that they ran.
+                    type: string
+                  canaries:
+                    description: Launches since then.
+                    type: integer
+                    default: 0
+                    format: int64
+                  lastCanaryAt:
+                    description: The newest of them.
+                    type: string
+                    format: date-time
+                  removals:
+                    description: Removals of failed machines since then.
+                    type: integer
+                    default: 0
+                    format: int64
+                  lastRemovalAt:
+                    description: The newest of them.
+                    type: string
+                    format: date-time
+                required:
+                - cause
+                - since
+                - workerRevision
+              failuresClearedAt:
+                description: Failures before this no longer count as alike.
+                type: string
+                format: date-time
+            default:
+              observedGeneration: -1
+              readyProofsPerHour: 0
+              projectedProofsPerHour: 0
+              instances: 0
+              readyInstances: 0
+              dollarsPerHour: 0.0
+              sequence: 0
+              hadReady: false
+        required:
+        - spec
+        x-kubernetes-validations:
+        - message: 'metadata.name must have at most 50 characters: it is part of each instance''s name
+            and each rental''s label'
+          rule: self.metadata.name.size() <= 50
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vastinstances.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: VastInstance
+    listKind: VastInstanceList
+    plural: vastinstances
+    singular: vastinstance
+    categories:
+    - proving
+    shortNames:
+    - vi
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Fleet
+      type: string
+      jsonPath: .spec.fleet
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Progress
+      type: string
+      jsonPath: .status.progress
+    - name: GPU
+      type: string
+      jsonPath: .status.gpu
+    - name: Proofs/h
+      type: number
+      jsonPath: .status.proofsPerHour
+    - name: $/h
+      type: number
+      jsonPath: .status.dollarsPerHour
+    - name: Verdict
+      type: string
+      jsonPath: .status.diagnosis.verdict
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Vast-ID
+      type: integer
+      jsonPath: .status.vastId
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'One vast.ai rental: launched for a fleet, or only mirrored.'
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The rental that is wanted. Each edit passes admission.
+            type: object
+            properties:
+              fleet:
+                description: Its fleet. Absent on an untracked rental of the account, which is only mirrored.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              offerId:
+                description: 'The offer to rent. Absent: the best offer at launch time.'
+                type: integer
+                minimum: 1
+                format: int64
+              priority:
+                description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
+                type: string
+                enum:
+                - Normal
+                - Emergency
+                default: Normal
+              replaces:
+                description: An instance that goes when this one is Ready.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              state:
+                description: Running, Stopped or Destroyed. Destroyed is final once granted.
+                type: string
+                enum:
+                - Running
+                - Stopped
+                - Destroyed
+                default: Running
+              reason:
+                description: Why it leaves Running. Admission checks the claim.
+                type: string
+                enum:
+                - Unhealthy
+                - Surplus
+                - Replaced
+                - OverLimit
+                - Inactive
+                - Override
+              approvedBy:
+                description: An approved Proposal for this removal, which lets an Inconclusive verdict
+                  pass.
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              restart:
+                description: Set or change this to restart the worker.
+                type: object
+                properties:
+                  at:
+                    description: When it was asked for.
+                    type: string
+                    format: date-time
+                  reboot:
+                    description: Reboot the container, and not only the daemons.
+                    type: boolean
+                    default: false
+                required:
+                - at
+              holdUntil:
+                description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
+                type: string
+                format: date-time
+              vastId:
+                description: Set by the operator alone, on mirrors and adoptions. These are no launches.
+                type: integer
+                minimum: 1
+                format: int64
+            x-kubernetes-validations:
+            - fieldPath: .reason
+              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive
+                or Override'
+              rule: self.state == 'Running' || has(self.reason)
+            - fieldPath: .fleet
+              message: 'an instance cannot move between fleets: release it, then adopt it'
+              rule: '!has(self.fleet) || !has(oldSelf.fleet) || self.fleet == oldSelf.fleet'
+            - fieldPath: .offerId
+              message: 'offerId is immutable: create another VastInstance'
+              rule: has(self.offerId) == has(oldSelf.offerId) && (!has(self.offerId) || self.offerId ==
+                oldSelf.offerId)
+            - fieldPath: .priority
+              message: 'priority is immutable: create another VastInstance'
+              rule: has(self.priority) == has(oldSelf.priority) && (!has(self.priority) || self.priority
+                == oldSelf.priority)
+            - fieldPath: .replaces
+              message: 'replaces is immutable: create another VastInstance'
+              rule: has(self.replaces) == has(oldSelf.replaces) && (!has(self.replaces) || self.replaces
+                == oldSelf.replaces)
+            - fieldPath: .vastId
+              message: 'vastId is immutable: create another VastInstance'
+              rule: has(self.vastId) == has(oldSelf.vastId) && (!has(self.vastId) || self.vastId == oldSelf.vastId)
+          status:
+            description: The rental as vast.ai, the worker and Curio show it.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that the operator last acted on.
+                type: integer
+                default: -1
+                format: int64
+              conditions:
+                description: Conditions, as kstatus reads them.
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one constant word.
+                      type: string
+                    message:
+                      description: Why, and what to do next.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was judged from.
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                description: Where it is in its life. Destroyed and Failed (it never rented) are final.
+                type: string
+                enum:
+                - Pending
+                - Loading
+                - Fetching
+                - Benchmarking
+                - Ready
+                - Draining
+                - Stopped
+                - Resuming
+                - Offline
+                - Destroying
+                - Destroyed
+                - Failed
+                default: Pending
+              progress:
+                description: How far the phase has come, such as `62%`.
+                type: string
+              message:
+                description: What it is doing or waiting for.
+                type: string
+              vastId:
+                description: vast.ai's instance id.
+                type: integer
+                format: int64
+              accountId:
+                description: The vast.ai account that holds it.
+                type: integer
+                format: int64
+              label:
+                description: Its label at vast.ai.
+                type: string
+              vastStatus:
+                description: vast.ai's `actual_status`.
+                type: string
+              gpu:
+                description: The GPUs, such as `2x RTX 4090`.
+                type: string
+              machine:
+                description: The hardware, its price and the estimated rate.
+                type: object
+                properties:
+                  offerId:
+                    description: vast.ai's offer id.
+                    type: integer
+                    format: int64
+                  machineId:
+                    description: vast.ai's id of the physical machine.
+                    type: integer
+                    format: int64
+                  gpuName:
+                    description: The GPU model.
+                    type: string
+                  numGpus:
+                    description: How many GPUs.
+                    type: integer
+                    format: int64
+                  ramGib:
+                    description: The rental's share of RAM.
+                    type: integer
+                    format: int64
+                  diskGb:
+                    description: The disk that is priced in.
+                    type: number
+                  country:
+                    description: Where it stands.
+                    type: string
+                  downloadMbps:
+                    description: Download bandwidth in Mbit/s.
+                    type: number
+                    default: 0
+                  downloadDollarsPerGb:
+                    description: The price of incoming traffic.
+                    type: number
+                    default: 0
+                  dollarsPerHour:
+                    description: GPU and disk, while it runs.
+                    type: number
+                  stoppedDollarsPerHour:
+                    description: The disk alone.
+                    type: number
+                  proofsPerHour:
+                    description: The estimated rate.
+                    type: number
+                  dollarsPerProof:
+                    description: The estimated cost over the expected stay, with download and startup.
+                    type: number
+                required:
+                - machineId
+                - gpuName
+                - numGpus
+                - ramGib
+                - diskGb
+                - dollarsPerHour
+                - stoppedDollarsPerHour
+                - proofsPerHour
+                - dollarsPerProof
+              proofsPerHour:
+                description: 'Its capacity: measured, else benchmarked, else estimated. 0 if it cannot
+                  be counted on.'
+                type: number
+                default: 0
+              benchmarkProofsPerHour:
+                description: The worker's own benchmark.
+                type: number
+              measuredProofsPerHour:
+                description: Its rate while busy, from Curio's history.
+                type: number
+              dollarsPerHour:
+                description: What it counts toward the spend cap.
+                type: number
+                default: 0
+              dollarsPerProof:
+                description: dollarsPerHour over proofsPerHour.
+                type: number
+              workerRevision:
+                description: A hash of the `worker` that it was rented with.
+                type: string
+              drift:
+                description: Why it is due for replacement.
+                type: string
+              suspicion:
+                description: Why it is due for a Diagnosis.
+                type: string
+              suspicionChangedAt:
+                description: When that last changed.
+                type: string
+                format: date-time
+              alerts:
+                description: The alerts that have been sent and have not recovered.
+                type: array
+                items:
+                  type: string
+              grant:
+                description: The newest edit that passed the gate.
+                type: object
+                properties:
+                  sequence:
+                    description: Rises with each grant, so that a newer one can be told from an older.
+                    type: integer
+                    format: int64
+                  instance:
+                    description: The VastInstance.
+                    type: string
+                  uid:
+                    description: Its UID.
+                    type: string
+                  generation:
+                    description: The generation of its spec that was judged.
+                    type: integer
+                    format: int64
+                  action:
+                    description: What was allowed.
+                    type: string
+                    enum:
+                    - Launch
+                    - Resume
+                    - Stop
+                    - Destroy
+                    - Restart
+                    - Reboot
+                  at:
+                    description: When.
+                    type: string
+                    format: date-time
+                  priority:
+                    description: 'Of a launch: the window that it counts in.'
+                    type: string
+                    enum:
+                    - Normal
+                    - Emergency
+                  quote:
+                    description: 'Of a launch: the offer to rent.'
+                    type: object
+                    properties:
+                      offerId:
+                        description: vast.ai's offer id.
+                        type: integer
+                        format: int64
+                      machineId:
+                        description: vast.ai's id of the physical machine.
+                        type: integer
+                        format: int64
+                      gpuName:
+                        description: The GPU model.
+                        type: string
+                      numGpus:
+                        description: How many GPUs.
+                        type: integer
+                        format: int64
+                      ramGib:
+                        description: The rental's share of RAM.
+                        type: integer
+                        format: int64
+                      diskGb:
+                        description: The disk that is priced in.
+                        type: number
+                      country:
+                        description: Where it stands.
+                        type: string
+                      downloadMbps:
+                        description: Download bandwidth in Mbit/s.
+                        type: number
+                        default: 0
+                      downloadDollarsPerGb:
+                        description: The price of incoming traffic.
+                        type: number
+                        default: 0
+                      dollarsPerHour:
+                        description: GPU and disk, while it runs.
+                        type: number
+                      stoppedDollarsPerHour:
+                        description: The disk alone.
+                        type: number
+                      proofsPerHour:
+                        description: The estimated rate.
+                        type: number
+                      dollarsPerProof:
+                        description: The estimated cost over the expected stay, with download and startup.
+                        type: number
+                    required:
+                    - machineId
+                    - gpuName
+                    - numGpus
+                    - ramGib
+                    - diskGb
+                    - dollarsPerHour
+                    - stoppedDollarsPerHour
+                    - proofsPerHour
+                    - dollarsPerProof
+                  reason:
+                    description: 'Of a removal: the reason that it passed under. A fleet''s teardown has
+                      none.'
+                    type: string
+                    enum:
+                    - Unhealthy
+                    - Surplus
+                    - Replaced
+                    - OverLimit
+                    - Inactive
+                    - Override
+                  diagnosis:
+                    description: 'Of a removal: the Diagnosis behind it.'
+                    type: string
+                  doneAt:
+                    description: When it was carried out or given up.
+                    type: string
+                    format: date-time
+                  void:
+                    description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                    type: boolean
+                    default: false
+                required:
+                - sequence
+                - instance
+                - uid
+                - generation
+                - action
+                - at
+              grantedState:
+                description: The state that the gate last granted.
+                type: string
+                enum:
+                - Running
+                - Stopped
+                - Destroyed
+                default: Running
+              restart:
+                description: The newest restart request that was granted.
+                type: object
+                properties:
+                  at:
+                    description: When it was asked for.
+                    type: string
+                    format: date-time
+                  reboot:
+                    description: Reboot the container, and not only the daemons.
+                    type: boolean
+                    default: false
+                required:
+                - at
+              diagnosis:
+                description: The newest finished Diagnosis.
+                type: object
+                properties:
+                  verdict:
+                    description: Absent until the Diagnosis has finished.
+                    type: string
+                    enum:
+                    - Healthy
+                    - Starting
+                    - Degraded
+                    - Failed
+                    - Unreachable
+                    - Inconclusive
+                  cause:
+                    description: The cause as one constant word, such as OutOfMemory.
+                    type: string
+                  clusterSide:
+                    description: The fault is in your cluster, so another machine would fail too.
+                    type: boolean
+                    default: false
+                  remedy:
+                    description: The lowest rung of the repair ladder that can help.
+                    type: string
+                    enum:
+                    - Restart
+                    - Reboot
+                    - Replace
+                  summary:
+                    description: One sentence on what was found.
+                    type: string
+                  name:
+                    description: The Diagnosis.
+                    type: string
+                  vastId:
+                    description: The rental that it looked at.
+                    type: integer
+                    format: int64
+                  observedAt:
+                    description: When it looked.
+                    type: string
+                    format: date-time
+                required:
+                - name
+                - vastId
+                - observedAt
+              failure:
+                description: The fault that it has, or that it was removed for.
+                type: object
+                properties:
+                  cause:
+                    description: The cause that the Diagnosis gave.
+                    type: string
+                  since:
+                    description: When it was first found.
+                    type: string
+                    format: date-time
+                  clusterSide:
+                    description: The fault is in your cluster.
+                    type: boolean
+                    default: false
+                required:
+                - cause
+                - since
+              repair:
+                description: The repair that was last tried.
+                type: object
+                properties:
+                  step:
+                    description: The rung.
+                    type: string
+                    enum:
+                    - Restart
+                    - Reboot
+                    - Replace
+                  at:
+                    description: When.
+                    type: string
+                    format: date-time
+                required:
+                - step
+                - at
+              orphaned:
+                description: It bears our label, and its fleet is gone. A fleet of that name takes it
+                  back.
+                type: boolean
+                default: false
+              sshKeyAttached:
+                description: Whether the operator's key has been attached to it.
+                type: boolean
+                default: false
+              hostKey:
+                description: The SSH host key, pinned at first contact.
+                type: string
+              sentAt:
+                description: When the create was sent. It is never sent again.
+                type: string
+                format: date-time
+              rentedAt:
+                description: When the rental began; absent until a listing has shown it.
+                type: string
+                format: date-time
+              startedAt:
+                description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
+                type: string
+                format: date-time
+              everRan:
+                description: Whether vast.ai has shown it running.
+                type: boolean
+                default: false
+              readyAt:
+                description: When it was first Ready.
+                type: string
+                format: date-time
+              inactiveSince:
+                description: Since when vast.ai has not shown it running.
+                type: string
+                format: date-time
+              unreachableSince:
+                description: Since when SSH has failed.
+                type: string
+                format: date-time
+              cordonedAt:
+                description: When we cordoned it in Curio.
+                type: string
+                format: date-time
+              resumeFailedAt:
+                description: When a queued start was given up.
+                type: string
+                format: date-time
+              endsAt:
+                description: When its contract ends.
+                type: string
+                format: date-time
+              finishedAt:
+                description: When it became Destroyed or Failed.
+                type: string
+                format: date-time
+            default:
+              observedGeneration: -1
+              phase: Pending
+              proofsPerHour: 0.0
+              dollarsPerHour: 0.0
+              grantedState: Running
+              orphaned: false
+              sshKeyAttached: false
+              everRan: false
+        required:
+        - spec
+        x-kubernetes-validations:
+        - message: 'metadata.name must have at most 63 characters: it is part of the rental''s label'
+          rule: self.metadata.name.size() <= 63
+        - message: 'spec.fleet is required: name the ProvingFleet to rent for'
+          rule: has(self.spec.fleet) || has(self.spec.vastId) || (has(self.status) && has(self.status.vastId))
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: diagnoses.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: Diagnosis
+    listKind: DiagnosisList
+    plural: diagnoses
+    singular: diagnosis
+    categories:
+    - proving
+    shortNames:
+    - diag
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Instance
+      type: string
+      jsonPath: .spec.instance
+    - name: Verdict
+      type: string
+      jsonPath: .status.verdict
+    - name: Cause
+      type: string
+      jsonPath: .status.cause
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Summary
+      type: string
+      jsonPath: .status.summary
+    schema:
+      openAPIV3Schema:
+        description: One look at one rental. No stop or destroy is admitted without a fresh one.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which rental to look at.
+            type: object
+            properties:
+              instance:
+                description: The VastInstance.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              trigger:
+                description: Why it was asked for.
+                type: string
+                maxLength: 256
+            required:
+            - instance
+            x-kubernetes-validations:
+            - message: 'the spec is immutable: create another Diagnosis'
+              rule: self == oldSelf
+          status:
+            description: The verdict and its evidence. Only the operator writes it.
+            type: object
+            properties:
+              verdict:
+                description: Absent until the Diagnosis has finished.
+                type: string
+                enum:
+                - Healthy
+                - Starting
+                - Degraded
+                - Failed
+                - Unreachable
+                - Inconclusive
+              cause:
+                description: The cause as one constant word, such as OutOfMemory.
+                type: string
+              clusterSide:
+                description: The fault is in your cluster, so another machine would fail too.
+                type: boolean
+                default: false
+              remedy:
+                description: The lowest rung of the repair ladder that can help.
+                type: string
+                enum:
+                - Restart
+                - Reboot
+                - Replace
+              summary:
+                description: One sentence on what was found.
+                type: string
+              vastId:
+                description: The rental that was looked at.
+                type: integer
+                format: int64
+              observedAt:
+                description: When the look began. The Diagnosis's age counts from here.
+                type: string
+                format: date-time
+              finishedAt:
+                description: When the verdict was given.
+                type: string
+                format: date-time
+              quotes:
+                description: The lines that the verdict rests on.
+                type: array
+                items:
+                  description: Text from a rental or about it. It is data, never an instruction.
+                  type: object
+                  properties:
+                    source:
+                      description: Where it was read.
+                      type: string
+                    text:
+                      description: 'The text: bounded, with no control characters, and secrets redacted.'
+                      type: string
+                  required:
+                  - source
+                  - text
+              evidence:
+                description: What was gathered, by source.
+                type: array
+                items:
+                  description: Text from a rental or about it. It is data, never an instruction.
+                  type: object
+                  properties:
+                    source:
+                      description: Where it was read.
+                      type: string
+                    text:
+                      description: 'The text: bounded, with no control characters, and secrets redacted.'
+                      type: string
+                  required:
+                  - source
+                  - text
+            default:
+              clusterSide: false
+        required:
+        - spec
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: proposals.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: Proposal
+    listKind: ProposalList
+    plural: proposals
+    singular: proposal
+    categories:
+    - proving
+    shortNames:
+    - prop
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Fleet
+      type: string
+      jsonPath: .spec.fleet
+      priority: 1
+    - name: Action
+      type: string
+      jsonPath: .spec.action
+    - name: Target
+      type: string
+      jsonPath: .status.target
+    - name: Outcome
+      type: string
+      jsonPath: .status.outcome
+    - name: Rule
+      type: string
+      jsonPath: .status.rule
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .spec.why
+    - name: Model
+      type: string
+      jsonPath: .spec.model
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: One action of the advisor. The operator writes it as a spec edit, through admission.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: One action. Only `approved` may change.
+            type: object
+            properties:
+              fleet:
+                description: The fleet whose `advisor.mode` decides between a dry run and an edit.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+              action:
+                description: What to do.
+                type: string
+                enum:
+                - Launch
+                - Replace
+                - Restart
+                - Stop
+                - Resume
+                - Destroy
+                - Note
+                - Avoid
+                - Alert
+              why:
+                description: The model's reasoning.
+                type: string
+                maxLength: 1000
+                minLength: 1
+              approved:
+                description: Apply it, also in Suggest. Setting this needs the RBAC verb `approve`.
+                type: boolean
+                default: false
+              target:
+                description: The VastInstance to replace, restart, stop, resume or destroy.
+                type: object
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  uid:
+                    description: Its UID.
+                    type: string
+                    maxLength: 64
+                    minLength: 1
+                  generation:
+                    description: The generation of its spec. A later edit makes the Proposal Stale.
+                    type: integer
+                    minimum: 1
+                    format: int64
+                required:
+                - name
+                - uid
+                - generation
+              offerId:
+                description: 'Of a launch or replacement: the offer to rent. Absent: the best one.'
+                type: integer
+                minimum: 1
+                format: int64
+              priority:
+                description: 'Of a launch: Emergency needs the fleet''s Emergency condition.'
+                type: string
+                enum:
+                - Normal
+                - Emergency
+                default: Normal
+              reason:
+                description: 'Of a stop or destroy: the claim that admission checks. Override is not among
+                  them.'
+                type: string
+                enum:
+                - Unhealthy
+                - Surplus
+                - Replaced
+                - OverLimit
+                - Inactive
+              reboot:
+                description: 'Of a restart: reboot the container, and not only the daemons.'
+                type: boolean
+                default: false
+              hold:
+                description: 'How long the planner leaves the edit alone: 3h at most.'
+                type: string
+                maxLength: 32
+                x-kubernetes-validations:
+                - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                  rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+              machineId:
+                description: The machine to note or avoid.
+                type: integer
+                minimum: 1
+                format: int64
+              text:
+                description: The note or the alert.
+                type: string
+                maxLength: 500
+                minLength: 1
+              reading:
+                description: The second reading of the target's Diagnosis.
+                type: object
+                properties:
+                  diagnosis:
+                    description: The Diagnosis.
+                    type: string
+                    maxLength: 253
+                  verdict:
+                    description: The model's own opinion.
+                    type: string
+                    enum:
+                    - Healthy
+                    - Starting
+                    - Degraded
+                    - Failed
+                    - Unreachable
+                    - Inconclusive
+                  summary:
+                    description: Its explanation.
+                    type: string
+                    maxLength: 500
+                  quotes:
+                    description: Those of its quotes that the evidence holds.
+                    type: array
+                    items:
+                      description: Words that were found in a Diagnosis's evidence.
+                      type: object
+                      properties:
+                        source:
+                          description: The part of the evidence that holds them.
+                          type: string
+                          maxLength: 64
+                        text:
+                          description: The words.
+                          type: string
+                          maxLength: 300
+                      required:
+                      - source
+                      - text
+                    maxItems: 5
+                  droppedQuotes:
+                    description: How many of its quotes the evidence does not hold.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                    format: int64
+                required:
+                - diagnosis
+                - verdict
+                - summary
+              expiresAfter:
+                description: 'How long after its creation it may still be applied: 24h at most.'
+                type: string
+                default: 1h
+                maxLength: 32
+                x-kubernetes-validations:
+                - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
+                  rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+              model:
+                description: The model that proposed it.
+                type: string
+                maxLength: 200
+            required:
+            - fleet
+            - action
+            - why
+            x-kubernetes-validations:
+            - fieldPath: .target
+              message: target is required for Replace, Restart, Stop, Resume, Destroy
+              rule: '!(self.action in [''Replace'', ''Restart'', ''Stop'', ''Resume'', ''Destroy'']) ||
+                has(self.target)'
+            - fieldPath: .reason
+              message: reason is required for Stop, Destroy
+              rule: '!(self.action in [''Stop'', ''Destroy'']) || has(self.reason)'
+            - fieldPath: .machineId
+              message: machineId is required for Note, Avoid
+              rule: '!(self.action in [''Note'', ''Avoid'']) || has(self.machineId)'
+            - fieldPath: .text
+              message: text is required for Note, Alert
+              rule: '!(self.action in [''Note'', ''Alert'']) || has(self.text)'
+            - fieldPath: .hold
+              message: must be 3h or less
+              rule: '!has(self.hold) || duration(self.hold) <= duration(''3h'')'
+            - fieldPath: .expiresAfter
+              message: must be from 1s to 24h
+              rule: duration(self.expiresAfter) >= duration('1s') && duration(self.expiresAfter) <= duration('24h')
+            - fieldPath: .fleet
+              message: 'fleet is immutable: only approved may change'
+              rule: has(self.fleet) == has(oldSelf.fleet) && (!has(self.fleet) || self.fleet == oldSelf.fleet)
+            - fieldPath: .action
+              message: 'action is immutable: only approved may change'
+              rule: has(self.action) == has(oldSelf.action) && (!has(self.action) || self.action == oldSelf.action)
+            - fieldPath: .why
+              message: 'why is immutable: only approved may change'
+              rule: has(self.why) == has(oldSelf.why) && (!has(self.why) || self.why == oldSelf.why)
+            - fieldPath: .target
+              message: 'target is immutable: only approved may change'
+              rule: has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target == oldSelf.target)
+            - fieldPath: .offerId
+              message: 'offerId is immutable: only approved may change'
+              rule: has(self.offerId) == has(oldSelf.offerId) && (!has(self.offerId) || self.offerId ==
+                oldSelf.offerId)
+            - fieldPath: .priority
+              message: 'priority is immutable: only approved may change'
+              rule: has(self.priority) == has(oldSelf.priority) && (!has(self.priority) || self.priority
+                == oldSelf.priority)
+            - fieldPath: .reason
+              message: 'reason is immutable: only approved may change'
+              rule: has(self.reason) == has(oldSelf.reason) && (!has(self.reason) || self.reason == oldSelf.reason)
+            - fieldPath: .reboot
+              message: 'reboot is immutable: only approved may change'
+              rule: has(self.reboot) == has(oldSelf.reboot) && (!has(self.reboot) || self.reboot == oldSelf.reboot)
+            - fieldPath: .hold
+              message: 'hold is immutable: only approved may change'
+              rule: has(self.hold) == has(oldSelf.hold) && (!has(self.hold) || self.hold == oldSelf.hold)
+            - fieldPath: .machineId
+              message: 'machineId is immutable: only approved may change'
+              rule: has(self.machineId) == has(oldSelf.machineId) && (!has(self.machineId) || self.machineId
+                == oldSelf.machineId)
+            - fieldPath: .text
+              message: 'text is immutable: only approved may change'
+              rule: has(self.text) == has(oldSelf.text) && (!has(self.text) || self.text == oldSelf.text)
+            - fieldPath: .reading
+              message: 'reading is immutable: only approved may change'
+              rule: has(self.reading) == has(oldSelf.reading) && (!has(self.reading) || self.reading ==
+                oldSelf.reading)
+            - fieldPath: .expiresAfter
+              message: 'expiresAfter is immutable: only approved may change'
+              rule: has(self.expiresAfter) == has(oldSelf.expiresAfter) && (!has(self.expiresAfter) ||
+                self.expiresAfter == oldSelf.expiresAfter)
+            - fieldPath: .model
+              message: 'model is immutable: only approved may change'
+              rule: has(self.model) == has(oldSelf.model) && (!has(self.model) || self.model == oldSelf.model)
+          status:
+            description: What became of it. Only the operator writes it.
+            type: object
+            properties:
+              outcome:
+                description: Applying, Applied, Suggested (it waits for approval), Refused, Expired or
+                  Stale.
+                type: string
+                enum:
+                - Applying
+                - Applied
+                - Suggested
+                - Refused
+                - Expired
+                - Stale
+              code:
+                description: 'Of a refusal: its code, such as 428.'
+                type: integer
+                format: int64
+              rule:
+                description: 'Of a refusal: its rule, such as DiagnosisRequired.'
+                type: string
+              message:
+                description: What was done, or why not.
+                type: string
+              instance:
+                description: The VastInstance that was made or edited.
+                type: string
+              target:
+                description: What it is about, for display.
+                type: string
+              decidedAt:
+                description: When the outcome was set.
+                type: string
+                format: date-time
+              observedGeneration:
+                description: The generation that was judged. Approval makes a new one, and so a new judgement.
+                type: integer
+                format: int64
+            default: {}
+        required:
+        - spec
+        x-kubernetes-validations:
+        - message: 'metadata.name must have at most 63 characters: a VastInstance may be named after it'
+          rule: self.metadata.name.size() <= 63
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vastmachines.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: VastMachine
+    listKind: VastMachineList
+    plural: vastmachines
+    singular: vastmachine
+    categories:
+    - proving
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Machine
+      type: integer
+      jsonPath: .spec.machineId
+    - name: Avoid
+      type: boolean
+      jsonPath: .spec.avoid
+    - name: GPU
+      type: string
+      jsonPath: .status.measurement.gpuName
+    - name: Proofs/h
+      type: number
+      jsonPath: .status.measurement.proofsPerHour
+    - name: Failure
+      type: string
+      jsonPath: .status.failures[0].cause
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Note
+      type: string
+      jsonPath: .spec.notes[0]
+    schema:
+      openAPIV3Schema:
+        description: Notes, measurements and failures of one vast.ai machine.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What people, Git and the advisor say of it.
+            type: object
+            properties:
+              machineId:
+                description: vast.ai's `machine_id`.
+                type: integer
+                minimum: 1
+                format: int64
+              avoid:
+                description: Never rent it, and replace what runs on it.
+                type: boolean
+                default: false
+              notes:
+                description: Remarks for people and the advisor.
+                type: array
+                items:
+                  type: string
+                  maxLength: 500
+                maxItems: 20
+            required:
+            - machineId
+            x-kubernetes-validations:
+            - fieldPath: .machineId
+              message: machineId is immutable
+              rule: self.machineId == oldSelf.machineId
+          status:
+            description: What the operator has seen of it. Entries expire.
+            type: object
+            properties:
+              measurement:
+                description: Its newest rate.
+                type: object
+                properties:
+                  gpuName:
+                    description: The GPU model.
+                    type: string
+                  numGpus:
+                    description: How many GPUs the slice had.
+                    type: integer
+                    format: int64
+                  ramGib:
+                    description: Its share of RAM.
+                    type: integer
+                    format: int64
+                  proofsPerHour:
+                    description: Its rate while busy, or else its benchmark.
+                    type: number
+                  at:
+                    description: When it was measured.
+                    type: string
+                    format: date-time
+                required:
+                - gpuName
+                - numGpus
+                - ramGib
+                - proofsPerHour
+                - at
+              failures:
+                description: Its recent failures.
+                type: array
+                items:
+                  description: A rental that was removed from it as unhealthy.
+                  type: object
+                  properties:
+                    vastId:
+                      description: The rental.
+                      type: integer
+                      format: int64
+                    cause:
+                      description: The Diagnosis's cause.
+                      type: string
+                    at:
+                      description: When it was found.
+                      type: string
+                      format: date-time
+                    until:
+                      description: The planner passes the machine over until then.
+                      type: string
+                      format: date-time
+                  required:
+                  - vastId
+                  - cause
+                  - at
+                  - until
+            default: {}
+        required:
+        - spec
+
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+# Deleting the watched namespace deletes its Roles, and the operator must still destroy the rentals
+# and finish its finalizers. An admission policy keeps these writes to that namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "provingfleet-proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources:
+      - provingfleets
+      - vastinstances
+      - vastmachines
+      - provingfleets/status
+      - vastinstances/status
+      - diagnoses/status
+      - proposals/status
+      - vastmachines/status
+    verbs: [patch]
+  - apiGroups: [provingfleet.io]
+    resources: [vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [provingfleet-proving]
+    verbs: [get, patch]
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "provingfleet-proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "provingfleet-proving"
+subjects:
+  - kind: ServiceAccount
+    name: provingfleet
+    namespace: provingfleet-system
+---
+# Source: provingfleet/templates/advisor.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-advisor"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [diagnoses, proposals]
+    verbs: [create]
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [vastinstances, diagnoses, vastmachines]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+# RBAC cannot narrow `create` to a name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [provingfleet-webhook-tls, provingfleet-ssh]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet]
+    verbs: [get, update]
+---
+# Source: provingfleet/templates/people.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-approver"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [proposals]
+    verbs: [update, patch, delete, approve]
+---
+# Source: provingfleet/templates/people.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-editor"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, vastmachines]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets/scale]
+    verbs: [get, update, patch]
+---
+# Source: provingfleet/templates/people.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-overrider"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, vastmachines]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets/scale]
+    verbs: [get, update, patch]
+  - apiGroups: [provingfleet.io]
+    resources: [vastinstances]
+    verbs: [override]
+---
+# Source: provingfleet/templates/people.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-viewer"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
+
+---
+# Source: provingfleet/templates/advisor.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "provingfleet-advisor"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "provingfleet-advisor"
+subjects:
+  - kind: ServiceAccount
+    name: provingfleet-advisor
+    namespace: provingfleet-system
+
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "provingfleet"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "provingfleet"
+subjects:
+  - kind: ServiceAccount
+    name: provingfleet
+    namespace: provingfleet-system
+---
+# Source: provingfleet/templates/operator-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "provingfleet"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "provingfleet"
+subjects:
+  - kind: ServiceAccount
+    name: provingfleet
+    namespace: provingfleet-system
+
+---
+# Source: provingfleet/templates/operator.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: "provingfleet"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: operator
+spec:
+  selector:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/component: operator
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: http, port: 8080, targetPort: http}
+---
+# Source: provingfleet/templates/operator.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "provingfleet"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: provingfleet
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: provingfleet
+        app.kubernetes.io/component: operator
+    spec:
+      serviceAccountName: provingfleet
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: provingfleet
+              app.kubernetes.io/component: operator
+      containers:
+        - name: operator
+          args: [run]
+          image: "provingfleet:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: webhook, containerPort: 9443}
+          env:
+            - name: PROVINGFLEET_BIND_ADDRESS
+              value: "0.0.0.0"
+            - name: PROVINGFLEET_HTTP_PORT
+              value: "8080"
+            - name: PROVINGFLEET_LOG_FORMAT
+              value: "text"
+            - name: PROVINGFLEET_NAMESPACE
+              value: "proving"
+            - name: PROVINGFLEET_OPERATOR_NAMESPACE
+              value: "provingfleet-system"
+            - name: PROVINGFLEET_WEBHOOK_CONFIGURATION
+              value: "provingfleet-proving"
+            - name: PROVINGFLEET_WEBHOOK_PORT
+              value: "9443"
+            - name: VAST_API_KEY_FILE
+              value: "/etc/provingfleet/vast/api-key"
+          volumeMounts:
+            # No subPath: the kubelet would never refresh the key.
+            - {name: vast, mountPath: /etc/provingfleet/vast, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: vast
+          secret:
+            secretName: "vast"
+            defaultMode: 288  # 0440
+            items:
+              - {key: "api-key", path: api-key}
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+---
+# Source: provingfleet/templates/webhook.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: "provingfleet-proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: admission.provingfleet.io
+    admissionReviewVersions: [v1]
+    # The operator judges each edit again before it acts, so its absence need lock no one out.
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 5
+    # The operator writes caBundle. It is left out here, so that no upgrade or sync resets it.
+    clientConfig:
+      service:
+        name: provingfleet
+        namespace: "provingfleet-system"
+        port: 443
+        path: /admit
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "proving"
+    rules:
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [vastinstances]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+
+---
+# Source: provingfleet/templates/crds.yaml
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "provingfleet-proving-instances"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [provingfleet.io]
+        apiVersions: ["*"]
+        resources: [vastinstances]
+        operations: [CREATE, UPDATE]
+  variables:
+    - name: edited
+      expression: oldObject == null || object.spec != oldObject.spec
+    - name: byOperator
+      expression: >-
+        request.userInfo.username in ["system:serviceaccount:provingfleet-system:provingfleet"]
+  validations:
+    - expression: >-
+        !variables.edited || object.spec.?reason.orValue('') != 'Override'
+        || authorizer.group('provingfleet.io').resource('vastinstances')
+        .namespace(request.namespace).name(object.metadata.name).check('override').allowed()
+      reason: Forbidden
+      message: >-
+        403 OverrideForbidden: an edit that leaves spec.reason as Override needs the RBAC verb
+        override on vastinstances. Give another reason, or ask for the Role provingfleet-overrider.
+    - expression: >-
+        variables.byOperator || !has(object.spec.vastId)
+        || (oldObject != null && object.spec.?vastId == oldObject.spec.?vastId)
+      reason: Forbidden
+      message: >-
+        403 OperatorOnly: only the operator sets spec.vastId. It mirrors every rental of the
+        account: take one into a fleet with kubectl proving adopt.
+    # An approval is of one removal, so it may not be carried into another.
+    - expression: >-
+        variables.byOperator || !has(object.spec.approvedBy)
+        || (oldObject != null && object.spec.?approvedBy == oldObject.spec.?approvedBy
+        && (object.spec.state == 'Running' || (object.spec.state == oldObject.spec.state
+        && object.spec.?reason == oldObject.spec.?reason)))
+      reason: Forbidden
+      message: >-
+        403 OperatorOnly: only the operator sets spec.approvedBy, from an approved Proposal.
+        Remove it from this edit.
+---
+# Source: provingfleet/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "provingfleet-proving-proposals"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [provingfleet.io]
+        apiVersions: ["*"]
+        resources: [proposals]
+        operations: [CREATE, UPDATE]
+  validations:
+    - expression: >-
+        !object.spec.approved || (oldObject != null && oldObject.spec.approved)
+        || authorizer.group('provingfleet.io').resource('proposals')
+        .namespace(request.namespace).name(object.metadata.name).check('approve').allowed()
+      reason: Forbidden
+      message: >-
+        403 ApprovalForbidden: setting spec.approved needs the RBAC verb approve on proposals.
+        Ask someone who has the Role provingfleet-approver.
+---
+# Source: provingfleet/templates/policies.yaml
+# Takes back what the operator's ClusterRole gives beyond its job.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "provingfleet-proving-operator"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [provingfleet.io]
+        apiVersions: ["*"]
+        resources: ["*/*"]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: by-the-operator
+      expression: request.userInfo.username == 'system:serviceaccount:provingfleet-system:provingfleet'
+  validations:
+    - expression: request.namespace == 'proving'
+      reason: Forbidden
+      message: "403 OtherNamespace: this operator writes only in proving."
+    - expression: >-
+        request.resource.resource != 'provingfleets' || request.operation != 'UPDATE'
+        || object.spec == oldObject.spec
+      reason: Forbidden
+      message: "403 FleetSpec: the operator never writes a fleet's spec."
+---
+# Source: provingfleet/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "provingfleet-proving-instances"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: provingfleet-proving-instances
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "proving"
+---
+# Source: provingfleet/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "provingfleet-proving-proposals"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: provingfleet-proving-proposals
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "proving"
+---
+# Source: provingfleet/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "provingfleet-proving-operator"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: provingfleet-proving-operator
+  validationActions: [Deny]

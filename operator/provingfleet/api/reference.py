@@ -1,0 +1,85 @@
+"""The field reference, derived from the CRDs' schemas."""
+
+import json
+from collections.abc import Iterator
+
+from provingfleet.api.base import API_VERSION, Resource
+from provingfleet.api.crds import CATEGORY, RULES, Schema, schema
+from provingfleet.api.kinds import KINDS
+from provingfleet.api.units import DURATION_PATTERN, PERCENT_PATTERN, QUANTITY_PATTERN
+
+_SPELLINGS = {"duration": DURATION_PATTERN, "size": QUANTITY_PATTERN, "percentage": PERCENT_PATTERN}
+_INTRODUCTION = f"""\
+<!-- Generated from the models in provingfleet.api by `make generate`. -->
+# Field reference
+
+Every kind is `{API_VERSION}` and namespaced. `kubectl get {CATEGORY}` lists them all, and
+`kubectl explain provingfleet.spec` prints these descriptions from the cluster.
+
+| Type | Written as |
+|---|---|
+| duration | `90s`, `15m`, `1h30m`; a day is `24h` |
+| size | `250Gi`, `250G`, `12.5G` |
+| percentage | `20%` |
+| time | `"2027-01-01T00:00:00Z"` |
+| money | a number of US dollars: `12`, `0.5` |
+"""
+
+
+def reference() -> str:
+    return "\n".join([_INTRODUCTION, *(line for kind in KINDS for line in _section(kind))])
+
+
+def _section(kind: type[Resource]) -> Iterator[str]:
+    root = schema(kind)
+    names = ", ".join(f"`{each}`" for each in (kind.plural, *kind.short_names))
+    yield f"## {kind.kind}\n\n{root['description']} In kubectl: {names}.\n"
+    spec, status = (list(_fields(root["properties"][part], part)) for part in ("spec", "status"))
+    yield "| Field | Type | Default | Meaning |\n|---|---|---|---|"
+    for path, node, required in spec:
+        shown = "default" in node and node["type"] != "object"
+        default = f"`{json.dumps(node['default']).strip(chr(34))}`" if shown else ""
+        yield _row(f"`{path}`", _type(node), "required" if required else default, _meaning(node))
+    nodes = [("", root), ("spec", root["properties"]["spec"]), *(each[:2] for each in spec)]
+    rules = [
+        f"- `{path + rule.get('fieldPath', '') or kind.kind}`: {rule['message']}."
+        for path, node in nodes
+        for rule in node.get("items", node).get(RULES, ())
+        if node["type"] != "string"
+    ]
+    if rules:
+        yield "\nThe API server also checks:\n"
+        yield from rules
+    yield "\n| Status field | Type | Meaning |\n|---|---|---|"
+    for path, node, _ in status:
+        yield _row(f"`{path}`", _type(node), _meaning(node))
+    yield ""
+
+
+def _fields(parent: Schema, prefix: str) -> Iterator[tuple[str, Schema, bool]]:
+    for name, node in parent.get("properties", {}).items():
+        path = f"{prefix}.{name}"
+        yield path, node, name in parent.get("required", ())
+        yield from _fields(node["items"], f"{path}[]") if "items" in node else _fields(node, path)
+
+
+def _type(node: Schema) -> str:
+    if "enum" in node:
+        return ", ".join(f"`{each}`" for each in node["enum"])
+    if "items" in node:
+        return f"list of {_type(node['items'])}"
+    for name, pattern in _SPELLINGS.items():
+        if any(pattern in rule["rule"] for rule in node.get(RULES, ())):
+            return name
+    if "minimum" in node:
+        most = f" to {node['maximum']:,}" if "maximum" in node else ""
+        return f"{node['type']} from {node['minimum']}{most}"
+    return {"date-time": "time", "date": "date"}.get(node.get("format", ""), str(node["type"]))
+
+
+def _meaning(node: Schema) -> str:
+    return str(node.get("description", ""))
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
