@@ -1,0 +1,115 @@
+"""Reaching the cluster, vast.ai and Curio's database from a person's own machine.
+
+Each client is imported when it is first needed, so that help and completion stay quick.
+"""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import CurioSource, FleetSpec
+from provingfleet.api.vast import Offer
+from provingfleet.cli.output import CommandError
+from provingfleet.clients.clock import SystemClock
+from provingfleet.clients.cluster import Cluster
+from provingfleet.policy import offers
+
+if TYPE_CHECKING:
+    from provingfleet.clients.vast import Vast
+
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="The fleets' namespace.", show_default=False)
+]
+KubeContext = Annotated[
+    str | None, typer.Option("--context", help="The kubeconfig context.", show_default=False)
+]
+Kubeconfig = Annotated[
+    str | None, typer.Option("--kubeconfig", help="The kubeconfig file.", show_default=False)
+]
+DsnFile = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True,
+        dir_okay=False,
+        help="A file with the DSN of Curio's database, in place of the fleet's Secret.",
+    ),
+]
+Installation = Annotated[
+    str | None,
+    typer.Option(
+        envvar=["PROVINGFLEET_INSTALLATION", "PROVINGFLEET_NAMESPACE"],
+        help="The installation's id in labels: the fleets' namespace, unless you set another.",
+    ),
+]
+
+
+def open_cluster(
+    namespace: str | None, kubeconfig: str | None, context: str | None
+) -> AbstractAsyncContextManager[Cluster]:
+    from provingfleet.clients.kubernetes import connect
+
+    return connect(namespace=namespace, kubeconfig=kubeconfig, context=context)
+
+
+def has_vast_key() -> bool:
+    return bool(os.environ.get("VAST_API_KEY") or os.environ.get("VAST_API_KEY_FILE"))
+
+
+@asynccontextmanager
+async def open_vast(scopes: str) -> AsyncIterator["Vast"]:
+    """`scopes` names what the command needs of the key."""
+    from pydantic import ValidationError
+
+    from provingfleet.clients.vast import AuthError, VastError, VastSettings
+
+    advice = f"Set VAST_API_KEY or VAST_API_KEY_FILE to a vast.ai key with {scopes}."
+    if not has_vast_key():
+        raise CommandError(f"there is no vast.ai key. {advice}")
+    try:
+        client = VastSettings().client(SystemClock())
+    except ValidationError as error:
+        raise CommandError("; ".join(each["msg"] for each in error.errors())) from None
+    try:
+        yield client
+    except AuthError as error:
+        raise CommandError(f"vast.ai refused the key ({error}). {advice}") from None
+    except VastError as error:
+        raise CommandError(f"vast.ai: {error}") from None
+    finally:
+        await client.aclose()
+
+
+async def search_market(vast: "Vast", spec: FleetSpec) -> list[Offer]:
+    """The operator's own searches. With no rows, a loose one shows which filters are to blame."""
+    found: dict[int, Offer] = {}
+    for query in offers.queries(spec):
+        found |= {each.id: each for each in await vast.search(query, for_launch=False)}
+    return list(found.values() or await vast.search(offers.loose_query(spec), for_launch=False))
+
+
+def read_manifest(path: Path) -> ProvingFleet:
+    from provingfleet.api.manifest import ManifestError, load_fleet
+
+    try:
+        return load_fleet(path)
+    except ManifestError as error:
+        raise CommandError(str(error)) from None
+
+
+def read_dsn_file(file: Path) -> str:
+    return file.read_text("utf-8-sig", errors="replace").strip()
+
+
+async def read_dsn(source: CurioSource, cluster: Cluster | None) -> str:
+    ref = source.dsn_secret_ref
+    secret = await cluster.read_secret(ref.name) if cluster else None
+    if secret is None or ref.key not in secret:
+        raise CommandError(
+            f"there is no key {ref.key} in a Secret {ref.name}. Create it, or pass --dsn-file."
+        )
+    return secret[ref.key].strip()

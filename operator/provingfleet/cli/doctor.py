@@ -1,0 +1,66 @@
+"""`provingfleet doctor`: check a set-up, without spending or changing anything."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.machine import VastMachine
+from provingfleet.cli.access import (
+    DsnFile,
+    Kubeconfig,
+    KubeContext,
+    Namespace,
+    open_cluster,
+    read_manifest,
+)
+from provingfleet.cli.output import Format, Output, emit, run
+from provingfleet.clients.cluster import Cluster, ClusterError
+
+
+def command(
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FLEET.yaml]", help="A manifest to check, in place of the cluster's fleets."
+        ),
+    ] = None,
+    dsn_file: DsnFile = None,
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    kubeconfig: Kubeconfig = None,
+    output: Output = Format.TEXT,
+) -> None:
+    """Check the key, credit, offers, Curio's grants and layers, and the webhook. Spends nothing."""
+    from provingfleet.cli import checkups
+    from provingfleet.cli.checkups import Check, Result
+
+    async def main() -> None:
+        manifest = read_manifest(file) if file else None
+        where = namespace or (manifest.metadata.namespace if manifest else None)
+        cluster: Cluster | None = None
+        live: list[ProvingFleet] = []
+        machines: list[VastMachine] = []
+        async with AsyncExitStack() as stack:
+            try:
+                reached = await stack.enter_async_context(open_cluster(where, kubeconfig, context))
+                live += await reached.list(ProvingFleet)
+                machines += await reached.list(VastMachine)
+            except ClusterError as error:
+                # A manifest can be checked before anything is installed.
+                checks = [Check("cluster", Result.WARN if manifest else Result.FAIL, str(error))]
+            else:
+                cluster, checks = reached, [checkups.fleets(reached.namespace, live, manifest)]
+            fleets = [manifest] if manifest else live
+            checks += await checkups.vast_ai(fleets, machines)
+            for fleet in fleets:
+                checks += await checkups.curio(fleet, dsn_file, cluster)
+            checks.append(checkups.webhook(live))
+        failed = any(each.result == Result.FAIL for each in checks)
+        emit(output, {"ok": not failed, "checks": checks}, map(str, checks))
+        if failed:
+            raise typer.Exit(1)
+
+    run(main())

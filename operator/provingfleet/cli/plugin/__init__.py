@@ -1,0 +1,1 @@
+"""`kubectl proving`: one file a command."""

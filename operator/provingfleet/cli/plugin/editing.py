@@ -1,0 +1,178 @@
+"""Editing an instance's spec, and learning what admission made of it."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+import typer
+
+from provingfleet.api.diagnosis import Diagnosis, Finding, Verdict
+from provingfleet.api.grant import Action, Reason, State
+from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.api.units import format_duration
+from provingfleet.cli.output import CommandError, confirm, dollars, duration
+from provingfleet.cli.plugin.diagnose import diagnose, verdict_lines
+from provingfleet.cli.plugin.session import NO_OPERATOR, Session
+from provingfleet.clients.cluster import RefusedError
+from provingfleet.policy.capacity import never_rented
+from provingfleet.policy.edits import pending_edit
+
+Hold = Annotated[
+    timedelta | None,
+    typer.Option(
+        parser=duration,
+        metavar="DURATION",
+        help="Keep the planner off this instance for so long, such as 2h. Without it the planner"
+        " may undo the edit at once, to hold the fleet's target.",
+    ),
+]
+Why = Annotated[
+    Reason | None,
+    typer.Option(
+        "--reason",
+        case_sensitive=False,
+        metavar="REASON",
+        help="Unhealthy, Surplus, Replaced, OverLimit or Inactive, which admission checks. By"
+        " default Unhealthy if the verdict allows it, else Surplus. Override skips the Diagnosis"
+        " and every check, and needs the RBAC verb `override`.",
+    ),
+]
+
+# How long the operator's replicas may take to see a write: a Diagnosis, or a second edit.
+_CACHE_LAG = timedelta(seconds=3)
+_RETRY_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    outcome: Literal["Granted", "Refused", "Held", "Unanswered"]
+    message: str
+
+
+def fitting_reason(found: Finding) -> Reason:
+    degraded = found.verdict == Verdict.DEGRADED and not found.cluster_side
+    return Reason.UNHEALTHY if found.condemns or degraded else Reason.SURPLUS
+
+
+async def editable(session: Session, name: str) -> VastInstance:
+    instance = await session.instance(name)
+    if instance.finished:
+        raise CommandError(f"{instance.name} is {instance.status.phase}, which is final.")
+    if instance.status.granted_state == State.DESTROYED:
+        raise CommandError(f"{instance.name} is being destroyed, which is final.")
+    return instance
+
+
+async def remove(
+    session: Session,
+    name: str,
+    action: Action,
+    reason: Reason | None,
+    hold: timedelta | None,
+    yes: bool,
+    timeout: timedelta,
+) -> None:
+    """Stop or destroy: diagnose, show, ask, and edit."""
+    instance, verb = await editable(session, name), action.lower()
+    found: Diagnosis | None = None
+    if reason != Reason.OVERRIDE and not never_rented(instance):
+        found = await diagnose(session, instance, verb, timeout)
+        session.show([*verdict_lines(found), ""])
+        reason = reason or fitting_reason(found.status)
+    reason = reason or Reason.SURPLUS
+    confirm(f"{action} {_describe(instance)} as {reason}? {_consequence(instance, action)}", yes)
+    answer = await ask_for(session, instance, action, reason, hold, timeout)
+    undo = f"It stays in the spec; withdraw it with `kubectl proving resume {instance.name}`."
+    extra = {"reason": reason, "diagnosis": found and found.to_json()}
+    report(session, instance, action, answer, undo, extra)
+
+
+async def ask_for(
+    session: Session,
+    instance: VastInstance,
+    action: Action,
+    reason: Reason | None,
+    hold: timedelta | None,
+    timeout: timedelta,
+) -> Answer:
+    from provingfleet.controllers.editing import edited
+
+    now = session.now()
+    spec = edited(instance.spec, action, reason, now, None if hold is None else now + hold)
+    while True:
+        try:
+            written = await write(session, instance, spec)
+        except RefusedError as error:
+            if error.message.startswith("428 ") and session.now() - now < _CACHE_LAG:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            return Answer("Refused", error.message)
+        return await _await_gate(session, written, timeout)
+
+
+async def write(session: Session, instance: VastInstance, spec: InstanceSpec) -> VastInstance:
+    from provingfleet.controllers.editing import spec_patch
+
+    return await session.patch(instance, spec_patch(instance.spec, spec))
+
+
+async def move(session: Session, instance: VastInstance, fleet: str | None) -> None:
+    """Into a fleet, or out of any."""
+    from provingfleet.controllers.editing import in_fleet
+
+    await write(session, instance, in_fleet(instance.spec, fleet))
+
+
+def report(
+    session: Session,
+    instance: VastInstance,
+    action: Action,
+    answer: Answer,
+    undo: str,
+    extra: dict[str, Any],
+) -> None:
+    """Anything but a grant ends the command with status 1."""
+    data = {"instance": instance.name, "action": action, "outcome": answer.outcome}
+    lines = [f"{action} of {instance.name}: {answer.outcome.lower()}. {answer.message}"]
+    if answer.outcome in ("Held", "Unanswered"):
+        lines.append(f"The edit is carried out as soon as admission allows it. {undo}")
+    session.emit({**data, "message": answer.message, **extra}, lines)
+    if answer.outcome != "Granted":
+        raise typer.Exit(1)
+
+
+async def _await_gate(session: Session, written: VastInstance, timeout: timedelta) -> Answer:
+    """The webhook may be absent, so only the operator's own gate has the last word."""
+    cluster, began = await session.cluster(), session.now()
+    earlier = written.status.condition("Admitted")
+
+    async def answered() -> Answer | None:
+        latest = await cluster.get(VastInstance, written.name)
+        if latest and latest.spec.state != written.spec.state:
+            return Answer("Refused", "Another edit undid it. If that was the planner, use --hold.")
+        if latest is None or pending_edit(latest) is None:
+            return Answer("Granted", f"Follow it with `kubectl get vi {written.name} --watch`.")
+        held = latest.status.condition("Admitted")
+        if held and (held != earlier or session.now() - began > _CACHE_LAG):
+            return Answer("Held", held.message)
+        return None
+
+    silence = f"There is no answer after {format_duration(timeout)}. {NO_OPERATOR}"
+    return await session.wait(answered, timeout) or Answer("Unanswered", silence)
+
+
+def _describe(instance: VastInstance) -> str:
+    status = instance.status
+    facts = [status.phase, status.gpu, f"{dollars(status.dollars_per_hour)}/h"]
+    if instance.spec.fleet is None:
+        facts.append("in no fleet")
+    return f"{instance.name} ({', '.join(filter(None, facts))})"
+
+
+def _consequence(instance: VastInstance, action: Action) -> str:
+    if action == Action.DESTROY:
+        return "Its disk is lost for good."
+    machine = instance.status.machine
+    price = f" {dollars(machine.stopped_dollars_per_hour, 3)}/h" if machine else ""
+    return f"Its disk still bills{price}, and someone else may rent its GPU."

@@ -1,0 +1,65 @@
+"""The entry points of `kubectl-proving` and `kubectl_complete-proving`."""
+
+import importlib
+import sys
+from typing import Any
+
+import typer
+from typer._completion_classes import BashComplete
+from typer.core import TyperGroup
+
+from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace
+from provingfleet.cli.plugin.session import with_session
+
+_PROGRAM = "kubectl proving"
+_COMMANDS = (
+    *("status", "offers", "plan", "bill"),
+    *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
+    *("halt", "unhalt"),
+)
+# kubectl reads the last line of a completion as one of Cobra's directives.
+_FILES_TOO, _NO_FILES = ":0", ":4"
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"provingfleet.cli.plugin.{cmd_name}")
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(cmd_name)(with_session(module.command))
+        return typer.main.get_command(single)
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback()
+def _group(
+    namespace: Namespace = None, context: KubeContext = None, kubeconfig: Kubeconfig = None
+) -> None:
+    """See and steer proving fleets. FLEET may be left out where there is only one."""
+
+
+def main() -> None:
+    app(prog_name=_PROGRAM)
+
+
+def complete() -> None:
+    """kubectl passes the words so far, of which the last is being typed."""
+    *words, typed = sys.argv[1:] or [""]
+    completer = BashComplete(typer.main.get_command(app), {}, _PROGRAM, "")
+    found = [each.value for each in completer.get_completions(words, typed)]
+    previous = words[-1] if words else ""
+    wants_file = previous in ("--kubeconfig", "--dsn-file") or ("plan" in words and not found)
+    typer.echo("\n".join([*found, _FILES_TOO if wants_file else _NO_FILES]))

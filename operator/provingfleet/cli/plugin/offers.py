@@ -1,0 +1,86 @@
+"""`kubectl proving offers`."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+import typer
+
+from provingfleet.cli.access import open_vast, search_market
+from provingfleet.cli.output import dollars, table
+from provingfleet.cli.plugin.session import FleetName, Session
+from provingfleet.policy.costs import download_dollars
+from provingfleet.policy.offers import Rejection, appraise, rank
+
+_COLUMNS = ("OFFER", "MACHINE", "GPU", "RAM", "COUNTRY", "PROOFS/H", "$/H", "DOWNLOAD", "$/PROOF")
+# The rest are named after the field of spec.offers that they fail.
+_OTHER_CAUSES = {
+    "avoid": "a VastMachine says to avoid the machine",
+    "failedRecently": "a rental failed on the machine of late",
+    "contractEndsSoon": "the contract ends too soon",
+    "disk": "no room for spec.worker.disk",
+}
+
+
+async def command(
+    session: Session,
+    fleet: FleetName = None,
+    live: Annotated[
+        bool,
+        typer.Option("--live", help="Search vast.ai now, with VAST_API_KEY, on its search quota."),
+    ] = False,
+    limit: Annotated[int, typer.Option(min=1, help="How many offers to print.")] = 20,
+) -> None:
+    """Rank offers by all-in $/proof, and say why others were rejected.
+
+    Without --live, this is the shortlist of the operator's last search.
+    """
+    found = await session.fleet(fleet)
+    quotes, rejected = found.status.offers, found.status.rejected_offers
+    details: dict[int, Rejection] = {}
+    if live:
+        knowledge, now = await session.knowledge(), session.now()
+        async with open_vast("the scope misc") as vast:
+            market = await search_market(vast, found.spec)
+        ranking = rank(market, found.spec, knowledge, now)
+        quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
+        judged = {each.id: appraise(each, found.spec, knowledge, now) for each in market}
+        details = {id_: why for id_, why in judged.items() if isinstance(why, Rejection)}
+    rows = [
+        (
+            each.offer_id,
+            each.machine_id,
+            f"{each.num_gpus}x {each.gpu_name}",
+            f"{each.ram_gib}Gi",
+            each.country,
+            f"{each.proofs_per_hour:g}",
+            dollars(each.dollars_per_hour, 3),
+            dollars(download_dollars(each)),
+            dollars(each.dollars_per_proof, 4),
+        )
+        for each in quotes[:limit]
+    ]
+    lines = table(_COLUMNS, rows) if rows else ["No offer fits."]
+    if not (rows or rejected or live):
+        lines = ["The operator has published no offers. Try --live."]
+    if rejected:
+        lines += ["", *_rejections(rejected, details)]
+    data = {
+        "fleet": found.name,
+        "source": "live" if live else "shortlist",
+        "offers": quotes[:limit],
+        "rejected": rejected,
+        "rejections": [
+            {"offerId": id_, "filter": why.filter, "detail": why.detail}
+            for id_, why in details.items()
+        ],
+    }
+    session.emit(data, lines)
+
+
+def _rejections(counts: Mapping[str, int], details: Mapping[int, Rejection]) -> list[str]:
+    examples = {why.filter: f", such as offer {id_}: {why.detail}" for id_, why in details.items()}
+    rows = [
+        (count, _OTHER_CAUSES.get(name, f"spec.offers.{name}") + examples.get(name, ""))
+        for name, count in sorted(counts.items(), key=lambda each: -each[1])
+    ]
+    return table(("REJECTED", "WHY"), rows)

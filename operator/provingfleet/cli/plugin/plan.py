@@ -1,0 +1,174 @@
+"""`kubectl proving plan`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.units import roughly
+from provingfleet.api.vast import Offer
+from provingfleet.cli.access import has_vast_key, open_vast, read_manifest, search_market
+from provingfleet.cli.output import CommandError, dollars, table
+from provingfleet.cli.plugin.session import Session
+from provingfleet.policy.offers import Ranking, rank
+from provingfleet.policy.preview import Preview, Standing, applied, as_offer, preview
+from provingfleet.policy.rates import Knowledge
+
+_WITH_KEY = "Set VAST_API_KEY to search the market."
+
+
+async def command(
+    session: Session,
+    file: Annotated[Path, typer.Argument(metavar="FLEET.yaml", help="The manifest to try.")],
+) -> None:
+    """Say what applying a manifest would do to the live fleet. Nothing is written.
+
+    The operator's own planner and admission are run forward on a copy. Offers come from the
+    fleet's shortlist; with VAST_API_KEY set, from a search if the filters change or it runs out.
+    """
+    manifest = read_manifest(file)
+    session.prefer_namespace(manifest.metadata.namespace)
+    live = await (await session.cluster()).get(ProvingFleet, manifest.name)
+    if live and live.deleting:
+        raise CommandError(f"fleet {live.name} is being deleted. Plan again when it is gone.")
+    fleet, now, knowledge = applied(live, manifest), session.now(), await session.knowledge()
+    instances = [each for each in await session.all(VastInstance) if each.spec.fleet == fleet.name]
+    refiltered = live is None or _filters(live.spec) != _filters(fleet.spec)
+    market: list[Offer] | None = None
+
+    def run(tried: ProvingFleet) -> Preview:
+        ranking = _ranking(tried.spec, live, market, knowledge, now)
+        return preview(tried, instances, ranking, knowledge, now)
+
+    result = run(fleet)
+    if has_vast_key() and (refiltered or _wants_offers(result)):
+        async with open_vast("the scope misc") as vast:
+            market = await search_market(vast, fleet.spec)
+        result = run(fleet)
+    anyway = run(live) if live and live.spec != fleet.spec else None
+    unsure = market is None and _wants_offers(result)
+    notes = list(_notes(fleet, live, anyway, unsure, refiltered and market is None))
+    data = {
+        "fleet": fleet.name,
+        "summary": result.summary,
+        "complete": not unsure,
+        "offersFrom": "shortlist" if market is None else "search",
+        **_data(result),
+        "notes": notes,
+    }
+    headline = f"{fleet.name}: {result.summary}" + (", as far as can be told" if unsure else "")
+    session.emit(data, [headline, *_lines(result, unsure), *(f"Note: {each}" for each in notes)])
+
+
+def _filters(spec: FleetSpec) -> object:
+    """All that decides which offers pass, and at what $/proof."""
+    return spec.offers, spec.worker.disk, spec.scaling.mode
+
+
+def _wants_offers(result: Preview) -> bool:
+    """Offers that we have not seen could take it further."""
+    return result.obstacle is not None and result.obstacle.reason == "NoOffers"
+
+
+def _ranking(
+    spec: FleetSpec,
+    live: ProvingFleet | None,
+    market: list[Offer] | None,
+    knowledge: Knowledge,
+    now: datetime,
+) -> Ranking:
+    if market is None and live:
+        if _filters(live.spec) == _filters(spec):
+            return Ranking(now, tuple(live.status.offers), live.status.rejected_offers)
+        market = [as_offer(each) for each in live.status.offers]
+    return rank(market or [], spec, knowledge, now)
+
+
+def _notes(
+    fleet: ProvingFleet,
+    live: ProvingFleet | None,
+    anyway: Preview | None,
+    unsure: bool,
+    stale_filters: bool,
+) -> Iterator[str]:
+    if live is None:
+        yield f"There is no fleet {fleet.name} yet, so it would be created."
+    elif live.spec == fleet.spec:
+        yield "The manifest has the live spec, so applying it changes nothing."
+    elif anyway and anyway.moves:
+        yield f"This includes what is due anyway. Left as it is, the fleet {anyway.summary}."
+    if unsure:
+        count = len(fleet.status.offers)
+        yield f"The shortlist of {count} offers is too short to tell the rest. {_WITH_KEY}"
+    if stale_filters and live:
+        yield (
+            "The shortlist was found under the old filters, and is not checked for VRAM, cores,"
+            f" CUDA, reliability, verification or room on disk. {_WITH_KEY}"
+        )
+    if fleet.halt:
+        yield "The fleet is halted, and applying the manifest does not lift that."
+    if fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND:
+        yield "In FollowDemand, today's desired capacity is taken to last, within the new bounds."
+
+
+def _data(result: Preview) -> dict[str, Any]:
+    def standing(each: Standing) -> dict[str, float]:
+        return {
+            "instances": each.instances,
+            "proofsPerHour": each.proofs_per_hour,
+            "dollarsPerHour": each.dollars_per_hour,
+        }
+
+    obstacle = result.obstacle
+    return {
+        "desiredProofsPerHour": result.desired,
+        "before": standing(result.before),
+        "after": standing(result.after),
+        "moreDollarsPerHour": result.more_dollars_per_hour,
+        "downloadDollars": round(result.download_dollars, 2),
+        "settlesAfterSeconds": round(result.settles_after.total_seconds()),
+        "obstacle": obstacle and {"reason": obstacle.reason, "message": obstacle.message},
+        "steps": [
+            {
+                "afterSeconds": round(each.after.total_seconds()),
+                "action": each.action,
+                "instance": each.instance,
+                "reason": each.reason,
+                "machine": each.machine,
+                "why": each.why,
+            }
+            for each in result.moves
+        ],
+    }
+
+
+def _lines(result: Preview, unsure: bool) -> Iterator[str]:
+    def standing(title: str, each: Standing) -> tuple[object, ...]:
+        return title, each.instances, f"{each.proofs_per_hour:g}", dollars(each.dollars_per_hour)
+
+    rows = [
+        (
+            roughly(each.after),
+            each.action,
+            each.instance,
+            each.machine and f"{each.machine.num_gpus}x {each.machine.gpu_name}",
+            each.machine and dollars(each.machine.dollars_per_hour, 3),
+            each.why,
+        )
+        for each in result.moves
+    ]
+    if rows:
+        yield from ("", *table(("AFTER", "ACTION", "INSTANCE", "GPU", "$/H", "WHY"), rows))
+    both = [standing("Now", result.before), standing("Then", result.after)]
+    yield from ("", *table(("", "RENTALS", "PROOFS/H", "$/H"), both), "")
+    yield f"The desired capacity is {result.desired} proofs/h."
+    if rows:
+        once = dollars(result.download_dollars)
+        yield f"It settles in about {roughly(result.settles_after)}; downloads cost {once} once."
+    if result.obstacle and not unsure:
+        yield f"Blocked: {result.obstacle.message}"

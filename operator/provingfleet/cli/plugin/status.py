@@ -1,0 +1,192 @@
+"""`kubectl proving status`."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.proposal import Outcome, Proposal
+from provingfleet.api.text import one_line
+from provingfleet.api.units import roughly
+from provingfleet.cli.output import dollars, table
+from provingfleet.cli.plugin.halt import EFFECTS
+from provingfleet.cli.plugin.session import NO_OPERATOR, FleetName, Session
+from provingfleet.policy.spend import spent_today
+
+# The status with which each condition is bad news, the weightiest first.
+_BAD_NEWS = {
+    "Emergency": "True",
+    "Synced": "False",
+    "Ready": "False",
+    "FailingAlike": "True",
+    "DemandKnown": "False",
+    "AtCapacity": "False",
+    "Drifted": "True",
+}
+_COLUMNS = ("NAME", "PHASE", "GPU", "PROOFS/H", "$/H", "$/PROOF", "VERDICT", "AGE", "NOTE")
+_LONGEST_MESSAGE = 500
+
+
+async def command(session: Session, fleet: FleetName = None) -> None:
+    """Show capacity, demand, spend, credit runway, instances and what blocks a fleet."""
+    fleets, now = await session.fleets(fleet), session.now()
+    instances = [each for each in await session.all(VastInstance) if not each.finished]
+    suggested = [
+        each for each in await session.all(Proposal) if each.status.outcome == Outcome.SUGGESTED
+    ]
+    # One credit pays for every rental of the account.
+    hourly = round(sum(each.status.dollars_per_hour for each in instances), 4)
+    credit = next((each.status.credit for each in fleets if each.status.credit is not None), None)
+    runway = max(0, credit) / hourly if credit is not None and hourly else None
+    untracked = [each for each in instances if each.spec.fleet is None]
+    lines: list[str] = []
+    reports = []
+    for each in fleets:
+        own = [instance for instance in instances if instance.spec.fleet == each.name]
+        waiting = [proposal.name for proposal in suggested if proposal.spec.fleet == each.name]
+        reports.append(_report(each, own, waiting, now))
+        lines += [*_summary(each, _credit(credit, hourly, runway), waiting, now), ""]
+        lines += [*_instances(own, now), ""] if own else []
+    if untracked:
+        lines += ["Untracked rentals of the account:", *_instances(untracked, now), ""]
+    data = {
+        "fleets": reports,
+        "untracked": [_instance(each) for each in untracked],
+        "account": {"credit": credit, "dollarsPerHour": hourly, "runwayHours": runway},
+    }
+    session.emit(data, lines[:-1])
+
+
+def _blockers(fleet: ProvingFleet) -> dict[str, str]:
+    """What keeps it from its target, by reason. Several conditions may give the same one."""
+    found = {}
+    if fleet.status.observed_generation < (fleet.metadata.generation or 0):
+        found["NotObserved"] = f"The operator has not acted on this spec yet. {NO_OPERATOR}"
+    if fleet.halt:
+        found["Halted"] = f"Until `kubectl proving unhalt {fleet.name}`, {EFFECTS[fleet.halt]}."
+    if fleet.spec.suspend:
+        found["Suspended"] = "spec.suspend is true, so the fleet is only observed."
+    for name, bad in _BAD_NEWS.items():
+        condition = fleet.status.condition(name)
+        if condition and condition.status == bad:
+            found.setdefault(condition.reason, condition.message)
+    return found
+
+
+def _report(
+    fleet: ProvingFleet, instances: Sequence[VastInstance], proposals: list[str], now: datetime
+) -> dict[str, Any]:
+    status = fleet.status
+    return {
+        "name": fleet.name,
+        "halt": fleet.halt,
+        "targetProofsPerHour": fleet.spec.target_proofs_per_hour,
+        "desiredProofsPerHour": status.desired_proofs_per_hour,
+        "readyProofsPerHour": status.ready_proofs_per_hour,
+        "projectedProofsPerHour": status.projected_proofs_per_hour,
+        "demand": status.demand,
+        "dollarsPerHour": status.dollars_per_hour,
+        "dollarsPerProof": status.dollars_per_proof,
+        "dollarsToday": round(spent_today(status.today, now), 2),
+        "limits": fleet.spec.limits,
+        "blockers": [{"reason": why, "message": text} for why, text in _blockers(fleet).items()],
+        "conditions": status.conditions,
+        "suggestedProposals": proposals,
+        "instances": [_instance(each) for each in instances],
+    }
+
+
+def _summary(
+    fleet: ProvingFleet, credit: str, proposals: list[str], now: datetime
+) -> Iterator[str]:
+    status, limits = fleet.status, fleet.spec.limits
+    target, desired = fleet.spec.target_proofs_per_hour, status.desired_proofs_per_hour
+    wanted = f"target {target}" + ("" if desired in (None, target) else f", desired {desired}")
+    spend = f"{dollars(status.dollars_per_hour)}/h of {dollars(limits.max_dollars_per_hour)}/h"
+    spend += f"; today {dollars(spent_today(status.today, now))}"
+    if limits.max_dollars_per_day is not None:
+        spend += f" of {dollars(limits.max_dollars_per_day)}"
+    if status.dollars_per_proof is not None:
+        spend += f"; {dollars(status.dollars_per_proof, 4)} a proof"
+    have = f"{status.ready_proofs_per_hour} ready, {status.projected_proofs_per_hour} projected"
+    rows = [
+        ("Fleet", fleet.name),
+        ("Capacity", f"{have}, {wanted} proofs/h"),
+        ("Demand", _demand(status.demand)),
+        ("Spend", spend),
+        ("Credit", credit),
+    ]
+    blockers = [f"{reason}: {message}" for reason, message in _blockers(fleet).items()]
+    rows += [("Blocked", each) for each in blockers or ["by nothing"]]
+    webhook = status.condition("AdmissionActive")
+    if webhook and webhook.status != "True":
+        rows.append(("Webhook", f"{webhook.reason}: {webhook.message}"))
+    if proposals:
+        rows.append(("Approve", ", ".join(proposals)))
+    return (f"{title:<10}{one_line(text, _LONGEST_MESSAGE)}" for title, text in rows)
+
+
+def _demand(demand: DemandStatus | None) -> str:
+    if demand is None:
+        return "not read"
+    if demand.state == DemandState.UNKNOWN:
+        return demand.state
+    text = f"{demand.state}: {demand.queued or 0} queued, {demand.running or 0} running"
+    if demand.upcoming:
+        text += f", {demand.upcoming} upcoming"
+    if demand.queued and demand.oldest_wait_seconds:
+        text += f"; the oldest has waited {roughly(timedelta(seconds=demand.oldest_wait_seconds))}"
+    return text
+
+
+def _credit(credit: float | None, hourly: float, runway: float | None) -> str:
+    if credit is None:
+        return "unknown"
+    if runway is None:
+        return f"about {dollars(credit)}"
+    span = f"{runway:.1f} hours" if runway < 48 else f"{runway / 24:,.0f} days"
+    return f"about {dollars(credit)}: {span} at the account's {dollars(hourly)}/h"
+
+
+def _note(instance: VastInstance) -> str | None:
+    status = instance.status
+    if held := status.condition("Admitted"):
+        return f"held: {held.message}"
+    if status.failure:
+        return status.failure.cause
+    return f"drifted: {status.drift}" if status.drift else status.suspicion
+
+
+def _instance(instance: VastInstance) -> dict[str, Any]:
+    status = instance.status
+    return {
+        "name": instance.name,
+        "vastId": instance.vast_id,
+        "phase": status.phase,
+        "progress": status.progress,
+        "gpu": status.gpu,
+        "proofsPerHour": status.proofs_per_hour,
+        "dollarsPerHour": status.dollars_per_hour,
+        "dollarsPerProof": status.dollars_per_proof,
+        "verdict": status.diagnosis and status.diagnosis.verdict,
+        "note": _note(instance),
+    }
+
+
+def _instances(instances: Sequence[VastInstance], now: datetime) -> list[str]:
+    rows = [
+        (
+            each.name,
+            f"{(status := each.status).phase} {status.progress or ''}",
+            status.gpu,
+            f"{status.proofs_per_hour:g}",
+            dollars(status.dollars_per_hour, 3),
+            dollars(status.dollars_per_proof, 4),
+            status.diagnosis and status.diagnosis.verdict,
+            roughly(now - (status.rented_at or each.metadata.creation_timestamp or now)),
+            _note(each) or "",
+        )
+        for each in instances
+    ]
+    return table(_COLUMNS, rows)
