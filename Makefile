@@ -1,0 +1,48 @@
+# Needs python3 and make. uv goes into .tools/, the Python packages into .venv/.
+UV_VERSION := 0.13.15
+UV ?= $(CURDIR)/.tools/bin/uv
+export UV
+FETCH_UV := $(if $(filter file,$(origin UV)),.tools/uv-$(UV_VERSION))
+SYNC := "$(UV)" sync --frozen --inexact --extra sandbox --compile-bytecode
+BIN := .venv/bin
+WORKERS ?= 2
+
+.PHONY: help demo test lint generate bench soak install install-dev
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
+
+demo: install ## Run the whole system on loopback; ARGS go to `provingfleet demo`
+	@exec $(BIN)/provingfleet demo $(ARGS)
+
+test: lint ## Lint, check the generated files, and run the tests; ARGS go to pytest
+	$(BIN)/python -m provingfleet.sandbox.generate --check
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+lint: install-dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: install ## Write the CRDs, manifests/base and docs/reference.md from the models and chart
+	$(BIN)/python -m provingfleet.sandbox.generate
+
+bench: install-dev ## Run every benchmark
+	@failed=0; for script in tests/benchmarks/*.py; do \
+	  echo "== $$script"; PYTHONPATH=. $(BIN)/python "$$script" || failed=1; \
+	done; exit $$failed
+
+soak: install-dev ## Run the fault soak; ARGS go to it
+	$(BIN)/python -m tests.soak.run $(ARGS)
+
+install: $(FETCH_UV) ## Put provingfleet and its kubectl plugin into .venv/bin
+	$(SYNC) --no-dev
+
+install-dev: $(FETCH_UV)
+	$(SYNC)
+
+.tools/uv-$(UV_VERSION):
+	python3 -m venv --clear .tools
+	.tools/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+	@touch $@

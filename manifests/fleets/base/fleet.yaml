@@ -1,0 +1,16 @@
+apiVersion: provingfleet.io/v1alpha1
+kind: ProvingFleet
+metadata:
+  name: fleet
+  # Deleting a fleet destroys its rentals, so a moved or renamed file must not delete it.
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  targetProofsPerHour: 0
+  limits:
+    maxDollarsPerHour: 0
+  offers:
+    minReliability: 0.95
+  worker:
+    image: registry.example.com/curio-cuzk:1
