@@ -5,12 +5,14 @@ import logging
 import math
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from provingfleet.api.base import GROUP
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, ConflictError
-from provingfleet.runtime.objects import Json, NamespaceEndingError, Slot
+from provingfleet.runtime.objects import Api, Json, NamespaceEndingError, Slot
 from provingfleet.runtime.presence import Presence
 
 log = logging.getLogger(__name__)
@@ -18,6 +20,20 @@ log = logging.getLogger(__name__)
 Lead = Callable[[], Coroutine[Any, Any, None]]
 
 _RELEASE_SECONDS = 2
+_WATCHES = f"{GROUP}/watches"
+
+
+async def find_lease(api: Api, home: str, watched: str) -> Slot:
+    """`provingfleet` in `home`, unless an installation that watches elsewhere came first."""
+    slot = Slot(api, "coordination.k8s.io/v1", "Lease", home, "provingfleet", {_WATCHES: watched})
+    lease = await slot.read()
+    if lease is None:
+        with suppress(ConflictError, NamespaceEndingError):
+            await slot.write(None, {"spec": {}})
+        lease = await slot.read()
+    if lease and lease["metadata"].get("labels", {}).get(_WATCHES, watched) != watched:
+        return replace(slot, name=f"{slot.name}-{watched}")
+    return slot
 
 
 class Election:

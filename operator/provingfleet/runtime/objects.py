@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from provingfleet.clients.cluster import ConflictError, NotFoundError, RefusedError
@@ -31,6 +31,8 @@ class Slot:
     kind: str
     namespace: str
     name: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Given to the object when it is created."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -46,7 +48,8 @@ class Slot:
         if read:
             path = f"{self._collection}/{self.name}"
             return await self.api.request("PUT", path, body=read | fields)
-        metadata = {"name": self.name, "labels": {"app.kubernetes.io/name": "provingfleet"}}
+        labels = {"app.kubernetes.io/name": "provingfleet", **self.labels}
+        metadata = {"name": self.name, "labels": labels}
         body = {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata, **fields}
         try:
             return await self.api.request("POST", self._collection, body=body)
@@ -59,10 +62,6 @@ class Slot:
     def _collection(self) -> str:
         root = "apis" if "/" in self.api_version else "api"
         return f"/{root}/{self.api_version}/namespaces/{self.namespace}/{self.kind.lower()}s"
-
-
-def lease_slot(api: Api, namespace: str, name: str) -> Slot:
-    return Slot(api, "coordination.k8s.io/v1", "Lease", namespace, name)
 
 
 def secret_slot(api: Api, namespace: str, name: str) -> Slot:

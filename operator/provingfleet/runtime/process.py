@@ -23,10 +23,9 @@ from provingfleet.clients.workers import WorkerClient
 from provingfleet.controllers.context import Clients
 from provingfleet.controllers.manager import Manager
 from provingfleet.policy.view import Obstacle
-from provingfleet.runtime.election import Election
+from provingfleet.runtime.election import Election, find_lease
 from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.metrics import OperatorCollector
-from provingfleet.runtime.objects import lease_slot
 from provingfleet.runtime.presence import present
 from provingfleet.runtime.settings import Settings, SetupError
 from provingfleet.runtime.ssh_key import ensure_ssh_key
@@ -90,7 +89,7 @@ class _Process:
         manager = self._manager = Manager(options, await self._clients(vast), _CLOCK)
         self._watches = Watches(cluster, manager.ctx.store, manager.load, settings.watch_timeout)
         self._election = Election(
-            lease_slot(cluster, self._home, f"provingfleet-{cluster.namespace}"),
+            await find_lease(cluster, self._home, cluster.namespace),
             self._stack.enter_context(present()),
             _CLOCK,
             settings.lease_duration,
