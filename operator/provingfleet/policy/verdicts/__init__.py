@@ -3,7 +3,12 @@
 from provingfleet.policy.verdicts.at_vast import boot_error, wrong_hardware
 from provingfleet.policy.verdicts.judgement import judge
 from provingfleet.policy.verdicts.ruling import Cause
-from provingfleet.policy.verdicts.thresholds import LOADING_STALL, failing_tasks, stall_after
+from provingfleet.policy.verdicts.thresholds import (
+    LOADING_STALL,
+    failing_tasks,
+    stall_after,
+    startup_limit,
+)
 
 __all__ = [
     "LOADING_STALL",
@@ -12,5 +17,6 @@ __all__ = [
     "failing_tasks",
     "judge",
     "stall_after",
+    "startup_limit",
     "wrong_hardware",
 ]

@@ -49,7 +49,7 @@ def wrong_hardware(rental: Rental, ordered: Quote) -> bool:
 
 
 def _model(name: str) -> str:
-    return name.lower().replace("_", "").replace(" ", "").removeprefix("unknown")
+    return name.lower().replace("_", "").replace(" ", "")
 
 
 def state_line(rental: Rental) -> Line:

@@ -64,7 +64,8 @@ def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     if _registering(evidence, host):
         if report.crashes >= thresholds.CRASH_LOOP:
             return explain(zombie, host, ("report", report.error), needs_cluster=True)
-        return overdue(evidence, report) or starting("Curio is registering.", line)
+        late = None if evidence.was_ready else overdue(evidence, report, host)
+        return late or starting("Curio is registering.", line)
     # Curio never writes a deleted row again, so once the way is open its old errors excuse nothing.
     stranded = evidence.prover is None and host.ports("open")
     found = closed_ports(host) or (None if stranded else recognise(host.errors("curio"), CLUSTER))

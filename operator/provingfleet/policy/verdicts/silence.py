@@ -67,7 +67,8 @@ def _lasting(evidence: Evidence) -> bool:
     if offline:
         return evidence.vast_unchanged_for >= thresholds.OFFLINE_WAIT
     dropped_out = evidence.was_ready and evidence.curio_known and evidence.peers_reach_cluster
-    return dropped_out or thresholds.startup_overdue(evidence)
+    overdue = thresholds.since_start(evidence) > thresholds.startup_limit(evidence.rental)
+    return dropped_out or overdue
 
 
 def contact_line(evidence: Evidence) -> Line:

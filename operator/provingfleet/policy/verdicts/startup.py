@@ -30,17 +30,22 @@ def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
         ruling = _broken(evidence, report, host, stalled=stalled)
     if ruling:
         return ruling
-    if report.phase != WorkerPhase.WAITING and (ruling := overdue(evidence, report)):
+    if report.phase != WorkerPhase.WAITING and (ruling := overdue(evidence, report, host)):
         return ruling
     return starting(f"It is {_DOING[report.phase]}, and last moved {minutes(still)} ago.", line)
 
 
-def overdue(evidence: Evidence, report: WorkerReport) -> Ruling | None:
-    # Time spent waiting for the cluster is not the machine's, so another must have got through.
-    blameless = report.phase == WorkerPhase.CONNECTING and not evidence.peers_reach_cluster
-    if evidence.was_ready or blameless or not thresholds.startup_overdue(evidence):
+def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+    """Times the step's own process if it can, so that a wait for the cluster does not count."""
+    if report.phase == WorkerPhase.CONNECTING and not evidence.peers_reach_cluster:
         return None
-    summary = f"It has been starting for {minutes(thresholds.since_start(evidence))}."
+    span = host.age_of("curio" if report.phase == WorkerPhase.FETCHING else "cuzk")
+    if span is None and evidence.was_ready:
+        return None
+    span = min(timedelta.max if span is None else span, thresholds.since_start(evidence))
+    if span <= thresholds.startup_limit(evidence.rental):
+        return None
+    summary = f"It has been starting for {minutes(span)}."
     return failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
 
 

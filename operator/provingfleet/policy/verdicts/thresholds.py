@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from provingfleet.api.curio import Prover
 from provingfleet.api.evidence import Evidence
+from provingfleet.api.vast import Rental
 from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
 
 LOADING_STALL = timedelta(minutes=30)
@@ -56,8 +57,8 @@ def just_started(evidence: Evidence) -> bool:
     return since_start(evidence) < (NEXT_CONTACT_WAIT if evidence.was_ready else FIRST_CONTACT_WAIT)
 
 
-def startup_overdue(evidence: Evidence) -> bool:
+def startup_limit(rental: Rental) -> timedelta:
     """Ends a start that creeps, or only claims to move. A link sold as slow gets longer."""
-    mbps = max(evidence.rental.download_mbps or 100, 10)
+    mbps = max(rental.download_mbps or 100, 10)
     download = timedelta(seconds=PARAMETERS_GB * 8000 / mbps)
-    return since_start(evidence) > max(_STARTUP_LIMIT, download * 3)
+    return max(_STARTUP_LIMIT, download * 3)
