@@ -1,0 +1,19 @@
+"""A simulated Curio cluster: in memory for virtual time, and behind real PostgreSQL tables."""
+
+from provingfleet.sandbox.curio.cluster import SimulatedCurio
+from provingfleet.sandbox.curio.mirror import Mirror, mirror_to
+from provingfleet.sandbox.curio.shapes import SHAPES, Shape, sparse, steady, waves
+from provingfleet.sandbox.curio.state import Books, Timings
+
+__all__ = [
+    "SHAPES",
+    "Books",
+    "Mirror",
+    "Shape",
+    "SimulatedCurio",
+    "Timings",
+    "mirror_to",
+    "sparse",
+    "steady",
+    "waves",
+]

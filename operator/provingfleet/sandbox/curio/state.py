@@ -1,0 +1,129 @@
+"""What the simulated Curio is made of. Times are Unix seconds."""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Seconds, each multiplied by `scale`. A pair is the range of a uniform draw."""
+
+    scale: float = 1
+    poll: float = 30
+    """How long a cordon goes unnoticed."""
+    forgotten_after: tuple[float, float] = (600, 900)
+    """From a machine's last heartbeat until its row is deleted."""
+    failure: float = 2
+    """How long a failing worker takes to fail a task."""
+    sdr: tuple[float, float] = (3 * 3600, 4 * 3600)
+    trees: tuple[float, float] = (20 * 60, 40 * 60)
+    batch_timeout: float = 4 * 3600
+    batch_sectors: int = 256
+    """A precommit batch is sent when it is this large, or has waited `batch_timeout`."""
+    seed: float = 153 * 30
+    encode: tuple[float, float] = (5 * 60, 15 * 60)
+
+
+@dataclass
+class Books:
+    """What really happened. A worker's key is its vast.ai id, or a foreign prover's name."""
+
+    done: Counter[int | str] = field(default_factory=Counter)
+    busy_seconds: defaultdict[int | str, float] = field(default_factory=lambda: defaultdict(float))
+    lost: Counter[int | str] = field(default_factory=Counter)
+    """Proofs that a worker held when it went down or lost its row. They are done again later."""
+    failures: Counter[int | str] = field(default_factory=Counter)
+    dropped: int = 0
+    """Tasks given up after too many failures."""
+    waits: list[float] = field(default_factory=list)
+    """For each finished proof, the seconds from when it was due until its last claim."""
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    id: int
+    name: str
+    due: float
+    posted: float = 0
+    claimed: float = 0
+    retries: int = 0
+
+
+class Attempt(NamedTuple):
+    """A row of `harmony_task_history`."""
+
+    task_id: int
+    name: str
+    posted: float
+    work_start: float
+    work_end: float
+    result: bool
+    err: str
+    address: str
+
+
+class Window:
+    """The count and the sum of the values of the last `seconds`."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._entries: deque[tuple[float, float]] = deque()
+        self._sum = 0.0
+
+    def add(self, at: float, value: float = 0) -> None:
+        self._entries.append((at, value))
+        self._sum += value
+
+    def read(self, now: float) -> tuple[int, float]:
+        entries, since = self._entries, now - self._seconds
+        while entries and entries[0][0] <= since:
+            self._sum -= entries.popleft()[1]
+        return len(entries), self._sum
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Machine:
+    key: int | str
+    address: str
+    name: str
+    tasks: tuple[str, ...] = ()
+    seconds_per_proof: float = 0
+    up: bool = False
+    row: int | None = None
+    """Its id in `harmony_machines`. One that is up with no row is a zombie."""
+    started: float = 0
+    last_contact: float = 0
+    """Set when it goes down. While it is up, its heartbeat is always fresh."""
+    cordoned_at: float | None = None
+    failing: bool = False
+    owned: deque[Task] = field(default_factory=deque)
+    run: int = 0
+    """Raised to void the events that were scheduled for it."""
+    busy_since: float | None = None
+    last_proof: float = 0
+    successes: Window
+    failures: Window
+    gaps: Window
+
+
+class Agenda:
+    """Events in order of time. They are run when someone looks, so no timer is needed."""
+
+    def __init__(self, now: float) -> None:
+        self.now = now
+        self._events: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
+        self._order = itertools.count()
+
+    def after(self, seconds: float, action: Callable[..., None], *arguments: Any) -> None:
+        heapq.heappush(self._events, (self.now + seconds, next(self._order), action, arguments))
+
+    def run_until(self, time: float) -> None:
+        events, time = self._events, max(time, self.now)
+        while events and events[0][0] <= time:
+            self.now, _, action, arguments = heapq.heappop(events)
+            action(*arguments)
+        self.now = time
