@@ -1,0 +1,43 @@
+import os
+from functools import partial
+
+import pytest
+
+from provingfleet.cli.main import app as provingfleet_app
+from provingfleet.cli.plugin.main import app as plugin_app
+from provingfleet.clients.clock import SystemClock
+from provingfleet.sandbox.vast import FixedMarket, SimulatedVast, make_offer, serve
+from tests.support.cli import invoke
+
+
+@pytest.fixture(autouse=True)
+def nothing_of_this_machine(monkeypatch, tmp_path):
+    """A developer's own key or cluster must never be reached."""
+    for name in [each for each in os.environ if each.startswith(("VAST_", "PROVINGFLEET_"))]:
+        if name != "PROVINGFLEET_CACHE":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+
+
+@pytest.fixture
+def proving(control_plane, namespace, monkeypatch):
+    """`kubectl proving -n NAMESPACE ...`"""
+    monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
+    return partial(invoke, plugin_app, "-n", namespace)
+
+
+@pytest.fixture
+def provingfleet():
+    return partial(invoke, provingfleet_app)
+
+
+@pytest.fixture
+async def vast(monkeypatch):
+    """Twelve offers that fit, cheapest first, and one with too little RAM."""
+    offers = [make_offer(n, gpu_dollars_per_hour=0.4 + n / 100) for n in range(1, 13)]
+    simulator = SimulatedVast(SystemClock(), FixedMarket([*offers, make_offer(99, ram_mb=64_000)]))
+    async with serve(simulator) as url:
+        monkeypatch.setenv("VAST_URL", url)
+        monkeypatch.setenv("VAST_API_KEY", simulator.api_key)
+        monkeypatch.setenv("VAST_PACING_SCALE", "0")
+        yield simulator
