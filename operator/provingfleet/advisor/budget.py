@@ -1,0 +1,87 @@
+"""The day's tokens. A call is paid for in advance, so that no outcome of it passes the limit."""
+
+import logging
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+from provingfleet.api.base import GROUP, Resource
+from provingfleet.clients.clock import Clock
+
+log = logging.getLogger("provingfleet.advisor")
+
+TOKENS_ANNOTATION = f"{GROUP}/advisor-tokens"
+
+
+class OutOfTokensError(Exception):
+    pass
+
+
+class _Count(BaseModel):
+    day: date
+    tokens: NonNegativeInt
+
+
+class Budget:
+    """The advisor may store nothing in the cluster but what it creates, so the count rides on
+    those objects, and in a file if it has a directory."""
+
+    def __init__(self, limit: int, clock: Clock, state_dir: Path | None) -> None:
+        self._limit = limit
+        self._clock = clock
+        self._file = state_dir and state_dir / "advisor-tokens.json"
+        self._count = _Count(day=date.min, tokens=0)
+        if self._file and self._file.exists():
+            self._recall(self._file.read_bytes())
+
+    @property
+    def spent(self) -> int:
+        return self._today().tokens
+
+    def annotations(self) -> dict[str, str]:
+        return {TOKENS_ANNOTATION: self._today().model_dump_json()}
+
+    def recall(self, objects: Iterable[Resource]) -> None:
+        for each in objects:
+            if text := each.metadata.annotations.get(TOKENS_ANNOTATION):
+                self._recall(text)
+
+    def reserve(self, tokens: int) -> date:
+        """Returns the day that was charged."""
+        count = self._today()
+        if count.tokens + tokens > self._limit:
+            raise OutOfTokensError(
+                f"{count.tokens} of {self._limit} tokens are spent and the next call may take"
+                f" {tokens}. Raise PROVINGFLEET_ADVISOR_TOKENS_PER_DAY, or wait for 00:00 UTC."
+            )
+        self.correct(count.day, tokens)
+        return count.day
+
+    def correct(self, day: date, tokens: int) -> None:
+        count = self._today()
+        if count.day != day:
+            return
+        count.tokens += tokens
+        if self._file:
+            try:
+                draft = self._file.with_suffix(".new")
+                draft.write_text(count.model_dump_json())
+                draft.replace(self._file)
+            except OSError as error:
+                log.warning("Check PROVINGFLEET_ADVISOR_STATE_DIR: %s", error)
+
+    def _today(self) -> _Count:
+        if (day := self._clock.now().date()) > self._count.day:
+            self._count = _Count(day=day, tokens=0)
+        return self._count
+
+    def _recall(self, text: str | bytes) -> None:
+        try:
+            stored = _Count.model_validate_json(text)
+        except ValidationError:
+            log.warning("Ignoring a stored token count that cannot be read.")
+            return
+        if stored.day == self._today().day and stored.tokens > self.spent:
+            self._count = stored

@@ -1,0 +1,81 @@
+"""What needs judgement. With no concern there is no model call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from provingfleet.advisor.situation import Situation
+from provingfleet.api.diagnosis import Verdict
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import State
+from provingfleet.api.instance import VastInstance
+
+_WELL = (None, Verdict.HEALTHY, Verdict.STARTING)
+_LONGEST_WAIT = 12
+"""In intervals."""
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    """Equal for as long as it is the same news."""
+
+    kind: str
+    detail: str
+
+
+def of_fleet(fleet: ProvingFleet) -> list[Concern]:
+    found = []
+    for name in ("Emergency", "Stalled", "FailingAlike"):
+        if (condition := fleet.status.condition(name)) and condition.status == "True":
+            # Each emergency is news, however soon it follows the last.
+            since = f" since {condition.last_transition_time:%H:%M:%S}" * (name == "Emergency")
+            found.append(Concern(name, condition.reason + since))
+    return found
+
+
+def of_instance(instance: VastInstance) -> list[Concern]:
+    status, seen = instance.status, instance.status.diagnosis
+    wanted = instance.spec.fleet and status.granted_state == State.RUNNING and not instance.finished
+    if not wanted or seen is None or seen.verdict in _WELL:
+        return []
+    if status.started_at and seen.observed_at < status.started_at:
+        return []  # It has been restarted since.
+    return [Concern("Verdict", f"{instance.name} is {seen.verdict} ({seen.cause})")]
+
+
+def of_situation(situation: Situation) -> list[Concern]:
+    """Those that start a run at once, then those that wait for the timer."""
+    fleet, status = situation.fleet, situation.fleet.status
+    found = of_fleet(fleet) + [each for one in situation.instances for each in of_instance(one)]
+    if status.ready_proofs_per_hour < (status.desired_proofs_per_hour or 0):
+        phases = ", ".join(sorted({each.status.phase for each in situation.instances})) or "absent"
+        found.append(Concern("Short", f"ready is below desired; machines are {phases}"))
+    for each in situation.untracked:
+        since = each.status.inactive_since
+        if since and situation.now - since >= fleet.spec.disruption.inactive_timeout:
+            found.append(Concern("Untracked", f"{each.name} is billed and does not run"))
+    return found
+
+
+class Judged:
+    """What the model has seen of one fleet. Old news is put to it ever more seldom."""
+
+    def __init__(self, interval: timedelta) -> None:
+        self._interval = interval
+        self._seen: dict[Concern, tuple[datetime, int]] = {}
+
+    def due(self, concern: Concern, now: datetime) -> bool:
+        if concern not in self._seen:
+            return True
+        at, wait = self._seen[concern]
+        # Half an interval early, so that the timer's jitter skips no turn.
+        return now - at >= self._interval * (wait - 0.5)
+
+    def note(self, concerns: Iterable[Concern], now: datetime) -> None:
+        # One that has passed is remembered a while, or a flapping one would always be news.
+        kept = {each: seen for each, seen in self._seen.items() if not self.due(each, now)}
+        for each in concerns:
+            if each not in kept:
+                again = each in self._seen and each.kind != "Emergency"
+                kept[each] = now, min(self._seen[each][1] * 2, _LONGEST_WAIT) if again else 1
+        self._seen = kept

@@ -1,0 +1,220 @@
+"""Carrying out one run's actions. All that it ever writes is a new Diagnosis or Proposal."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from provingfleet.advisor import actions
+from provingfleet.advisor.actions import Action, ActionError
+from provingfleet.advisor.briefing import (
+    MAX_OFFERS,
+    Row,
+    data,
+    instance_row,
+    machine_rows,
+    offer_row,
+    page,
+    row,
+)
+from provingfleet.advisor.meter import Meter
+from provingfleet.advisor.reading import read_evidence
+from provingfleet.advisor.situation import Situation, is_advised
+from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
+from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.proposal import Outcome, Proposal, ProposalSpec, Reading, Target
+from provingfleet.clients.clock import Clock
+from provingfleet.clients.cluster import Cluster, R, RefusedError
+
+_PROPOSAL_PATIENCE = timedelta(seconds=30)
+_DIAGNOSIS_PATIENCE = timedelta(seconds=90)
+_UNDECIDED = (None, Outcome.APPLYING)
+_WORDING = {"why", "reading", "model", "approved"}
+
+
+class NoAnswerError(Exception):
+    """The operator is not answering, so more requests would only pile up."""
+
+
+class CalledOffError(Exception):
+    """The fleet no longer wants advice."""
+
+
+class Desk:
+    def __init__(
+        self,
+        cluster: Cluster,
+        meter: Meter,
+        clock: Clock,
+        chance: random.Random,
+        situation: Situation,
+    ) -> None:
+        self.proposals: list[Proposal] = []
+        self.diagnosed: dict[str, VastInstance] = {}
+        self._cluster = cluster
+        self._meter = meter
+        self._clock = clock
+        self._chance = chance
+        self._situation = situation
+        # As the model knows them: a Proposal is bound to that, not to what is stored by now.
+        self._known = {each.name: each for each in (*situation.instances, *situation.untracked)}
+        self._readings: dict[str, Reading | None] = {}
+        self._may_launch = True
+
+    @property
+    def offered(self) -> list[type[Action]]:
+        return [
+            each for each in actions.ACTIONS if self._may_launch or each not in actions.LAUNCHING
+        ]
+
+    async def check_wanted(self) -> None:
+        fleet = await self._cluster.get(ProvingFleet, self._situation.fleet.name)
+        if fleet is None or not is_advised(fleet):
+            raise CalledOffError("the fleet was disabled, suspended or deleted")
+
+    async def carry_out(self, action: Action) -> Row:
+        if isinstance(action, actions.Propose):
+            return await self._propose(action)
+        if isinstance(action, actions.Diagnose):
+            return await self._diagnose(self._instance(action.instance))
+        if isinstance(action, actions.LookAtInstances):
+            return self._instances(action)
+        offers = self._situation.fleet.status.offers[:MAX_OFFERS]
+        return row(
+            count=len(offers),
+            offers=[offer_row(each) for each in offers],
+            machines=machine_rows(self._situation, {each.machine_id for each in offers}),
+        )
+
+    def _instances(self, look: actions.LookAtInstances) -> Row:
+        if look.name is not None:
+            instance = self._instance(look.name)
+            machine = instance.status.machine
+            notes = machine_rows(self._situation, [machine.machine_id] if machine else [])
+            return row(instance=instance_row(instance, self._clock.now()), machines=notes)
+        listed = [each for each in self._known.values() if look.untracked != bool(each.spec.fleet)]
+        return page(listed, self._clock.now(), look.page)
+
+    async def _diagnose(self, instance: VastInstance) -> Row:
+        if instance.name in self.diagnosed:
+            raise ActionError("It was diagnosed in this run already. Go by that result.")
+        spec = DiagnosisSpec(instance=instance.name, trigger="The advisor asked.")
+        asked = Diagnosis(metadata=self._metadata(instance.name), spec=spec)
+        diagnosis = await self._answered(
+            await self._create(asked), lambda each: bool(each.status.verdict), _DIAGNOSIS_PATIENCE
+        )
+        shown = await self._refresh(instance.name)
+        self.diagnosed[instance.name] = self._known.get(instance.name, instance)
+        reading = await read_evidence(self._meter, diagnosis, shown or {})
+        self._readings[instance.name] = reading
+        status = diagnosis.status
+        return row(
+            verdict=status.verdict,
+            cause=status.cause,
+            cluster_side=status.cluster_side or None,
+            remedy=status.remedy,
+            summary=data(status.summary, 300),
+            second_reading=reading
+            and row(
+                verdict=reading.verdict,
+                summary=data(reading.summary, 300),
+                quotes=[data(each.text) for each in reading.quotes],
+                invented_quotes=reading.dropped_quotes or None,
+            ),
+            instance=shown,
+        )
+
+    async def _propose(self, action: actions.Propose) -> Row:
+        launching = isinstance(action, actions.LAUNCHING)
+        if launching and not self._may_launch:
+            raise ActionError("A 429 has ended launching for this run.")
+        spec = self._spec(action)
+        self._refuse_repeat(spec)
+        made = await self._create(Proposal(metadata=self._metadata(spec.fleet), spec=spec))
+        self.proposals.append(made)
+        self.proposals[-1] = made = await self._answered(
+            made, lambda each: each.status.outcome not in _UNDECIDED, _PROPOSAL_PATIENCE
+        )
+        status = made.status
+        if launching and status.code == 429:
+            self._may_launch = False
+        changed = status.instance or (spec.target and spec.target.name)
+        return row(
+            outcome=status.outcome,
+            code=status.code,
+            rule=status.rule,
+            answer=data(status.message, 400),
+            note="Launching is over for this run." if launching and not self._may_launch else None,
+            instance=await self._refresh(changed) if changed else None,
+        )
+
+    def _spec(self, action: actions.Propose) -> ProposalSpec:
+        fields = action.model_dump(exclude={"instance"})
+        if minutes := fields.pop("hold_minutes", 0):
+            fields["hold"] = timedelta(minutes=minutes)
+        if isinstance(action, actions.OnMachine) and action.machine_id not in self._machine_ids():
+            raise ActionError("No instance, offer or note has that machine_id.")
+        if isinstance(action, actions.OnInstance):
+            seen = self._instance(action.instance).metadata
+            target = Target(name=seen.name, uid=seen.uid or "", generation=seen.generation or 1)
+            fields |= {"target": target, "reading": self._readings.get(seen.name)}
+        fleet = self._situation.fleet.name
+        return ProposalSpec(fleet=fleet, action=action.action, model=self._meter.model, **fields)
+
+    def _refuse_repeat(self, spec: ProposalSpec) -> None:
+        wanted, now = spec.model_dump(exclude=_WORDING), self._clock.now()
+        for each in (*self.proposals, *self._situation.proposals):
+            waiting = each.open and not each.expired(now)
+            if waiting and each.spec.model_dump(exclude=_WORDING) == wanted:
+                raise ActionError(f"Proposal {each.name} asks the same, and is still open.")
+
+    def _machine_ids(self) -> set[int]:
+        quotes = [each.status.machine for each in self._known.values()]
+        quotes += self._situation.fleet.status.offers
+        noted = {each.spec.machine_id for each in self._situation.machines}
+        return noted | {each.machine_id for each in quotes if each}
+
+    def _instance(self, name: str) -> VastInstance:
+        if name not in self._known:
+            raise ActionError("There is no such instance. Use a name from look_at_instances.")
+        return self._known[name]
+
+    async def _refresh(self, name: str) -> Row | None:
+        instance = await self._cluster.get(VastInstance, name)
+        if instance is None or instance.spec.fleet not in (None, self._situation.fleet.name):
+            self._known.pop(name, None)
+            return None
+        self._known[name] = instance
+        return instance_row(instance, self._clock.now())
+
+    def _metadata(self, stem: str) -> Metadata:
+        return Metadata(
+            name=f"{stem}-{self._chance.getrandbits(32):08x}",
+            labels={CREATED_BY_LABEL: "advisor", FLEET_LABEL: self._situation.fleet.name},
+            annotations=self._meter.budget.annotations(),
+        )
+
+    async def _create(self, obj: R) -> R:
+        try:
+            return await self._cluster.create(obj)
+        except RefusedError as error:
+            if error.code in (401, 403):
+                raise  # The advisor's rights are at fault, which the model cannot mend.
+            raise ActionError(f"The API server refused it: {error.message[:400]}") from None
+
+    async def _answered(self, obj: R, done: Callable[[R], bool], patience: timedelta) -> R:
+        pause = 0.02
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience.total_seconds()):
+                while not done(obj):
+                    await asyncio.sleep(pause)
+                    pause = min(pause * 2, 1)
+                    latest = await self._cluster.get(type(obj), obj.name)
+                    if latest is None:
+                        raise ActionError(f"{obj.kind} {obj.name} was deleted unanswered.")
+                    obj = latest
+                return obj
+        raise NoAnswerError(f"the operator has not answered {obj.kind} {obj.name}: is it running?")
