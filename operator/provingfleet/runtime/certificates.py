@@ -39,12 +39,15 @@ def renewed(stored: Mapping[str, bytes], hosts: Collection[str], now: datetime) 
     """
     trusted = [each for each in _certificates(stored, BUNDLE) if _lasts(each, now, timedelta(0))]
     authority = _pair(stored, BUNDLE, AUTHORITY_KEY)
-    if not authority or not _lasts(authority.certificate, now, _AUTHORITY_MARGIN):
+    if not authority or not _lasts(authority.certificate, now, _LEAF_LIFE):
         authority = _issue_authority(now)
         trusted = [authority.certificate, *trusted[:1]]
     leaf = _pair(stored, CERTIFICATE, KEY)
     if not leaf or not _serves(leaf.certificate, trusted, hosts, now):
         leaf = _issue_leaf(authority, hosts, now)
+    if not _lasts(authority.certificate, now, _AUTHORITY_MARGIN):
+        authority = _issue_authority(now)
+        trusted = [authority.certificate, trusted[0]]
     return {
         BUNDLE: b"".join(each.public_bytes(_PEM) for each in trusted),
         AUTHORITY_KEY: authority.key_pem,

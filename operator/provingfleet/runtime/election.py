@@ -136,7 +136,9 @@ class Election:
         self._observe(lease)
         spec = (lease or {}).get("spec", {})
         ours = spec.get("holderIdentity") == self._holder
-        if not (ours or (leading and lease is None) or self._vacant(spec)):
+        settled = self._loop.time() - self._rewound_at >= self._duration
+        renews = leading and (ours or lease is None)
+        if not (renews or (settled and (ours or self._vacant(spec)))):
             return False
         now = self._clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         if not ours:
@@ -160,13 +162,11 @@ class Election:
             self._on_disruption()
 
     def _vacant(self, spec: Json) -> bool:
-        now = self._loop.time()
-        if now - self._rewound_at < self._duration:
-            return False
         holder = spec.get("holderIdentity")
         if not holder or self._presence.has_died(holder.rpartition("_")[0]):
             return True
-        return bool(now - self._seen_at >= spec.get("leaseDurationSeconds", self._duration))
+        unchanged = self._loop.time() - self._seen_at
+        return bool(unchanged >= spec.get("leaseDurationSeconds", self._duration))
 
     async def _release(self) -> None:
         with suppress(ClusterError, TimeoutError):

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, Field, HttpUrl, Secret, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from provingfleet.api.base import Name, ObjectName
+from provingfleet.api.base import NAME_PATTERN, Name, ObjectName
 from provingfleet.api.units import Duration, format_duration
 from provingfleet.controllers.context import Options
 from provingfleet.runtime.logs import LogFormat
@@ -74,7 +74,7 @@ def from_environment(kind: type[S]) -> S:
         for each in error.errors():
             name = f"{prefix}{each['loc'][0]}: ".upper() if each["loc"] else ""
             advice = each["msg"].removeprefix("Value error, ")
-            if each["type"] == "string_pattern_mismatch":
+            if each.get("ctx", {}).get("pattern") == NAME_PATTERN:
                 advice = "write a Kubernetes name: lower-case letters, digits and '-'"
             faults.append(name + advice)
         raise SetupError("\n".join(faults)) from None
