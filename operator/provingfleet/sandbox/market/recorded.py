@@ -1,0 +1,119 @@
+"""Reads a market from `vastai search offers --raw`, or from rows of it recorded over time."""
+
+import gzip
+import json
+import zlib
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from provingfleet.api.text import one_line
+from provingfleet.api.vast import Offer
+from provingfleet.clients.vast import parse_offer
+from provingfleet.sandbox.market.timeline import Timeline
+from provingfleet.sandbox.market.truth import Truth
+from provingfleet.sandbox.virtual_time import EPOCH
+
+MAX_BYTES = 32 * 2**20
+"""After decompression: about 10,000 whole offers."""
+
+_HOW = "Save one with: vastai search offers --raw > offers.json"
+_NEEDED = "id, machine_id, gpu_name, num_gpus, gpu_ram, dph_base, storage_cost and inet_down_cost"
+
+
+class OffersError(ValueError):
+    """The message names the file and says what to do."""
+
+
+def load_offers(path: Path | str, seed: int = 0, start: datetime = EPOCH) -> Timeline:
+    """Rows with the same `scraped_at` make one snapshot, and the first is moved to `start`.
+
+    `seed` must be that of the run's `Truth`, which supplies what the rows lack.
+    """
+    try:
+        return _timeline(_rows(_read(Path(path))), Truth(seed), start)
+    except OffersError as error:
+        raise OffersError(f"{one_line(str(path), 200)}: {error}") from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise OffersError("it is named .gz, but is no whole gzip file. Copy it again.") from None
+    except OSError as error:
+        raise OffersError(f"cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise OffersError(f"it holds over {MAX_BYTES // 2**20} MiB. Narrow the search.")
+    return data
+
+
+def _rows(data: bytes) -> list[object]:
+    try:
+        documents = _documents(data)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise OffersError(f"{place} is not JSON ({error.msg}). {_HOW}") from None
+    except (ValueError, RecursionError):
+        raise OffersError(f"it is not JSON in UTF-8. {_HOW}") from None
+    rows: list[object] = []
+    for document in documents:
+        found = document.get("offers", document) if isinstance(document, dict) else document
+        rows += found if isinstance(found, list) else [found]
+    return rows
+
+
+def _documents(data: bytes) -> list[object]:
+    """One JSON value, or several in a row, as in JSON Lines."""
+    try:
+        return [json.loads(data)]
+    except json.JSONDecodeError as error:
+        text = error.doc
+    decoder, documents, at = json.JSONDecoder(), [], 0
+    while at < len(text):
+        if text[at].isspace():
+            at += 1
+        else:
+            document, at = decoder.raw_decode(text, at)
+            documents.append(document)
+    return documents
+
+
+def _timeline(rows: list[object], truth: Truth, start: datetime) -> Timeline:
+    snapshots: dict[datetime | None, dict[int, Offer]] = {}
+    skipped = 0
+    for number, row in enumerate(rows, 1):
+        if isinstance(row, dict) and (offer := parse_offer(row)):
+            # In this world a rental outlives its listing, so no contract ends.
+            offer = truth.complete(replace(offer, ends_at=None) if offer.ends_at else offer)
+            snapshots.setdefault(_time(row.get("scraped_at"), number), {})[offer.id] = offer
+        else:
+            skipped += 1
+    if not snapshots:
+        raise OffersError(f"it holds no on-demand offer with {_NEEDED}. {_HOW}")
+    if None in snapshots and len(snapshots) > 1:
+        raise OffersError("only some rows have scraped_at. Give it on every row, or on none.")
+    ordered = sorted((time or start, tuple(each.values())) for time, each in snapshots.items())
+    offsets = tuple(time - ordered[0][0] for time, _ in ordered)
+    # The last snapshot lasts as long as the others do on average.
+    last = offsets[-1] / (len(offsets) - 1) if len(offsets) > 1 else timedelta(days=1)
+    return Timeline(
+        start=start,
+        offsets=offsets,
+        snapshots=tuple(offers for _, offers in ordered),
+        period=offsets[-1] + last,
+        skipped=skipped,
+    )
+
+
+def _time(value: object, row: int) -> datetime | None:
+    if value is None:
+        return None
+    try:
+        time = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        shown = one_line(str(value), 40)
+        message = f"row {row}: scraped_at is '{shown}'. Write it like 2026-07-20T05:00:00Z."
+        raise OffersError(message) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
