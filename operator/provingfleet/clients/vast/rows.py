@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from provingfleet.api.text import one_line
+from provingfleet.api.text import one_line, redact
 from provingfleet.api.vast import HOURS_PER_MONTH, Charge, Endpoint, Offer, Rental
 
 Row = dict[str, Any]
@@ -83,7 +83,7 @@ def parse_rental(row: object) -> Rental | None:
         intended_status=_text(row.get("intended_status")),
         cur_state=_text(row.get("cur_state")),
         next_state=_text(row.get("next_state")),
-        status_message=_text(row.get("status_msg"), MESSAGE_LENGTH) or "",
+        status_message=_message(row.get("status_msg")),
         created_at=_time(row.get("start_date")),
         ssh=_ssh(row),
     )
@@ -159,6 +159,11 @@ def _ssh(row: Row) -> tuple[Endpoint, ...]:
 
 def _text(value: object, limit: int = NAME_LENGTH) -> str | None:
     return one_line(value[: 4 * limit], limit) or None if isinstance(value, str) else None
+
+
+def _message(value: object) -> str:
+    """The output of Docker on the host, which can quote a login."""
+    return one_line(redact(_text(value, 2 * MESSAGE_LENGTH) or ""), MESSAGE_LENGTH)
 
 
 def _time(value: object) -> datetime | None:

@@ -103,7 +103,7 @@ class SimulatedVast:
         self._rentals.watch_credit()
 
     def fail(self, endpoint: str, shape: str, times: int | None = 1) -> None:
-        """Answer the next calls to an endpoint, or to `*`, in one of `SHAPES`. None: until `heal`."""
+        """Answer calls to an endpoint, or to `*`, in one of `SHAPES`. None: until `heal`."""
         self._faults.order(endpoint, shape, times)
 
     def fail_later_pages(self, shape: str = "server_error", times: int | None = 1) -> None:
