@@ -165,6 +165,7 @@ async def test_the_official_cli_works_against_the_simulator(cli_python, sim, url
     strays.touch()
     environment = {
         "HOME": str(tmp_path),
+        "COLUMNS": "200",
         "VAST_URL": url,
         "VAST_API_KEY": KEY,
         "VASTAI_NO_UPDATE_CHECK": "1",
