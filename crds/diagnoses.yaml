@@ -110,10 +110,12 @@ spec:
                 description: When the look began. The Diagnosis's age counts from here.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
                 description: When the verdict was given.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               quotes:
                 description: The lines that the verdict rests on.
                 type: array

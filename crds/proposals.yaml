@@ -334,6 +334,7 @@ spec:
                 description: When the outcome was set.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               observedGeneration:
                 description: The generation that was judged. Approval makes a new one, and so a new judgement.
                 type: integer

@@ -297,7 +297,7 @@ spec:
                     description: The worker image, built for your cluster's version of Curio.
                     type: string
                     maxLength: 1024
-                    pattern: ^\S+$
+                    pattern: ^[^\s\v\x85\p{Z}]+$
                   imagePullSecret:
                     description: A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this
                       login.
@@ -402,7 +402,7 @@ spec:
                     items:
                       type: string
                       maxLength: 300
-                      pattern: ^[^,\s]+$
+                      pattern: ^[^,\s\v\x85\p{Z}]+$
                     maxItems: 20
                   tunnel:
                     description: How the rental reaches your cluster.
@@ -722,6 +722,7 @@ spec:
                       description: When the status last changed.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
                       description: The generation of the spec that this was judged from.
                       type: integer
@@ -745,6 +746,7 @@ spec:
                 description: 'In FollowDemand: since when less than the desired capacity has been needed.'
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               readyProofsPerHour:
                 description: The capacity of Ready machines.
                 type: integer
@@ -787,6 +789,7 @@ spec:
                     description: When the rate last changed.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   dollarsPerHour:
                     description: The rate since then.
                     type: number
@@ -837,6 +840,7 @@ spec:
                 description: When the launch window has a slot again; absent while it has one.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               offers:
                 description: The best offers of the last search.
                 type: array
@@ -940,6 +944,7 @@ spec:
                       description: When.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
                       description: 'Of a launch: the window that it counts in.'
                       type: string
@@ -1023,6 +1028,7 @@ spec:
                       description: When it was carried out or given up.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     void:
                       description: 'Of a launch: it surely rented nothing, so its slot is free again.'
                       type: boolean
@@ -1047,6 +1053,7 @@ spec:
                 description: From when spare machines may go; absent while there is none.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               failedRevision:
                 description: The `worker` whose canary failed. Nothing is rolled to it.
                 type: string
@@ -1066,6 +1073,7 @@ spec:
                     description: When that was noticed.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   workerRevision:
                     description: The `worker` that they ran.
                     type: string
@@ -1078,6 +1086,7 @@ spec:
                     description: The newest of them.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   removals:
                     description: Removals of failed machines since then.
                     type: integer
@@ -1087,6 +1096,7 @@ spec:
                     description: The newest of them.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - cause
                 - since
@@ -1095,6 +1105,7 @@ spec:
                 description: Failures before this no longer count as alike.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
             default:
               observedGeneration: -1
               readyProofsPerHour: 0

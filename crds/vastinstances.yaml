@@ -128,6 +128,7 @@ spec:
                     description: When it was asked for.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   reboot:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
@@ -138,6 +139,7 @@ spec:
                 description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               vastId:
                 description: Set by the operator alone, on mirrors and adoptions. These are no launches.
                 type: integer
@@ -203,6 +205,7 @@ spec:
                       description: When the status last changed.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
                       description: The generation of the spec that this was judged from.
                       type: integer
@@ -345,6 +348,7 @@ spec:
                 description: When that last changed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               alerts:
                 description: The alerts that have been sent and have not recovered.
                 type: array
@@ -382,6 +386,7 @@ spec:
                     description: When.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
                     description: 'Of a launch: the window that it counts in.'
                     type: string
@@ -465,6 +470,7 @@ spec:
                     description: When it was carried out or given up.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   void:
                     description: 'Of a launch: it surely rented nothing, so its slot is free again.'
                     type: boolean
@@ -492,6 +498,7 @@ spec:
                     description: When it was asked for.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   reboot:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
@@ -540,6 +547,7 @@ spec:
                     description: When it looked.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - name
                 - vastId
@@ -555,6 +563,7 @@ spec:
                     description: When it was first found.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   clusterSide:
                     description: The fault is in your cluster.
                     type: boolean
@@ -577,6 +586,7 @@ spec:
                     description: When.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - step
                 - at
@@ -596,14 +606,17 @@ spec:
                 description: When the create was sent. It is never sent again.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               rentedAt:
                 description: When the rental began; absent until a listing has shown it.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               startedAt:
                 description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               everRan:
                 description: Whether vast.ai has shown it running.
                 type: boolean
@@ -612,30 +625,37 @@ spec:
                 description: When it was first Ready.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               inactiveSince:
                 description: Since when vast.ai has not shown it running.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               unreachableSince:
                 description: Since when SSH has failed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               cordonedAt:
                 description: When we cordoned it in Curio.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               endsAt:
                 description: When its contract ends.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
                 description: When it became Destroyed or Failed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
             default:
               observedGeneration: -1
               phase: Pending

@@ -109,6 +109,7 @@ spec:
                     description: When it was measured.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - gpuName
                 - numGpus
@@ -133,10 +134,12 @@ spec:
                       description: When it was found.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     until:
                       description: The planner passes the machine over until then.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   required:
                   - vastId
                   - cause

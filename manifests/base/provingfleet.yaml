@@ -360,7 +360,7 @@ spec:
                     description: The worker image, built for your cluster's version of Curio.
                     type: string
                     maxLength: 1024
-                    pattern: ^\S+$
+                    pattern: ^[^\s\v\x85\p{Z}]+$
                   imagePullSecret:
                     description: A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this
                       login.
@@ -465,7 +465,7 @@ spec:
                     items:
                       type: string
                       maxLength: 300
-                      pattern: ^[^,\s]+$
+                      pattern: ^[^,\s\v\x85\p{Z}]+$
                     maxItems: 20
                   tunnel:
                     description: How the rental reaches your cluster.
@@ -785,6 +785,7 @@ spec:
                       description: When the status last changed.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
                       description: The generation of the spec that this was judged from.
                       type: integer
@@ -808,6 +809,7 @@ spec:
                 description: 'In FollowDemand: since when less than the desired capacity has been needed.'
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               readyProofsPerHour:
                 description: The capacity of Ready machines.
                 type: integer
@@ -850,6 +852,7 @@ spec:
                     description: When the rate last changed.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   dollarsPerHour:
                     description: The rate since then.
                     type: number
@@ -900,6 +903,7 @@ spec:
                 description: When the launch window has a slot again; absent while it has one.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               offers:
                 description: The best offers of the last search.
                 type: array
@@ -1003,6 +1007,7 @@ spec:
                       description: When.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
                       description: 'Of a launch: the window that it counts in.'
                       type: string
@@ -1086,6 +1091,7 @@ spec:
                       description: When it was carried out or given up.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     void:
                       description: 'Of a launch: it surely rented nothing, so its slot is free again.'
                       type: boolean
@@ -1110,6 +1116,7 @@ spec:
                 description: From when spare machines may go; absent while there is none.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               failedRevision:
                 description: The `worker` whose canary failed. Nothing is rolled to it.
                 type: string
@@ -1129,6 +1136,7 @@ spec:
                     description: When that was noticed.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   workerRevision:
                     description: The `worker` that they ran.
                     type: string
@@ -1141,6 +1149,7 @@ spec:
                     description: The newest of them.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   removals:
                     description: Removals of failed machines since then.
                     type: integer
@@ -1150,6 +1159,7 @@ spec:
                     description: The newest of them.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - cause
                 - since
@@ -1158,6 +1168,7 @@ spec:
                 description: Failures before this no longer count as alike.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
             default:
               observedGeneration: -1
               readyProofsPerHour: 0
@@ -1304,6 +1315,7 @@ spec:
                     description: When it was asked for.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   reboot:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
@@ -1314,6 +1326,7 @@ spec:
                 description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               vastId:
                 description: Set by the operator alone, on mirrors and adoptions. These are no launches.
                 type: integer
@@ -1379,6 +1392,7 @@ spec:
                       description: When the status last changed.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
                       description: The generation of the spec that this was judged from.
                       type: integer
@@ -1521,6 +1535,7 @@ spec:
                 description: When that last changed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               alerts:
                 description: The alerts that have been sent and have not recovered.
                 type: array
@@ -1558,6 +1573,7 @@ spec:
                     description: When.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
                     description: 'Of a launch: the window that it counts in.'
                     type: string
@@ -1641,6 +1657,7 @@ spec:
                     description: When it was carried out or given up.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   void:
                     description: 'Of a launch: it surely rented nothing, so its slot is free again.'
                     type: boolean
@@ -1668,6 +1685,7 @@ spec:
                     description: When it was asked for.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   reboot:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
@@ -1716,6 +1734,7 @@ spec:
                     description: When it looked.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - name
                 - vastId
@@ -1731,6 +1750,7 @@ spec:
                     description: When it was first found.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   clusterSide:
                     description: The fault is in your cluster.
                     type: boolean
@@ -1753,6 +1773,7 @@ spec:
                     description: When.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - step
                 - at
@@ -1772,14 +1793,17 @@ spec:
                 description: When the create was sent. It is never sent again.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               rentedAt:
                 description: When the rental began; absent until a listing has shown it.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               startedAt:
                 description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               everRan:
                 description: Whether vast.ai has shown it running.
                 type: boolean
@@ -1788,30 +1812,37 @@ spec:
                 description: When it was first Ready.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               inactiveSince:
                 description: Since when vast.ai has not shown it running.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               unreachableSince:
                 description: Since when SSH has failed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               cordonedAt:
                 description: When we cordoned it in Curio.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               endsAt:
                 description: When its contract ends.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
                 description: When it became Destroyed or Failed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
             default:
               observedGeneration: -1
               phase: Pending
@@ -1941,10 +1972,12 @@ spec:
                 description: When the look began. The Diagnosis's age counts from here.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
                 description: When the verdict was given.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               quotes:
                 description: The lines that the verdict rests on.
                 type: array
@@ -2318,6 +2351,7 @@ spec:
                 description: When the outcome was set.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               observedGeneration:
                 description: The generation that was judged. Approval makes a new one, and so a new judgement.
                 type: integer
@@ -2440,6 +2474,7 @@ spec:
                     description: When it was measured.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - gpuName
                 - numGpus
@@ -2464,10 +2499,12 @@ spec:
                       description: When it was found.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     until:
                       description: The planner passes the machine over until then.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   required:
                   - vastId
                   - cause

@@ -298,7 +298,7 @@ spec:
                     description: The worker image, built for your cluster's version of Curio.
                     type: string
                     maxLength: 1024
-                    pattern: ^\S+$
+                    pattern: ^[^\s\v\x85\p{Z}]+$
                   imagePullSecret:
                     description: A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this
                       login.
@@ -403,7 +403,7 @@ spec:
                     items:
                       type: string
                       maxLength: 300
-                      pattern: ^[^,\s]+$
+                      pattern: ^[^,\s\v\x85\p{Z}]+$
                     maxItems: 20
                   tunnel:
                     description: How the rental reaches your cluster.
@@ -723,6 +723,7 @@ spec:
                       description: When the status last changed.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
                       description: The generation of the spec that this was judged from.
                       type: integer
@@ -746,6 +747,7 @@ spec:
                 description: 'In FollowDemand: since when less than the desired capacity has been needed.'
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               readyProofsPerHour:
                 description: The capacity of Ready machines.
                 type: integer
@@ -788,6 +790,7 @@ spec:
                     description: When the rate last changed.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   dollarsPerHour:
                     description: The rate since then.
                     type: number
@@ -838,6 +841,7 @@ spec:
                 description: When the launch window has a slot again; absent while it has one.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               offers:
                 description: The best offers of the last search.
                 type: array
@@ -941,6 +945,7 @@ spec:
                       description: When.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
                       description: 'Of a launch: the window that it counts in.'
                       type: string
@@ -1024,6 +1029,7 @@ spec:
                       description: When it was carried out or given up.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     void:
                       description: 'Of a launch: it surely rented nothing, so its slot is free again.'
                       type: boolean
@@ -1048,6 +1054,7 @@ spec:
                 description: From when spare machines may go; absent while there is none.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               failedRevision:
                 description: The `worker` whose canary failed. Nothing is rolled to it.
                 type: string
@@ -1067,6 +1074,7 @@ spec:
                     description: When that was noticed.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   workerRevision:
                     description: The `worker` that they ran.
                     type: string
@@ -1079,6 +1087,7 @@ spec:
                     description: The newest of them.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   removals:
                     description: Removals of failed machines since then.
                     type: integer
@@ -1088,6 +1097,7 @@ spec:
                     description: The newest of them.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - cause
                 - since
@@ -1096,6 +1106,7 @@ spec:
                 description: Failures before this no longer count as alike.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
             default:
               observedGeneration: -1
               readyProofsPerHour: 0
@@ -1241,6 +1252,7 @@ spec:
                     description: When it was asked for.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   reboot:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
@@ -1251,6 +1263,7 @@ spec:
                 description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               vastId:
                 description: Set by the operator alone, on mirrors and adoptions. These are no launches.
                 type: integer
@@ -1316,6 +1329,7 @@ spec:
                       description: When the status last changed.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
                       description: The generation of the spec that this was judged from.
                       type: integer
@@ -1458,6 +1472,7 @@ spec:
                 description: When that last changed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               alerts:
                 description: The alerts that have been sent and have not recovered.
                 type: array
@@ -1495,6 +1510,7 @@ spec:
                     description: When.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
                     description: 'Of a launch: the window that it counts in.'
                     type: string
@@ -1578,6 +1594,7 @@ spec:
                     description: When it was carried out or given up.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   void:
                     description: 'Of a launch: it surely rented nothing, so its slot is free again.'
                     type: boolean
@@ -1605,6 +1622,7 @@ spec:
                     description: When it was asked for.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   reboot:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
@@ -1653,6 +1671,7 @@ spec:
                     description: When it looked.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - name
                 - vastId
@@ -1668,6 +1687,7 @@ spec:
                     description: When it was first found.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   clusterSide:
                     description: The fault is in your cluster.
                     type: boolean
@@ -1690,6 +1710,7 @@ spec:
                     description: When.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - step
                 - at
@@ -1709,14 +1730,17 @@ spec:
                 description: When the create was sent. It is never sent again.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               rentedAt:
                 description: When the rental began; absent until a listing has shown it.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               startedAt:
                 description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               everRan:
                 description: Whether vast.ai has shown it running.
                 type: boolean
@@ -1725,30 +1749,37 @@ spec:
                 description: When it was first Ready.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               inactiveSince:
                 description: Since when vast.ai has not shown it running.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               unreachableSince:
                 description: Since when SSH has failed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               cordonedAt:
                 description: When we cordoned it in Curio.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               endsAt:
                 description: When its contract ends.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
                 description: When it became Destroyed or Failed.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
             default:
               observedGeneration: -1
               phase: Pending
@@ -1877,10 +1908,12 @@ spec:
                 description: When the look began. The Diagnosis's age counts from here.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
                 description: When the verdict was given.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               quotes:
                 description: The lines that the verdict rests on.
                 type: array
@@ -2253,6 +2286,7 @@ spec:
                 description: When the outcome was set.
                 type: string
                 format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               observedGeneration:
                 description: The generation that was judged. Approval makes a new one, and so a new judgement.
                 type: integer
@@ -2374,6 +2408,7 @@ spec:
                     description: When it was measured.
                     type: string
                     format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                 required:
                 - gpuName
                 - numGpus
@@ -2398,10 +2433,12 @@ spec:
                       description: When it was found.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     until:
                       description: The planner passes the machine over until then.
                       type: string
                       format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   required:
                   - vastId
                   - cause

@@ -193,3 +193,16 @@ def short_name(limit: int, why: str) -> Rule:
         f"self.metadata.name.size() <= {limit}",
         f"metadata.name must have at most {limit} characters: {why}",
     )
+
+
+def immutable(fields: str, advice: str) -> tuple[Rule, ...]:
+    """Rules for the fields' parent, since a rule on an optional field misses its removal."""
+    return tuple(
+        Rule(
+            f"has(self.{field}) == has(oldSelf.{field})"
+            f" && (!has(self.{field}) || self.{field} == oldSelf.{field})",
+            f"{field} is immutable: {advice}",
+            f".{field}",
+        )
+        for field in fields.split()
+    )

@@ -16,6 +16,8 @@ Schema = dict[str, Any]
 
 CATEGORY = "proving"
 RULES = "x-kubernetes-validations"
+_UNICODE_SPACE = r"\s\v\x85\p{Z}"
+_TIME = r"^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$"
 # Deleting a CRD deletes every object of its kind, and a deleted fleet destroys its rentals.
 _KEEP = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
@@ -111,6 +113,11 @@ def _structural(node: Schema, shared: dict[str, Schema]) -> Schema:
         node["description"] = " ".join(node["description"].split())
     if node["type"] == "integer":
         node["format"] = "int64"
+    # What the server stores, the models must be able to read: Go is laxer on both of these.
+    if "pattern" in node:
+        node["pattern"] = node["pattern"].replace(r"\S", r"[^\s]").replace(r"\s", _UNICODE_SPACE)
+    if node.get("format") == "date-time":
+        node["pattern"] = _TIME
     for key in ("items", "additionalProperties"):
         if key in node:
             node[key] = _structural(node[key], shared)

@@ -14,6 +14,7 @@ from provingfleet.api.base import (
     Rule,
     Status,
     Time,
+    immutable,
     short_name,
 )
 from provingfleet.api.diagnosis import Finding, Remedy
@@ -33,16 +34,6 @@ class Phase(StrEnum):
     DESTROYING = "Destroying"
     DESTROYED = "Destroyed"
     FAILED = "Failed"
-
-
-def _immutable(field: str) -> Rule:
-    # On the parent, since a rule on an optional field misses its removal.
-    return Rule(
-        f"has(self.{field}) == has(oldSelf.{field})"
-        f" && (!has(self.{field}) || self.{field} == oldSelf.{field})",
-        f"{field} is immutable: create another VastInstance",
-        f".{field}",
-    )
 
 
 class RestartRequest(Model):
@@ -69,7 +60,7 @@ class InstanceSpec(Model):
             "an instance cannot move between fleets: release it, then adopt it",
             ".fleet",
         ),
-        *(_immutable(field) for field in ("offerId", "priority", "replaces", "vastId")),
+        *immutable("offerId priority replaces vastId", "create another VastInstance"),
     )
 
     fleet: Name | None = None

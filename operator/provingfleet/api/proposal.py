@@ -6,7 +6,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from provingfleet.api.base import AGE, Column, Model, Name, Resource, Rule, Time, short_name
+from provingfleet.api.base import (
+    AGE,
+    Column,
+    Model,
+    Name,
+    Resource,
+    Rule,
+    Time,
+    immutable,
+    short_name,
+)
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.grant import Priority, Reason
 from provingfleet.api.units import Duration, format_duration
@@ -50,16 +60,6 @@ def _needs(field: str, *actions: str) -> Rule:
     return Rule(
         f"!(self.action in {list(actions)}) || has(self.{field})",
         f"{field} is required for {', '.join(actions)}",
-        f".{field}",
-    )
-
-
-def _immutable(field: str) -> Rule:
-    # On the parent, since a rule on an optional field misses its removal.
-    return Rule(
-        f"has(self.{field}) == has(oldSelf.{field})"
-        f" && (!has(self.{field}) || self.{field} == oldSelf.{field})",
-        f"{field} is immutable: only approved may change",
         f".{field}",
     )
 
@@ -118,9 +118,11 @@ class ProposalSpec(Model):
             f"must be from 1s to {format_duration(MAX_LIFE)}",
             ".expiresAfter",
         ),
-        *map(_immutable, ("fleet", "action", "why", "target", "offerId", "priority", "reason")),
-        *map(_immutable, ("reboot", "hold", "machineId", "text", "reading", "expiresAfter")),
-        _immutable("model"),
+        *immutable(
+            "fleet action why target offerId priority reason reboot hold machineId text reading"
+            " expiresAfter model",
+            "only approved may change",
+        ),
     )
 
     fleet: Name
