@@ -35,7 +35,6 @@ from provingfleet.policy.admission import Refusal
 
 log = logging.getLogger(__name__)
 
-_RESYNC = timedelta(minutes=5)
 # Every call has a deadline, and waits for pacing are far shorter than this.
 _STUCK = timedelta(minutes=30)
 
@@ -77,9 +76,7 @@ class Manager:
             self._start(demand)
             self.leading = True
             wake_all(ctx)
-            while True:
-                await asyncio.sleep(max(_RESYNC, ctx.poll * 20).total_seconds())
-                await self._reload()
+            await asyncio.Future()
         finally:
             self.leading = False
             # All are cancelled before any is awaited, so that none acts after the term.
@@ -118,7 +115,7 @@ class Manager:
         outcome = await self._gate.review(view, old, new)
         if isinstance(outcome, Refusal):
             return Answer(refusal=outcome)
-        return Answer(warning=outcome and f"This edit waits: {outcome.message}")
+        return Answer(warning=f"This edit waits: {outcome.message}" if outcome else None)
 
     async def _reload(self) -> bool:
         try:

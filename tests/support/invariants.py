@@ -1,0 +1,191 @@
+"""The promises, checked against the simulator's own books as each call to vast.ai is carried out.
+
+Nothing here uses the policy that it checks. Numbers are those of docs/testing.md.
+"""
+
+import json
+from collections import Counter, defaultdict
+from datetime import timedelta
+
+from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.kinds import KINDS
+
+# From a grant to its call: a launch is sent within 10 minutes or not at all.
+_IN_FLIGHT = timedelta(minutes=11)
+_CENT = 0.01
+
+
+class _Journal(list):
+    def __init__(self, entries, hear):
+        super().__init__(entries)
+        self._hear = hear
+
+    def append(self, entry):
+        super().append(entry)
+        self._hear(entry)
+
+
+class Auditor:
+    def __init__(self, rig, secrets=()):
+        self.rig, self.vast, self.now = rig, rig.world.vast, rig.world.clock.now
+        self.secrets = [rig.api_key, *secrets]
+        self.breaches = []
+        self._prefix = f"provingfleet/{rig.options.installation}/"
+        self._specs = defaultdict(list)
+        self._looks = defaultdict(list)
+        self._launches = defaultdict(dict)
+        self._granted = {}
+        self._asked = set()
+        self._claimed = set()
+        self.vast.journal = self.vast._rentals.journal = _Journal(self.vast.journal, self._called)
+        rig.cluster.subscribe(self._stored)
+
+    def breach(self, number, what):
+        self.breaches.append(f"invariant {number} at {self.now():%d %H:%M:%S}: {what}")
+
+    def rentals_of(self, fleet):
+        prefix = f"{self._prefix}{fleet}/"
+        return [r for r in self.vast.rentals.values() if (r.label or "").startswith(prefix)]
+
+    def check(self):
+        """What can be told only at the end. Raises if anything was breached."""
+        self._nothing_leaked()
+        assert not self.breaches, "\n".join(self.breaches[:10])
+        assert self.rig.crashes == 0, "a reconcile raised: see the log"
+
+    def all_mirrored(self):
+        shown = Counter(
+            each.vast_id for each in self.rig.stored.all(VastInstance) if not each.finished
+        )
+        for vast_id in self.vast.rentals:
+            if shown[vast_id] != 1:
+                self.breach(2, f"rental {vast_id} has {shown[vast_id]} objects")
+
+    def _stored(self, what, obj):
+        if isinstance(obj, ProvingFleet):
+            history = self._specs[obj.name]
+            if not history or history[-1][1] != obj.spec:
+                history.append((self.now(), obj.spec))
+            for grant in obj.status.grants:
+                if grant.action == "Launch":
+                    self._launches[obj.name][grant.instance] = grant
+            self._desired_is_frozen(obj)
+        elif isinstance(obj, VastInstance):
+            self._instance(what, obj)
+        if isinstance(obj, Diagnosis) and obj.status.verdict:
+            self._looks[obj.status.vast_id].append(obj.status)
+
+    def _desired_is_frozen(self, fleet):
+        status = fleet.status
+        now = status.desired_proofs_per_hour, status.observed_generation, fleet.halt
+        before = self._granted.get(fleet.metadata.uid)
+        self._granted[fleet.metadata.uid] = now
+        unknown = status.demand and status.demand.state == "Unknown"
+        ceiling = 0 if fleet.halt else fleet.spec.target_proofs_per_hour
+        if unknown and before and before[0] and now[0] < min(before[0], ceiling):
+            recent = self._recent_specs(fleet.name)
+            if all(now[0] < spec.target_proofs_per_hour for spec in recent) and not before[2]:
+                self.breach(4, f"desired fell to {now[0]} while demand was unknown")
+
+    def _instance(self, what, instance):
+        vast_id, status = instance.vast_id, instance.status
+        if vast_id is None:
+            return
+        if instance.spec.fleet or instance.spec.state != "Running":
+            self._claimed.add(vast_id)
+        if status.diagnosis:
+            self._looks[status.diagnosis.vast_id].append(status.diagnosis)
+        if status.grant and (vast_id, status.grant.sequence) not in self._asked:
+            self._asked.add((vast_id, status.grant.sequence))
+            self._granted[vast_id] = status.grant
+            self._grounded(instance)
+        alive = status.vast_id in self.vast.rentals
+        if alive and (instance.finished or (what == "deleted" and instance.spec.fleet)):
+            self.breach(2, f"{instance.name} ended while rental {vast_id} exists")
+
+    def _grounded(self, instance):
+        """A removal is judged when it is granted, since a drain may come between that and the call."""
+        grant = instance.status.grant
+        fleet = self.rig.stored.get(ProvingFleet, instance.spec.fleet or "")
+        if grant.action not in ("Stop", "Destroy") or grant.reason == "Override":
+            return
+        if fleet and fleet.deleting and fleet.spec.deletion_policy == "Destroy":
+            return
+        max_age = fleet.spec.disruption.diagnosis_max_age if fleet else timedelta(minutes=10)
+        looks = [
+            look
+            for look in self._looks[instance.vast_id]
+            if timedelta(0) <= grant.at - look.observed_at <= max_age
+        ]
+        if not looks:
+            self.breach(6, f"{instance.name} got {grant.action} with no Diagnosis")
+        elif grant.reason == "Unhealthy" and all(
+            look.verdict in ("Healthy", "Starting") or look.cluster_side for look in looks
+        ):
+            self.breach(6, f"{instance.name} went as Unhealthy, and was not")
+
+    def _called(self, entry):
+        rental = self.vast.all_rentals[entry.vast_id]
+        ours = (rental.label or "").startswith(self._prefix) or not rental.foreign
+        if not ours and entry.vast_id not in self._claimed:
+            self.breach(3, f"{entry.action} of foreign rental {entry.vast_id}")
+        if entry.action == "create":
+            self._created(rental)
+        elif entry.action in ("stop", "destroy"):
+            grant = self._granted.get(entry.vast_id)
+            # A queued start is cancelled by a stop.
+            allowed = ("Destroy",) if entry.action == "destroy" else ("Stop", "Resume")
+            if grant is None or grant.action not in allowed:
+                self.breach(6, f"{entry.action} of rental {entry.vast_id} with no grant")
+
+    def _created(self, rental):
+        _, _, fleet, name = rental.label.split("/")
+        if sum(each.label == rental.label for each in self.vast.rentals.values()) > 1:
+            self.breach(1, f"{name} has two rentals")
+        specs, held = self._recent_specs(fleet), self.rentals_of(fleet)
+        dollars = sum(each.committed_dollars_per_hour for each in held)
+        if dollars > max(spec.limits.max_dollars_per_hour for spec in specs) + _CENT:
+            self.breach(5, f"{name} brought {fleet} to ${dollars:.2f}/h")
+        if len(held) > max(spec.limits.max_instances for spec in specs):
+            self.breach(5, f"{name} brought {fleet} to {len(held)} rentals")
+        grants = self._launches[fleet]
+        if name not in grants:
+            self.breach(5, f"{name} was rented with no grant")
+            return
+        own = grants[name]
+        field = "emergency_launches" if own.priority == "Emergency" else "launches"
+        windows = [getattr(spec.limits, field) for spec in specs]
+        rented = {(e.label or "").split("/")[-1] for e in self.vast.journal if e.action == "create"}
+        per = min(window.per for window in windows)
+        count = sum(
+            other in rented | {name}
+            and grant.priority == own.priority
+            and timedelta(0) <= own.at - grant.at < per
+            for other, grant in grants.items()
+        )
+        if count > max(window.count for window in windows):
+            self.breach(5, f"{name} was launch {count} of its window")
+
+    def _recent_specs(self, fleet):
+        history = self._specs[fleet]
+        ends = [*(at for at, _ in history[1:]), self.now()]
+        return [
+            spec
+            for (_, spec), end in zip(history, ends, strict=True)
+            if self.now() - end <= _IN_FLIGHT
+        ]
+
+    def _nothing_leaked(self):
+        rig = self.rig
+        places = {
+            "an object": [obj.to_json() for kind in KINDS for obj in rig.stored.all(kind)],
+            "an Event": [each.message for each in rig.cluster.events],
+            "an alert": getattr(rig.alerts, "sent", []),
+            "a rental": [[r.env, r.onstart, r.label] for r in self.vast.all_rentals.values()],
+        }
+        for place, content in places.items():
+            text = json.dumps(content)
+            if any(secret in text for secret in self.secrets):
+                self.breach(7, f"a secret is in {place}")
