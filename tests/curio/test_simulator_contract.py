@@ -1,0 +1,103 @@
+"""The in-memory client and the production client, on mirrored tables, see the same cluster."""
+
+import contextlib
+import random
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from provingfleet.api.curio import Stage
+from provingfleet.clients.clock import SystemClock
+from provingfleet.sandbox.curio import Mirror, SimulatedCurio, mirror_to, steady
+from tests.support.curio import ManualClock, source
+from tests.support.waiting import eventually
+
+
+def counts(seen):
+    """All but what moves with the clock, and the id, which names the place."""
+    return replace(
+        seen,
+        queue_id="",
+        work={name: replace(each, oldest_wait_seconds=0) for name, each in seen.work.items()},
+        pipeline=[each[:2] for each in seen.pipeline],
+    )
+
+
+def ages(seen):
+    waits = [each.oldest_wait_seconds for each in seen.work.values()]
+    return waits + [each.seconds for each in seen.pipeline]
+
+
+async def agreed(simulated, clock, mirror, curio):
+    """A reading of both fronts, taken when nothing happened between them."""
+    memory = simulated.client(source())
+    while True:
+        clock.time = datetime.now(UTC)
+        before = await memory.snapshot()
+        await mirror.sync()
+        real = await curio.snapshot()
+        clock.time = datetime.now(UTC)
+        if counts(before) == counts(after := await memory.snapshot()):
+            assert counts(real) == counts(after)
+            assert ages(real) == pytest.approx(ages(after), abs=5)
+            return real
+
+
+async def test_both_fronts_give_one_snapshot(postgres, curio):
+    clock = ManualClock(datetime.now(UTC) - timedelta(hours=3))
+    simulated = SimulatedCurio(clock, random.Random(3))
+    async with contextlib.aclosing(Mirror(simulated, postgres.admin_dsn)) as mirror:
+        await mirror.sync()
+        simulated.follow(steady(60))
+        simulated.market(30)
+        simulated.worker_up(1, 40, ["PSProve"])
+        for worker in (2, 3, 4):
+            simulated.worker_up(worker, 10 * worker, ["PoRep"])
+        simulated.add_prover("in-house", 20, ["PoRep"])
+        simulated.post(400)
+        simulated.snap(5)
+        clock.move(minutes=165)
+        await mirror.sync()
+        simulated.fail_tasks(2)
+        clock.move(minutes=1)
+        simulated.cordon(2)
+        clock.move(minutes=10)
+        simulated.worker_down(3)
+        simulated.post(3, "UpdateProve")
+        simulated.snap(4)
+        seen = await agreed(simulated, clock, mirror, curio)
+
+    by_name = {each.name: each for each in seen.provers}
+    assert by_name["vast-2"].cordoned and by_name["vast-2"].recent_failures
+    assert not by_name["vast-3"].live and by_name["vast-3"].running
+    assert by_name["vast-4"].busy_proofs_per_hour == 40
+    assert (seen.of("UpdateProve").unposted, seen.of("UpdateProve").queued) == (5, 3)
+    assert {each.stage for each in seen.pipeline} >= {Stage.SDR, Stage.PRECOMMIT, Stage.ENCODE}
+    assert seen.market_enabled
+
+
+async def test_both_fronts_agree_on_sectors_that_wait_for_a_seed_or_a_prover(postgres, curio):
+    clock = ManualClock(datetime.now(UTC) - timedelta(hours=3))
+    simulated = SimulatedCurio(clock, random.Random(1))
+    simulated.follow(steady(250))
+    async with contextlib.aclosing(Mirror(simulated, postgres.admin_dsn)) as mirror:
+        seen = await agreed(simulated, clock, mirror, curio)
+    assert {each.stage for each in seen.pipeline} >= {Stage.SEED, Stage.TREES}
+    assert seen.of("PoRep").unposted > 256
+
+
+async def test_a_drain_through_the_tables_reaches_the_simulator_across_an_outage(postgres, curio):
+    simulated = SimulatedCurio(SystemClock(), random.Random(0))
+    simulated.worker_up(1, 1)
+    simulated.post(3)
+    async with mirror_to(simulated, postgres.admin_dsn, interval=0.02) as mirror:
+        await curio.cordon(1)
+        await eventually(lambda: simulated.snapshot(source()).provers[0].cordoned)
+        postgres.stop()
+        simulated.post(2, "UpdateProve")
+        postgres.start()
+        await curio.release(1)
+        await eventually(lambda: simulated.is_zombie(1))
+        await mirror.sync()
+        assert sum(each.queued for each in (await curio.snapshot()).work.values()) == 5
