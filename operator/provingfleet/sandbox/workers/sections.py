@@ -24,9 +24,8 @@ _LAST_WORDS = {
     " No space left on device (os error 28)",
     Fault.GPU_LOST: "ERROR cuzk_core::engine: GPU prove start failed:"
     ' cudaGetLastError()@sppark/util/gpu_t.cuh:62 failed: "no CUDA-capable device is detected"',
-    Fault.CUZK_CRASH: "thread 'tokio-runtime-worker' panicked at cuzk-core/src/engine.rs:912:41:",
 }
-_EXIT_STATUS = {Fault.OUT_OF_MEMORY: 137, Fault.CUZK_CRASH: 101}
+_EXIT_STATUS = {Fault.OUT_OF_MEMORY: 137, Fault.CUZK_CRASH: 139}
 
 
 def report(worker: Worker) -> str:

@@ -1,0 +1,169 @@
+"""The real worker script behind a real sshd, in a directory that stands for its container."""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from provingfleet.api.worker import SshTarget, WorkerConfig
+from provingfleet.clients.ssh import ParamikoShell
+from provingfleet.clients.workers import ONSTART, WorkerClient
+from provingfleet.sandbox.processes import LOOPBACK, free_port
+from provingfleet.sandbox.tools import ensure_tools
+from tests.support.sshd import GID, UID, USER, Sshd, accounts, scratch_directory, write
+from tests.support.waiting import eventually
+from tests.support.workers import KEY, PASSWORD, PUBLIC_KEY, VAST_ID
+
+SOURCE = Path(__file__).parents[2] / "operator/worker"
+STAND_INS = Path(__file__).parents[1] / "worker/stand_ins"
+GIB = 2**30
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+class Service:
+    """A port on loopback that gives each request `answer()`; with None, it says nothing."""
+
+    def __init__(self, answer):
+        self.port = free_port()
+        self._answer = answer
+        self._server = None
+
+    async def open(self):
+        self._server = await asyncio.start_server(self._serve, LOOPBACK, self.port)
+
+    def close(self):
+        self._server.close()
+
+    async def _serve(self, reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            if await reader.read(4096) and self._answer:
+                writer.write(self._answer())
+
+
+class RealWorker:
+    def __init__(self, root):
+        self.root = root
+        self.sql, self.cql = Service(lambda: b"N"), Service(None)
+        self.cuzk_status = Service(self._status)
+        self.proofs_done = 0
+        self.shell = ParamikoShell(KEY)
+        self.client = WorkerClient(self.shell)
+        shutil.copytree(SOURCE, root / "opt/provingfleet")
+        shutil.copytree(STAND_INS, root / "bin")
+        (root / "bin/provingfleet-worker").symlink_to(root / "opt/provingfleet/provingfleet-worker")
+        (root / "bin/ssh").symlink_to(ensure_tools("ssh")["ssh"])
+        for path in root.rglob("*"):
+            os.lchown(path, UID, GID)
+        self.put("proc/meminfo", "MemTotal:       1056964608 kB\n")
+        self.put("proc/1/fd/1", "")
+        self.put("sys/fs/cgroup/memory.max", f"{200 * GIB}\n")
+        self.put("control/.keep", "")
+        self._env = {
+            "PATH": f"{root}/bin:/usr/bin:/bin",
+            "PROVINGFLEET_WORKER_ROOT": str(root),
+            "PROVINGFLEET_WORKER_STATUS_PORT": str(self.cuzk_status.port),
+            "PROVINGFLEET_WORKER_TICK": "0.03",
+        }
+        self.sshd = Sshd(root / "sshd", PUBLIC_KEY, env=self._env)
+        self.target = SshTarget((self.sshd.endpoint,), self.sshd.host_key)
+        self.config = WorkerConfig(
+            vast_id=VAST_ID,
+            env={
+                "CURIO_DB_PORT": str(self.sql.port),
+                "CURIO_DB_CASSANDRA_PORT": str(self.cql.port),
+                "CURIO_DB_PASSWORD": PASSWORD,
+            },
+        )
+
+    def put(self, path, text):
+        write(self.root / path, text)
+
+    def switch_on(self, name, text=""):
+        self.put(f"control/{name}", text)
+
+    def switch_off(self, name):
+        (self.root / "control" / name).unlink()
+
+    def recorded(self, name):
+        path = self.root / "control" / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def pid(self, program):
+        """Of a stand-in that is running, or None."""
+        return next((int(pid) for pid in self.recorded(f"{program}.pid") if alive(pid)), None)
+
+    def curio_env(self):
+        pairs = (self.root / "control/curio-env").read_bytes().decode().split("\0")
+        return dict(pair.split("=", 1) for pair in pairs if pair)
+
+    async def in_container(self, command):
+        """As vast.ai runs `onstart`: with the image's variables, which a login lacks."""
+        image = {"HOME": str(self.root), "CONTROL": f"{self.root}/control"}
+        process = await asyncio.create_subprocess_exec(
+            *("/bin/bash", "-c", command),
+            env=self._env | image | accounts(self.root, "root"),
+            cwd=self.root,
+            **({"user": UID, "group": GID, "extra_groups": []} if USER else {}),
+        )
+        assert await process.wait() == 0
+
+    async def boot(self):
+        await self.in_container(ONSTART)
+
+    async def halt(self):
+        await self.in_container("provingfleet-worker stop")
+        shutil.rmtree(self.root / "dev/shm")
+
+    async def configure(self, *, env=None, **changes):
+        self.config = replace(self.config, env={**self.config.env, **(env or {})}, **changes)
+        await self.client.configure(self.target, self.config)
+
+    async def launch(self, **changes):
+        await self.boot()
+        await self.configure(**changes)
+
+    async def report(self):
+        return (await self.client.probe(self.target)).report
+
+    async def collect(self):
+        return (await self.client.collect(self.target))[1]
+
+    async def reaches(self, phase, where=lambda report: True):
+        async def there():
+            report = await self.report()
+            assert report and report.phase == phase and where(report), report
+            return report
+
+        return await eventually(there, f"phase {phase}", interval=0.2)
+
+    def _status(self):
+        if not self.pid("cuzk") or (self.root / "control/cuzk-mute").exists():
+            return b""
+        body = json.dumps({"counters": {"total_completed": self.proofs_done}})
+        return f"HTTP/1.0 200 OK\r\n\r\n{body}".encode()
+
+
+@contextlib.asynccontextmanager
+async def real_worker():
+    with scratch_directory() as root:
+        worker = RealWorker(root)
+        services = worker.sql, worker.cql, worker.cuzk_status
+        for service in services:
+            await service.open()
+        try:
+            with worker.sshd:
+                yield worker
+        finally:
+            await worker.halt()
+            worker.shell.close()
+            for service in services:
+                service.close()

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.real_worker import real_worker
+
+
+@pytest.fixture
+async def worker():
+    """The real script, not yet started."""
+    async with real_worker() as made:
+        yield made
