@@ -1,0 +1,76 @@
+"""The real process with only the CRDs and four variables."""
+
+import asyncio
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.clients.kubernetes import connect
+from provingfleet.sandbox.control_plane import ControlPlane
+from provingfleet.sandbox.processes import free_port
+from tests.support.fleets import make_fleet
+from tests.support.waiting import eventually
+
+FLEET = "/apis/provingfleet.io/v1alpha1/namespaces/{}/provingfleets/mainnet"
+
+
+async def scale(cluster, target):
+    patch = {"spec": {"targetProofsPerHour": target}}
+    await cluster.request("PATCH", FLEET.format(cluster.namespace), body=patch)
+
+
+async def test_a_killed_process_is_succeeded_without_waiting_for_its_lease(
+    control_plane, cluster, spawn, vast
+):
+    env = {
+        "KUBECONFIG": str(control_plane.kubeconfig),
+        "PROVINGFLEET_NAMESPACE": cluster.namespace,
+        "PROVINGFLEET_LEASE_DURATION": "1h",
+    }
+    first = spawn(env)
+    await first.says("Leading")
+    await cluster.create(make_fleet(90))
+
+    async def admission():
+        status = (await cluster.get(ProvingFleet, "mainnet")).status
+        return len(vast.rentals) == 2 and status.condition("AdmissionActive")
+
+    assert (await eventually(admission)).reason == "NoWebhook"
+    first.kill()
+    second = spawn(env)
+    await second.says("Leading")
+    await scale(cluster, 135)
+    await eventually(lambda: len(vast.rentals) == 3)
+    assert await second.terminate() == 0
+    assert "Traceback" not in second.output
+    assert len(vast.all_rentals) == 3
+    leases = f"/apis/coordination.k8s.io/v1/namespaces/{cluster.namespace}/leases"
+    assert not (await cluster.request("GET", f"{leases}/provingfleet"))["spec"]["holderIdentity"]
+
+
+async def test_it_asks_for_the_crds_and_outlives_a_restore_of_etcd(spawn, vast, tmp_path):
+    plane = ControlPlane(tmp_path, crds=False)
+    await asyncio.to_thread(plane.start)
+    try:
+        env = {"KUBECONFIG": str(plane.kubeconfig), "PROVINGFLEET_LEASE_DURATION": "4s"}
+        early = spawn(env)
+        await eventually(lambda: early.returncode == 1, timeout=120)
+        assert "kubectl apply -f crds/" in early.output
+        assert "Traceback" not in early.output
+
+        await asyncio.to_thread(plane.apply_crds)
+        operator = spawn(env | {"PROVINGFLEET_HTTP_PORT": str(free_port())})
+        async with connect(kubeconfig=plane.kubeconfig) as cluster:
+            await cluster.create(make_fleet(45))
+            await eventually(lambda: len(vast.rentals) == 1, timeout=120)
+            snapshot = await asyncio.to_thread(plane.snapshot)
+            await scale(cluster, 90)
+            await eventually(lambda: len(vast.rentals) == 2)
+
+            await asyncio.to_thread(plane.restore, snapshot)
+            await scale(cluster, 135)
+            await eventually(lambda: len(vast.rentals) == 3)
+            await scale(cluster, 180)  # Only a watch that works again brings this in time.
+            await eventually(lambda: len(vast.rentals) == 4)
+        assert len(vast.all_rentals) == 4
+        assert await operator.get("/healthz")
+    finally:
+        plane.stop()

@@ -1,0 +1,83 @@
+"""The real process under the chart's ServiceAccount, behind the chart's webhook configuration."""
+
+import asyncio
+import json
+
+import pytest
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.clients.cluster import RefusedError
+from provingfleet.sandbox.chart import install_chart
+from provingfleet.sandbox.processes import LOOPBACK, free_port
+from tests.support.fleets import make_fleet, make_instance
+from tests.support.prometheus import check_monitoring
+from tests.support.waiting import eventually
+
+LEADS = "provingfleet_leader 1.0"
+
+
+@pytest.fixture
+async def release(control_plane, namespace):
+    url = f"https://{LOOPBACK}:{free_port()}/admit"
+    advisor = {"enabled": True, "model": "none", "baseUrl": f"http://{LOOPBACK}:{free_port()}"}
+    values = {"logFormat": "json", "advisor": advisor}
+    return await asyncio.to_thread(
+        install_chart, control_plane, namespace, webhook_url=url, values=values
+    )
+
+
+async def hold_a_fleet(cluster, vast):
+    async def settled():
+        status = (await cluster.get(ProvingFleet, "mainnet")).status
+        assert status.holds("Ready") and status.holds("AdmissionActive"), status.conditions
+        return len(vast.rentals) == 2
+
+    await cluster.create(make_fleet(90))
+    await eventually(settled, "two rentals and an active webhook")
+
+
+async def refusal_of(write):
+    with pytest.raises(RefusedError) as refused:
+        await write
+    assert refused.value.message.startswith(f"{refused.value.code} ")
+    return refused.value.message.partition(":")[0]
+
+
+async def test_a_standby_refuses_through_the_chart_and_takes_over(release, spawn, cluster, vast):
+    ports = {f"PROVINGFLEET_{name}_PORT": str(free_port()) for name in ("HTTP", "WEBHOOK")}
+    leader = spawn(release.operator_environment | ports)
+    await leader.says("Leading")
+    # The configuration's URL leads to this one.
+    standby = spawn(release.operator_environment)
+    await standby.ready()
+    await leader.says("Admission is active")
+    await hold_a_fleet(cluster, vast)
+
+    rented = (await cluster.list(VastInstance))[0]
+    assert await refusal_of(cluster.create(make_instance("extra"))) == "409 CapacityMet"
+    assert await refusal_of(cluster.delete(rented)) == "428 DiagnosisRequired"
+    metrics = await standby.get("/metrics")
+    assert 'provingfleet_refusals_total{rule="CapacityMet"} 1.0' in metrics
+    assert "provingfleet_fleet_" not in metrics
+    assert LEADS in await leader.get("/metrics")
+
+    assert await leader.terminate() == 0
+    assert {json.loads(line)["level"] for line in leader.output.splitlines()} <= {"info", "warning"}
+    await standby.says("Leading")
+    scale = f"/apis/provingfleet.io/v1alpha1/namespaces/{cluster.namespace}/provingfleets/mainnet"
+    await cluster.request("PATCH", scale, body={"spec": {"targetProofsPerHour": 135}})
+    await eventually(lambda: len(vast.rentals) == 3)
+    assert await standby.get("/healthz")
+    assert len(vast.all_rentals) == 3
+    assert "PRIVATE KEY" not in leader.output + standby.output
+
+
+async def test_prometheus_evaluates_every_rule_and_panel(release, spawn, cluster, vast, tmp_path):
+    processes = spawn(release.operator_environment), spawn(release.advisor_environment, "advise")
+    for each in processes:
+        await each.ready()
+    await hold_a_fleet(cluster, vast)
+    findings = await check_monitoring([each.target for each in processes], tmp_path)
+    assert findings.alerts == {"ProvingFleetBelowCapacity"}  # The machines are still loading.
+    assert findings.empty_panels == {"Demand, tasks", "Proposals in an hour"}
