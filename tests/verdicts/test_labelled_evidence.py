@@ -30,6 +30,7 @@ NO_SCRIPT = HostEvidence(report=None)
 OOM = "cuzk exited with status 137"
 ALONE = {"peers_reach_cluster": False}
 UNREAD = {"curio_known": False, "prover": None}
+NO_CHAIN = "ERROR: could not get API info\n" * 3
 FRESH = processes("cuzk", "curio", age=20)
 
 CASES: dict[str, dict[str, Evidence]] = {
@@ -73,8 +74,18 @@ CASES: dict[str, dict[str, Evidence]] = {
         "fetch that retries": young(host=host(Phase.FETCHING, fetch="failed to fetch params")),
         "quiet benchmark": young(90, host=host(Phase.BENCHMARKING, still=28)),
         "first crash, recovering": ready(host=host(Phase.STARTING, crashes=1, memory=memory(1))),
+        "Curio restarts beside an old cuzk": ready(
+            host=host(Phase.STARTING, crashes=1, processes=processes("cuzk", age=150_000))
+        ),
+        "restart, long after an outage": ready(
+            host=host(Phase.STARTING, curio=NO_CHAIN + "INFO polling\n" * 20)
+        ),
         "registering": young(80, host=host(processes=FRESH)),
         "registering again": ready(prover=prover(live=False), host=host(processes=FRESH)),
+    },
+    "Degraded ClusterUnreachable": {"one port": ready(host=host(cluster="a:1 closed"), **UNREAD)},
+    "Failed ChainUnreachable cluster": {
+        "tries for a day": young(1500, host=host(Phase.STARTING, curio=NO_CHAIN), **ALONE)
     },
     "Degraded Slow": {"slow": ready(prover=prover(busy_proofs_per_hour=15))},
     "Degraded PinnedMemory": {"unpinned": ready(host=host(cuzk="pinned pool checkout FAILED"))},
@@ -119,7 +130,10 @@ CASES: dict[str, dict[str, Evidence]] = {
         "OCI": booting("created", "daemon: OCI runtime create failed: no such file or directory"),
         "GPU": booting("created", "Error: GPU error, unable to start instance."),
     },
-    "Failed BadImage Replace": {"no tag": booting("loading", "manifest for a/b:9 not found")},
+    "Failed BadImage Replace": {
+        "no tag": booting("loading", "manifest for a/b:9 not found"),
+        "no library": young(host=host(Phase.FAILED, error="the image is broken: curio")),
+    },
     "Failed StuckLoading Replace": {
         "still": booting("loading", still=31),
         "restless": booting("loading", "Retrying in 3 seconds", age=200),
@@ -185,7 +199,7 @@ CASES: dict[str, dict[str, Evidence]] = {
         "tunnel down": young(host=host(Phase.CONNECTING, still=11, cluster=CLOSED), **ALONE),
         "a day's outage": young(1500, host=host(Phase.CONNECTING, still=1500), **ALONE, **UNREAD),
         "outage, with an old OOM kill": ready(
-            host=host(cluster=CLOSED, memory=memory(1)), **ALONE, **UNREAD
+            host=host(cluster=CLOSED, memory=memory(1), curio="Cannot keepalive"), **ALONE, **UNREAD
         ),
     },
     "Failed ClusterUnreachable Restart": {
@@ -200,9 +214,10 @@ CASES: dict[str, dict[str, Evidence]] = {
         )
     },
     "Failed ChainUnreachable Restart": {
+        "this one keeps trying": ready(host=host(Phase.CONNECTING, curio=NO_CHAIN)),
         "gave up long ago": ready(
             host=host(Phase.FAILED, still=130, curio="could not get API info"), **ALONE
-        )
+        ),
     },
 }
 ALL = [

@@ -32,8 +32,8 @@ def explain(broken: Ruling, host: Host, said: tuple[str, str], *, needs_cluster:
         or recognise(logs, ROOTS)
         or recognise(host.errors("memory"), ROOTS)
         or _full_disk(host)
-        or recognise(newest, SYMPTOMS[:-1])
-        or recognise(logs | newest, SYMPTOMS)
+        or recognise(newest, SYMPTOMS)
+        or recognise(logs, SYMPTOMS)
     )
     return replace(found, quotes=(*broken.quotes, *found.quotes)) if found else broken
 

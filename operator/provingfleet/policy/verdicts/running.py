@@ -11,7 +11,14 @@ from provingfleet.policy.verdicts.blame import apportion, closed_ports, explain
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.in_curio import prover_line, proving, takes_wanted_tasks
 from provingfleet.policy.verdicts.ruling import Cause, Ruling, degraded, failed, starting
-from provingfleet.policy.verdicts.signatures import CLUSTER, PINNED, ROOTS, SYMPTOMS, recognise
+from provingfleet.policy.verdicts.signatures import (
+    CLUSTER,
+    CUZK_CALLS,
+    PINNED,
+    ROOTS,
+    SYMPTOMS,
+    recognise,
+)
 from provingfleet.policy.verdicts.startup import overdue
 
 
@@ -64,8 +71,7 @@ def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     if _registering(evidence, host):
         if report.crashes >= thresholds.CRASH_LOOP:
             return explain(zombie, host, ("report", report.error), needs_cluster=True)
-        late = None if evidence.was_ready else overdue(evidence, report, host)
-        return late or starting("Curio is registering.", line)
+        return overdue(evidence, report, host) or starting("Curio is registering.", line)
     # Curio never writes a deleted row again, so once the way is open its old errors excuse nothing.
     stranded = evidence.prover is None and host.ports("open")
     found = closed_ports(host) or (None if stranded else recognise(host.errors("curio"), CLUSTER))
@@ -83,7 +89,8 @@ def _failing(evidence: Evidence, prover: Prover, host: Host) -> Ruling:
 
 def _by_itself(host: Host) -> Ruling | None:
     """With Curio's database unread, only what the host shows at this moment can fail it."""
-    if ruling := closed_ports(host):
+    # A closed port alone may be one storage node of many.
+    if (ruling := closed_ports(host)) and recognise(host.errors("curio"), CLUSTER):
         return ruling
     failures = host.cuzk_number("counters", "total_failed") or 0
     completed = host.cuzk_number("counters", "total_completed")
@@ -91,13 +98,15 @@ def _by_itself(host: Host) -> Ruling | None:
         line = "cuzk-status", f"total_failed {failures}, total_completed 0"
         ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "cuzk fails every proof.", line)
         return explain(ruling, host, line, needs_cluster=False)
-    return recognise(host.errors("curio"), SYMPTOMS[:2]) if host.cuzk_silent() else None
+    return recognise(host.errors("curio"), CUZK_CALLS) if host.cuzk_silent() else None
 
 
 def _impaired(evidence: Evidence, host: Host) -> Ruling | None:
     found = recognise(host.errors("gpu"), ROOTS) or recognise(host.errors("cuzk"), [PINNED])
     if found and found.cause:
         return degraded(found.cause, f"{found.summary} It still takes work.", *found.quotes)
+    if not evidence.curio_known and (closed := host.ports("closed")):
+        return degraded(Cause.CLUSTER_UNREACHABLE, "A service that it uses is closed.", *closed)
     if host.cuzk_silent():
         status = "cuzk-status", host.text("cuzk-status")
         return degraded(Cause.CUZK_STUCK, "cuzk does not give its status.", status)

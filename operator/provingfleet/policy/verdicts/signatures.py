@@ -23,6 +23,7 @@ class Signature:
 
 # A root cause stands before the errors that it brings on. Repeats are bounded: hosts write logs.
 _HOST = (
+    Signature(Cause.BAD_IMAGE, Remedy.REPLACE, "worker.image is broken.", r"the image is broken"),
     Signature(Cause.DISK_FULL, Remedy.REPLACE, "Its disk is full.", r"[Nn]o space left on device"),
     Signature(
         Cause.OUT_OF_MEMORY,
@@ -62,7 +63,7 @@ _HOST = (
         r"partition GPU proving failed|GPU prove (?:start|finish) failed|GPU proving task panicked"
         r"|nvidia-smi not available|panicked at|cudaGetLastError\(\)@|out of memory"
         r"|illegal memory access|no CUDA-capable device|Failed to initialize NVML"
-        r"|NVIDIA-SMI has failed|No devices were found",
+        r"|nvidia-smi failed|NVIDIA-SMI has failed|No devices were found",
     ),
 )
 PINNED = Signature(
@@ -101,12 +102,12 @@ CLUSTER = (
     ),
 )
 ROOTS = (*_HOST, *CLUSTER)
-SYMPTOMS = (
+CUZK_CALLS = (
     Signature(
         Cause.CUZK_STUCK,
         Remedy.RESTART,
         "cuzk takes proofs and does not finish them.",
-        r"cuzk Prove RPC:.{0,200}DeadlineExceeded",
+        r"cuzk Prove RPC:.{0,200}DeadlineExceeded|cuzk stopped answering",
     ),
     Signature(
         Cause.CUZK_DOWN,
@@ -114,6 +115,9 @@ SYMPTOMS = (
         "cuzk does not answer.",
         r"cuzk Prove RPC:.{0,200}(?:Unavailable|connection refused)",
     ),
+)
+SYMPTOMS = (
+    *CUZK_CALLS,
     PINNED,
     Signature(
         Cause.CURIO_EXITED,

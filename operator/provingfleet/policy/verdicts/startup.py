@@ -1,5 +1,6 @@
 """Verdicts on a worker that is not running yet, or not any more. Progress counts, not age."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from provingfleet.api.diagnosis import Remedy, Verdict
@@ -9,6 +10,7 @@ from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.blame import apportion, explain
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.ruling import Cause, Ruling, failed, minutes, starting
+from provingfleet.policy.verdicts.signatures import CLUSTER, recognise
 
 _DOING = {
     WorkerPhase.WAITING: "waiting for its configuration",
@@ -17,6 +19,8 @@ _DOING = {
     WorkerPhase.BENCHMARKING: "benchmarking",
     WorkerPhase.STARTING: "starting cuzk",
 }
+_PROCESS_OF = {WorkerPhase.FETCHING: "curio", WorkerPhase.BENCHMARKING: "cuzk"}
+_LAST_LINES = 10
 
 
 def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
@@ -28,6 +32,8 @@ def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
         ruling = _cut_off(evidence, report, host) if stalled else None
     else:
         ruling = _broken(evidence, report, host, stalled=stalled)
+    if report.phase in (WorkerPhase.CONNECTING, WorkerPhase.STARTING):
+        ruling = ruling or _turned_away(evidence, report, host)
     if ruling:
         return ruling
     if report.phase != WorkerPhase.WAITING and (ruling := overdue(evidence, report, host)):
@@ -37,9 +43,13 @@ def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
 
 def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
     """Times the step's own process if it can, so that a wait for the cluster does not count."""
-    if report.phase == WorkerPhase.CONNECTING and not evidence.peers_reach_cluster:
+    if report.phase in _PROCESS_OF:
+        span = host.age_of(_PROCESS_OF[report.phase])
+    elif evidence.peers_reach_cluster or report.phase == WorkerPhase.RUNNING:
+        # cuzk outlives Curio's restarts, so its age says nothing of a worker that has been Ready.
+        span = None if evidence.was_ready else host.age_of("cuzk")
+    else:
         return None
-    span = host.age_of("curio" if report.phase == WorkerPhase.FETCHING else "cuzk")
     if span is None and evidence.was_ready:
         return None
     span = min(timedelta.max if span is None else span, thresholds.since_start(evidence))
@@ -62,6 +72,18 @@ def _cut_off(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
         # With no peer to compare, only another machine can tell. This one has downloaded nothing.
         return failed(Cause.CLUSTER_UNREACHABLE, Remedy.REPLACE, summary, *lines)
     return apportion(failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines), evidence)
+
+
+def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+    """Curio keeps exiting over a service whose port is open. Each try looks like progress."""
+    lines = host.errors("curio")["curio"].strip().split("\n")
+    exits = [line for line in lines if line.startswith("ERROR: ")]
+    if len(exits) < thresholds.CRASH_LOOP or exits[-1] not in lines[-_LAST_LINES:]:
+        return None
+    found = recognise({"curio": exits[-1]}, CLUSTER)
+    if found is None:
+        return None
+    return apportion(replace(found, quotes=(report_line(report), *found.quotes)), evidence)
 
 
 def _outlasts_doubt(evidence: Evidence, report: WorkerReport) -> bool:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from provingfleet.api.curio import Prover
+from provingfleet.api.curio import RECENT_SECONDS, Prover
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
@@ -19,7 +19,7 @@ NEXT_CONTACT_WAIT = timedelta(minutes=5)
 SSH_FAILURES = 3
 UNREACHABLE_ALONE = timedelta(minutes=30)
 REGISTRATION_WAIT = timedelta(minutes=5)
-TASK_MEMORY = timedelta(minutes=30)
+TASK_MEMORY = timedelta(seconds=RECENT_SECONDS)
 """Failures in Curio's history may date from before a restart that is newer than this."""
 CLUSTER_DOUBT = timedelta(hours=2)
 CRASH_LOOP = 3

@@ -18,7 +18,10 @@ MAX_BYTES = 32 * 2**20
 """After decompression: about 10,000 whole offers."""
 
 _HOW = "Save one with: vastai search offers --raw > offers.json"
-_NEEDED = "id, machine_id, gpu_name, num_gpus, gpu_ram, dph_base, storage_cost and inet_down_cost"
+_NEEDED = (
+    "id and machine_id as integers, gpu_name, num_gpus, gpu_ram, dph_base, storage_cost"
+    " and inet_down_cost"
+)
 
 
 class OffersError(ValueError):
