@@ -132,7 +132,13 @@ async def test_work_that_has_no_task_yet_is_seen(admin, curio):
     for number, each in enumerate(sectors):
         insert(admin, "sectors_sdr_pipeline", sector_number=number, **each)
     encoded = {"after_encode": True}
-    snaps = [{}, encoded, {"data_assigned": False}, encoded | {"task_id_prove": 1}, {"failed": True}]
+    snaps = [
+        {},
+        encoded,
+        {"data_assigned": False},
+        encoded | {"task_id_prove": 1},
+        {"failed": True},
+    ]
     for number, each in enumerate(snaps):
         insert(admin, "sectors_snap_pipeline", sector_number=number, **each)
     for number, each in enumerate([{}, {"compute_task_id": 1}, {"compute_done": True}]):

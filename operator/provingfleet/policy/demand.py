@@ -21,8 +21,8 @@ from provingfleet.policy import forecast
 
 _STEPS = 20
 """The desired capacity moves in steps of this part of the target."""
-_SPARE_BELOW = 0.8
-"""The wait to scale down begins under this share, so that noise does not start and stop it."""
+_SPARE_BELOW, _NEEDED_ABOVE = 0.75, 0.9
+"""The wait to scale down begins and ends at different shares, so that noise does neither."""
 _BUSY = 0.85
 """The share of its time that a fleet should work on what cannot be forecast."""
 _MARKET_GROWTH = 1.5
@@ -110,8 +110,10 @@ def desire(
     demand = classify(snapshot, source)
     if wanted < held and demand.state != DemandState.WORKERS_DEAD:
         since = status.desired_needed_at
-        if since is None and (wanted == floor or wanted <= held * _SPARE_BELOW):
-            since = now
+        if wanted == floor or wanted <= held * _SPARE_BELOW:
+            since = since or now
+        elif wanted >= held * _NEEDED_ABOVE:
+            since = None
         if since and now < (until := since + spec.scaling.scale_down_after):
             reason = f"Less is needed now; held until {until:%H:%M} UTC by scaling.scaleDownAfter."
             return Desire(held, reason, since)
@@ -144,8 +146,9 @@ def _need(snapshot: CurioSnapshot, tasks: Sequence[str], *, present: float, held
         flow += max(snapshot.of(MARKET).done_per_hour, 1)
     # A burst that will be over before a new machine is up keeps capacity, but adds none.
     keep = min(flow / _BUSY + forecast.rate_for(slots), held)
-    later = forecast.left_for_new_machines(slots, max(0, present - flow))
-    return max(keep, flow / _BUSY + forecast.rate_for(later))
+    later = forecast.rate_for(forecast.left_for_new_machines(slots, max(0, present - flow)))
+    # The margin on the flow is there to absorb its noise, so using it up is no reason to grow.
+    return keep if flow + later <= held else max(keep, flow / _BUSY + later)
 
 
 def _market_outruns(snapshot: CurioSnapshot, own: Collection[str], ready: float) -> bool:

@@ -9,7 +9,7 @@ SLOT = 600
 HORIZON = 150 * 60
 """A machine takes up to 2 h to start, and the launch limit spreads a fleet's launches further."""
 _SOONEST_START = 3600
-_ACCEPTED_WAIT = 30 * 60
+_ACCEPTED_WAIT = 40 * 60
 """From when a proof is due until it is done."""
 
 _SDR = 3.5 * 3600
