@@ -307,7 +307,7 @@ class KubernetesCluster:
     def _within(self, plural: str, name: str | None) -> str:
         parts = ("namespaces", self.namespace, plural, *(() if name is None else (name,)))
         # In a URL these would address the collection, or the namespace itself.
-        if any(part in ("", ".", "..") for part in parts):
+        if any(part in ("", ".", "..") or "/" in part for part in parts):
             raise RefusedError(400, f"{name!r} in namespace {self.namespace!r} is no valid name")
         return "".join(f"/{quote(part, safe='')}" for part in parts)
 

@@ -102,7 +102,8 @@ class ControlPlane:
         return self._run("helm", args, stdin, check)
 
     def apply_crds(self) -> None:
-        self.kubectl("apply", "--server-side", "-f", "-", stdin="".join(definitions().values()))
+        crds = "".join(definitions().values())
+        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=crds)
         self.wait_for_crds()
 
     def wait_for_crds(self) -> None:
