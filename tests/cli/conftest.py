@@ -1,11 +1,14 @@
 import os
 from functools import partial
 
+import psycopg
 import pytest
 
 from provingfleet.cli.main import app as provingfleet_app
 from provingfleet.cli.plugin.main import app as plugin_app
 from provingfleet.clients.clock import SystemClock
+from provingfleet.clients.curio.checks import GRANTS
+from provingfleet.sandbox.postgres import Postgres
 from provingfleet.sandbox.vast import FixedMarket, SimulatedVast, make_offer, serve
 from tests.support.cli import invoke
 
@@ -41,3 +44,26 @@ async def vast(monkeypatch):
         monkeypatch.setenv("VAST_API_KEY", simulator.api_key)
         monkeypatch.setenv("VAST_PACING_SCALE", "0")
         yield simulator
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as running:
+        yield running
+
+
+@pytest.fixture
+def sql(postgres):
+    """Runs a statement as the owner of Curio's tables."""
+    with psycopg.connect(postgres.admin_dsn, autocommit=True) as admin:
+        admin.execute("SET search_path = curio")
+        yield admin.execute
+        admin.execute("DELETE FROM harmony_task_history")
+        admin.execute("DELETE FROM harmony_config WHERE title NOT IN ('base', 'snark')")
+        admin.execute(GRANTS)
+
+
+@pytest.fixture
+async def dsn_secret(cluster, postgres):
+    body = {"metadata": {"name": "curio"}, "stringData": {"dsn": postgres.dsn}}
+    await cluster.request("POST", f"/api/v1/namespaces/{cluster.namespace}/secrets", body=body)

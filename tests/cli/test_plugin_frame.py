@@ -66,7 +66,9 @@ async def test_kubeconfig_and_context_choose_the_namespace(cluster, control_plan
     config["contexts"].append({"name": "other", "context": other})
     path = tmp_path / "kubeconfig"
     path.write_text(yaml.safe_dump(config))
-    assert "mainnet" in (await invoke(app, "status", "--kubeconfig", path, "--context", "other")).out
+    assert (
+        "mainnet" in (await invoke(app, "status", "--kubeconfig", path, "--context", "other")).out
+    )
     assert "no ProvingFleet" in (await invoke(app, "status", "--kubeconfig", path, code=1)).err
     lost = await invoke(app, "status", "--kubeconfig", path, "--context", "none", code=1)
     assert "cannot use the kubeconfig" in lost.err

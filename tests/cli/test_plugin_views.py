@@ -63,16 +63,17 @@ async def test_a_hosts_text_is_printed_inertly(cluster, proving):
     made = await settled(cluster, offers=0)
     machine = quote(3).but(gpu_name=f"{HOSTILE}\nforged")
     await cluster.write_status(made, made.status.but(offers=[machine]))
-    await store(cluster, ready(made, 3, machine=machine))
+    await store(cluster, ready(made, 3, machine=machine.but(offer_id=4)))
     for command in ("status", "offers"):
         assert f"1x {INERT} forged" in (await proving(command)).out
         assert "\x1b" not in (await proving(command, "-o", "json")).out
 
 
 async def test_offers_are_the_shortlist_with_the_reasons_and_need_no_key(cluster, proving):
-    await settled(cluster, rejected_offers={"avoid": 1, "minRam": 12})
+    made = await settled(cluster, offers=4, rejected_offers={"avoid": 1, "minRam": 12})
+    await store(cluster, ready(made, 3, machine=quote(3)))
     lines = [" ".join(each.split()) for each in (await proving("offers")).out.splitlines()]
-    assert [each.split()[0] for each in lines[:4]] == ["OFFER", "1", "2", "3"]
+    assert [each.split()[0] for each in lines[:4]] == ["OFFER", "1", "2", "4"]
     assert lines[-2:] == ["12 spec.offers.minRam", "1 a VastMachine says to avoid the machine"]
     assert "VAST_API_KEY" in (await proving("offers", "--live", code=1)).err
 

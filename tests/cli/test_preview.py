@@ -11,7 +11,7 @@ from provingfleet.api.instance import Failure, LastDiagnosis, Phase
 from provingfleet.policy.offers import Ranking, rank
 from provingfleet.policy.preview import applied, as_offer, preview
 from provingfleet.policy.rates import Knowledge
-from tests.support.cli import fleet, quote, ready
+from tests.support.cli import CURIO, fleet, quote, ready
 
 NOW = datetime(2027, 1, 5, 8, tzinfo=UTC)
 NOTHING_KNOWN = Knowledge([], NOW)
@@ -83,7 +83,9 @@ def test_a_stopped_machine_is_resumed_before_one_is_rented():
 )
 def test_a_failed_machine_is_repaired(remedy, summary):
     then = NOW - timedelta(hours=1)
-    seen = LastDiagnosis(name="d", vast_id=3, observed_at=then, verdict=Verdict.FAILED, remedy=remedy)
+    seen = LastDiagnosis(
+        name="d", vast_id=3, observed_at=then, verdict=Verdict.FAILED, remedy=remedy
+    )
     failed = ready(LIVE, 3, now=NOW, diagnosis=seen, failure=Failure(cause="GpuLost", since=then))
     assert tried(LIVE, (PAIR[0], failed)).summary == summary
 
@@ -100,9 +102,8 @@ def test_suspend_does_nothing():
 
 
 def test_following_demand_keeps_todays_need_within_the_new_floor():
-    curio = {"curio": {"dsnSecretRef": {"name": "curio", "key": "dsn"}}}
     scaling = {"mode": "FollowDemand", "minProofsPerHour": 135}
-    assert tried(fleet(900, scaling=scaling, demand=curio)).summary == "rents 1, +$0.55/h"
+    assert tried(fleet(900, scaling=scaling, demand=CURIO)).summary == "rents 1, +$0.55/h"
 
 
 def test_a_new_fleet_starts_from_nothing_and_can_run_out_of_offers():

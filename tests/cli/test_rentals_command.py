@@ -69,5 +69,7 @@ async def test_a_bad_or_missing_key_is_explained(provingfleet, vast, monkeypatch
     err = (await provingfleet(*ACME, code=1)).err
     assert "refused the key" in err
     assert "wrong-key" not in err
+    monkeypatch.setenv("VAST_URL", "no address")
+    assert "correct VAST_URL" in (await provingfleet(*ACME, code=1)).err
     monkeypatch.delenv("VAST_API_KEY")
     assert "Set VAST_API_KEY" in (await provingfleet(*ACME, code=1)).err

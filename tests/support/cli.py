@@ -20,6 +20,7 @@ from provingfleet.sandbox.vast import make_offer
 HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07\u202eend"
 """What a host might write, and below what may be left of it on a terminal."""
 INERT = "[bold red]x[/] end"
+CURIO = {"curio": {"dsnSecretRef": {"name": "curio", "key": "dsn"}}}
 
 
 def fleet(target=90, name="mainnet", **spec):

@@ -73,7 +73,9 @@ async def open_vast(scopes: str) -> AsyncIterator["Vast"]:
     try:
         client = VastSettings().client(SystemClock())
     except ValidationError as error:
-        raise CommandError("; ".join(each["msg"] for each in error.errors())) from None
+        fault = error.errors()[0]
+        variable = "_".join(map(str, ("VAST", *fault["loc"]))).upper()
+        raise CommandError(f"correct {variable}: {fault['msg']}") from None
     try:
         yield client
     except AuthError as error:

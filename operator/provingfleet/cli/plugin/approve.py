@@ -15,16 +15,19 @@ async def command(session: Session, name: ProposalName, timeout: Timeout = TIMEO
     It needs the RBAC verb `approve`, and the edit must still pass admission.
     """
     proposal = await session.get(Proposal, name)
-    if not proposal.open:
-        raise CommandError(f"{_outcome(proposal)} Only one that is Suggested can be approved.")
+    # Some refusals ask for a person's approval, so a refused one is judged again.
+    if not (proposal.open or proposal.status.outcome == Outcome.REFUSED):
+        raise CommandError(f"{_outcome(proposal)} It can no longer be approved.")
     spec = proposal.spec
     about = proposal.status.target or (spec.target.name if spec.target else spec.fleet)
     session.show([f"{spec.action} {about}. The advisor's reason: {one_line(spec.why, 1000)}"])
-    await session.patch(proposal, {"spec": {"approved": True}})
+    approved = await session.patch(proposal, {"spec": {"approved": True}})
 
     async def closed() -> Proposal | None:
         latest = await session.get(Proposal, name)
-        return None if latest.open else latest
+        judged = latest.status.observed_generation == approved.metadata.generation
+        old_refusal = latest.status.outcome == Outcome.REFUSED and not judged
+        return None if latest.open or old_refusal else latest
 
     decided = await session.wait(closed, timeout)
     if decided is None:

@@ -82,7 +82,12 @@ async def remove(
         reason = reason or fitting_reason(found.status)
     reason = reason or Reason.SURPLUS
     confirm(f"{action} {_describe(instance)} as {reason}? {_consequence(instance, action)}", yes)
-    answer = await ask_for(session, instance, action, reason, hold, timeout)
+    latest = await session.get(VastInstance, instance.name)
+    if action == Action.DESTROY and latest.status.granted_state == State.DESTROYED:
+        # The planner acts on our Diagnosis too, and does not wait for an answer.
+        answer, reason = Answer("Granted", "It was granted meanwhile."), latest.spec.reason
+    else:
+        answer = await ask_for(session, instance, action, reason, hold, timeout)
     undo = f"It stays in the spec; withdraw it with `kubectl proving resume {instance.name}`."
     extra = {"reason": reason, "diagnosis": found and found.to_json()}
     report(session, instance, action, answer, undo, extra)

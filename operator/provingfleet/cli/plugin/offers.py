@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from provingfleet.api.instance import VastInstance
 from provingfleet.cli.access import open_vast, search_market
 from provingfleet.cli.output import dollars, table
 from provingfleet.cli.plugin.session import FleetName, Session
@@ -32,7 +33,7 @@ async def command(
 ) -> None:
     """Rank offers by all-in $/proof, and say why others were rejected.
 
-    Without --live, this is the shortlist of the operator's last search.
+    Without --live, this is the shortlist of the operator's last search, less what is rented since.
     """
     found = await session.fleet(fleet)
     quotes, rejected = found.status.offers, found.status.rejected_offers
@@ -45,6 +46,9 @@ async def command(
         quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
         judged = {each.id: appraise(each, found.spec, knowledge, now) for each in market}
         details = {id_: why for id_, why in judged.items() if isinstance(why, Rejection)}
+    held = [each.status.machine for each in await session.all(VastInstance) if not each.finished]
+    rented = {each.offer_id for each in held if each}
+    quotes = [each for each in quotes if each.offer_id not in rented]
     rows = [
         (
             each.offer_id,
@@ -60,8 +64,8 @@ async def command(
         for each in quotes[:limit]
     ]
     lines = table(_COLUMNS, rows) if rows else ["No offer fits."]
-    if not (rows or rejected or live):
-        lines = ["The operator has published no offers. Try --live."]
+    if not (rows or live):
+        lines = ["The operator's shortlist has no offer. Try --live."]
     if rejected:
         lines += ["", *_rejections(rejected, details)]
     data = {
