@@ -30,10 +30,11 @@ def alive(pid):
 
 
 class Service:
-    """A port on loopback that gives each request `answer()`; with None, it says nothing."""
+    """A port on loopback that sends `greeting`, and gives each request `answer()`."""
 
-    def __init__(self, answer):
+    def __init__(self, answer=bytes, greeting=b""):
         self.port = free_port()
+        self.greeting = greeting
         self._answer = answer
         self._server = None
 
@@ -45,14 +46,16 @@ class Service:
 
     async def _serve(self, reader, writer):
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
-            if await reader.read(4096) and self._answer:
+            writer.write(self.greeting)
+            if await reader.read(4096):
                 writer.write(self._answer())
 
 
 class RealWorker:
     def __init__(self, root):
         self.root = root
-        self.sql, self.cql = Service(lambda: b"N"), Service(None)
+        # The greeting spares each check the second that it waits on a silent service.
+        self.sql, self.cql = Service(lambda: b"N"), Service(greeting=b"hello")
         self.cuzk_status = Service(self._status)
         self.proofs_done = 0
         self.shell = ParamikoShell(KEY)

@@ -5,6 +5,7 @@ import pytest
 from provingfleet.api.fleet_spec import Forward, Tunnel
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.clients.ssh import generate_key, public_key
+from provingfleet.sandbox.postgres import Postgres
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from tests.support.real_worker import Service
 from tests.support.sshd import Sshd
@@ -41,14 +42,14 @@ def through(jump_host, *services, host_key=None):
     }
 
 
-async def test_nothing_is_downloaded_until_the_cluster_answers(worker):
-    worker.sql.close()
-    await worker.launch()
+async def test_nothing_is_downloaded_until_the_cluster_answers(worker, tmp_path):
+    database = Postgres(tmp_path)
+    await worker.launch(env={"CURIO_DB_PORT": str(database.port)})
     report = await worker.reaches(WorkerPhase.CONNECTING, lambda report: report.error)
-    assert report.error == f"the cluster does not answer at 127.0.0.1:{worker.sql.port}"
+    assert report.error == f"the cluster does not answer at 127.0.0.1:{database.port}"
     assert worker.recorded("fetches") == []
-    await worker.sql.open()
-    await worker.reaches(WorkerPhase.RUNNING)
+    with database:
+        await worker.reaches(WorkerPhase.RUNNING)
 
 
 async def test_the_tunnel_is_checked_to_its_far_end_and_opened_again(worker, jump_host):
@@ -59,7 +60,7 @@ async def test_the_tunnel_is_checked_to_its_far_end_and_opened_again(worker, jum
     async def all_open():
         return await states() == ["open"] * 3
 
-    chain = Service(None)
+    chain = Service()
     await worker.launch(**through(jump_host, worker.sql, worker.cql, chain))
     only_chain = f" at 127.0.0.1:{worker.config.tunnel.forwards[2].local_port}"
     await worker.reaches(WorkerPhase.CONNECTING, lambda report: report.error.endswith(only_chain))

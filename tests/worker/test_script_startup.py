@@ -144,7 +144,7 @@ async def test_a_configuration_that_is_cut_short_changes_nothing(worker):
 @pytest.mark.parametrize(
     ("switch", "text", "error", "cause", "fetches"),
     [
-        ("broken-image", "", "curio does not run", "WorkerFailed", 0),
+        ("broken-image", "", "curio does not run", "BadImage", 0),
         ("gpu-lost", "", "the GPU does not answer", "GpuFault", 0),
         ("disk-full", "", "fetch-params exited with status 1", "DiskFull", 3),
         ("out-of-memory", "", "cuzk exited with status 137", "OutOfMemory", 1),

@@ -85,3 +85,13 @@ async def test_evidence_is_bounded_whatever_the_logs_and_the_gpu_do(running):
     assert "yyy" not in evidence.sections["cuzk"]
     assert evidence.sections["gpu"] == "nvidia-smi did not answer within 3 s"
     assert not evidence.truncated
+
+
+async def test_curio_takes_a_rotated_password_once_the_old_one_fails(running):
+    await running.configure(env={"CURIO_DB_PASSWORD": "rotated"})
+    with (running.root / "var/log/provingfleet/curio.log").open("a") as log:
+        log.write("ERROR\tharmonytask\tCannot keepalive\n")
+    await eventually(lambda: running.curio_env().get("CURIO_DB_PASSWORD") == "rotated")
+    report = await running.report()
+    assert (report.phase, report.crashes) == (WorkerPhase.RUNNING, 0)
+    assert len(running.recorded("curio-runs")) == 2

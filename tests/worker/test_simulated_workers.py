@@ -130,7 +130,7 @@ async def test_it_waits_out_a_cluster_that_is_down():
 BREAKING = {
     Fault.OUT_OF_MEMORY: ("OutOfMemory", "Replace"),
     Fault.DISK_FULL: ("DiskFull", "Replace"),
-    Fault.BROKEN_IMAGE: ("WorkerFailed", "Restart"),
+    Fault.BROKEN_IMAGE: ("BadImage", "Replace"),
     Fault.MISSING_SCRIPT: ("NoWorker", "Reboot"),
     Fault.GPU_LOST: ("GpuFault", "Reboot"),
     Fault.STALLED_FETCH: ("Stalled", "Restart"),

@@ -10,6 +10,7 @@ SILENT_CHECKS=6
 CURIO_ASKS_FOR_RESTART=100
 CLUSTER_ERRORS='Unable to connect to database|redacted db error|failed to start index store'
 CLUSTER_ERRORS+='|creating cassandra session|with all chain nodes|could not get API info'
+LOGIN_ERRORS='Cannot keepalive|failed to check node flags|password authentication failed'
 
 ticks=0 crashes_in_a_row=0
 
@@ -66,17 +67,31 @@ crashed() {
   pause $((1 << crashes_in_a_row))
 }
 
-# Runs Curio until it or cuzk ends. It would claim tasks and fail them while cuzk is down.
-run_curio() {
-  local began=$ticks silent=0
+start_curio() {
   start_job curio curio curio run --listen "${config[address]}" --name "${config[name]}" \
     ${config[layers]:+"--layers=${config[layers]}"}
+}
+
+# A rotated Secret interrupts no proof until the old one has stopped working.
+locked_out_since() {
+  [[ ${config[digest]} != "$1" ]] && tail -n 20 "$LOGS/curio.log" | grep -Eq "$LOGIN_ERRORS"
+}
+
+# Runs Curio until it or cuzk ends. It would claim tasks and fail them while cuzk is down.
+run_curio() {
+  local began=$ticks silent=0 digest=${config[digest]}
+  start_curio
   while job_running curio && job_running cuzk && ((silent < SILENT_CHECKS)); do
     ((ticks - began < SETTLE_TICKS)) || enter Running
     ((ticks - began < STEADY_TICKS)) || crashes_in_a_row=0
     if every 10; then
       ((++silent))
       cuzk_status &>/dev/null && silent=0
+      if locked_out_since "$digest"; then
+        log "starting curio again with the new configuration"
+        digest=${config[digest]}
+        start_curio
+      fi
     fi
     tick
   done
