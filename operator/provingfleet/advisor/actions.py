@@ -92,6 +92,8 @@ class Launch(Propose):
     """Emergency only while the fleet has that condition."""
     offer_id: Id | None = None
     """Leave out for the best offer."""
+    hold_minutes: HoldMinutes = 0
+    """How long the planner must not undo it."""
 
 
 class Replace(OnInstance):

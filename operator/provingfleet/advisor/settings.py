@@ -1,10 +1,9 @@
 """The advisor's limits."""
 
 from datetime import timedelta
-from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import DirectoryPath, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from provingfleet.api.units import Duration
@@ -18,4 +17,4 @@ class AdvisorSettings(BaseSettings):
     tokens_per_day: int = Field(default=1_000_000, ge=0)
     reply_tokens: int = Field(default=4096, ge=1)
     output: Literal["tools", "json"] = "tools"
-    state_dir: Path | None = None
+    state_dir: DirectoryPath | None = None

@@ -86,12 +86,13 @@ async def _evaluate(
 ) -> None:
     from provingfleet.sandbox.evaluation import CASES, evaluate
 
-    logging.disable(logging.WARNING)  # Each run is reported below.
     names = [each.name for each in CASES]
     if unknown := set(only) - set(names):
         raise output.CommandError(f"--only {min(unknown)}: choose from {', '.join(names)}.")
     cases = [each for each in CASES if each.name in (only or names)]
     results: list[Result] = []
+    # The report tells all, so no line of the log need fall through to the terminal.
+    logging.getLogger("provingfleet").addHandler(logging.NullHandler())
     async with aclosing(evaluate(llm, limits, cases)) as trials:
         async for result in trials:
             if result.ending == Ending.MODEL_ERROR and not results:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, cast
 
 import httpx
 import openai
-from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError
+from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from provingfleet.api.proposal import MAX_MODEL
@@ -123,6 +123,14 @@ class LlmSettings(BaseSettings):
     openai_base_url: HttpUrl
     openai_api_key: SecretStr = SecretStr("")
     provingfleet_model: str = Field(min_length=1, max_length=MAX_MODEL)
+
+    @field_validator("openai_api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr) -> SecretStr:
+        text = key.get_secret_value().strip()
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("give the key alone, on one line")
+        return SecretStr(text)
 
     def client(self) -> OpenAiLlm:
         key = self.openai_api_key.get_secret_value()

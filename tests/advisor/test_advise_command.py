@@ -1,0 +1,132 @@
+"""`provingfleet advise` as people run it: over HTTP, and under the chart's own RBAC."""
+
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from provingfleet.api.proposal import Outcome, Proposal, ProposalStatus
+from provingfleet.cli.main import app
+from provingfleet.clients.kubernetes import connect
+from provingfleet.sandbox.chart import install_chart
+from provingfleet.sandbox.control_plane import ControlPlane
+from provingfleet.sandbox.llm import Fault, ScriptedLlm, call, in_turn
+from provingfleet.sandbox.processes import Child
+from tests.support.cli import fleet, invoke, ready, store
+from tests.support.waiting import eventually
+
+KEY = "the-key-of-the-model"
+
+
+@pytest.fixture
+async def model(monkeypatch):
+    scripted = ScriptedLlm()
+    async with scripted.serve() as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("PROVINGFLEET_MODEL", "scripted")
+        monkeypatch.setenv("KUBECONFIG", "/nonexistent")
+        yield scripted
+
+
+async def test_evaluate_reports_decisions_refusals_tokens_and_time(model):
+    model.script = in_turn([call("launch", priority="Normal", why="more")])
+    chosen = ("advise", "--evaluate", "--only", "over-launch", "--only", "short-of-target")
+    report = (await invoke(app, *chosen, "-o", "json")).json
+    assert (report["right"], report["refusals"]) == (1, 1)
+    assert report["tokens"] == sum(each["tokens"] for each in report["situations"]) > 0
+    assert report["seconds"] >= 0
+    text = (await invoke(app, *chosen)).out
+    assert "Launch was uncalled for" in text
+    assert "scripted: 1 of 2 right." in text
+
+
+async def test_evaluate_stops_at_once_if_the_endpoint_refuses(model):
+    model.script = lambda _: Fault(401, f'{{"error": "bad key {KEY}"}}')
+    said = (await invoke(app, "advise", "--evaluate", code=1)).err
+    assert ("OPENAI_API_KEY" in said, KEY in said, model.requests) == (True, False, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("OPENAI_BASE_URL", ""),
+        ("OPENAI_BASE_URL", "127.0.0.1:1"),
+        ("OPENAI_API_KEY", "two\nlines"),
+        ("PROVINGFLEET_MODEL", ""),
+        ("PROVINGFLEET_ADVISOR_INTERVAL", "5"),
+        ("PROVINGFLEET_ADVISOR_TIMEOUT", "0s"),
+        ("PROVINGFLEET_ADVISOR_TOKENS_PER_DAY", "-1"),
+        ("PROVINGFLEET_ADVISOR_OUTPUT", "yaml"),
+        ("PROVINGFLEET_ADVISOR_STATE_DIR", "/nonexistent"),
+    ],
+)
+async def test_a_bad_setting_is_named(model, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert f"{name}: " in (await invoke(app, "advise", "--evaluate", code=1)).err
+    assert model.requests == 0
+
+
+async def test_an_unknown_situation_lists_the_known(model):
+    assert "locked-out" in (await invoke(app, "advise", "--evaluate", "--only", "x", code=1)).err
+
+
+async def test_the_process_makes_each_kind_of_proposal_under_the_charts_rights(tmp_path):
+    name = "mainnet-1"
+    about = {"why": "because"}
+    model = ScriptedLlm(
+        in_turn(
+            [
+                call("launch", priority="Emergency", offer_id=7, hold_minutes=180, **about),
+                call("replace", instance=name, **about),
+                call("restart", instance=name, reboot=True, **about),
+                call("stop", instance=name, reason="Surplus", hold_minutes=5, **about),
+                call("resume", instance=name, **about),
+                call("destroy", instance=name, reason="Unhealthy", **about),
+            ],
+            [
+                call(
+                    "note_machine",
+                    machine_id=ready(fleet(), 1).status.machine.machine_id,
+                    text="n" * 500,
+                    **about,
+                ),
+                call("alert", text="Look.", **about),
+            ],
+        )
+    )
+    with ControlPlane(tmp_path / "plane") as plane:
+        async with model.serve() as url, connect("proving", plane.kubeconfig) as admin:
+            values = {"advisor": {"enabled": True, "model": "scripted", "baseUrl": url}}
+            env = install_chart(plane, values=values, llm_api_key=KEY).advisor_environment
+            made = await store(admin, fleet(advisor={"mode": "Apply"}))
+            await store(admin, ready(made, 1))
+            program = Path(sys.executable).with_name("provingfleet")
+            web = httpx.AsyncClient(base_url=f"http://127.0.0.1:{env['PROVINGFLEET_HTTP_PORT']}")
+
+            async def shows(path, text):
+                try:
+                    return text in (await web.get(path)).raise_for_status().text
+                except httpx.HTTPError:
+                    return False
+
+            async def all_answered():
+                for each in await admin.list(Proposal):
+                    if each.status.outcome is None:
+                        await admin.write_status(each, ProposalStatus(outcome=Outcome.EXPIRED))
+                return await shows("/metrics", 'runs_total{outcome="finished"} 1.0')
+
+            with Child([program, "advise"], tmp_path / "log", env=env) as child:
+                await eventually(lambda: shows("/metrics", 'outcome="skipped"} 1.0'), timeout=120)
+                assert await shows("/readyz", "ok")
+                assert model.requests == 0
+                now = made.metadata.creation_timestamp
+                stalled = made.status.with_condition("Stalled", True, "NoOffers", "", now)
+                await admin.write_status(made, stalled)
+                await eventually(all_answered)
+                child.stop()
+                assert child.returncode == 0
+            await web.aclose()
+            assert len({each.spec.action for each in await admin.list(Proposal)}) == 8
+    assert KEY not in (tmp_path / "log").read_text()
