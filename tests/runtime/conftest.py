@@ -1,17 +1,25 @@
-"""Real `provingfleet` processes, against the simulated vast.ai."""
+"""Real `provingfleet` processes against the simulated vast.ai, and a fleet in trouble."""
 
 import asyncio
 import sys
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
+from prometheus_client import CollectorRegistry
 
+from provingfleet.api.fleet import DemandStatus, FleetStatus
+from provingfleet.api.instance import InstanceStatus
 from provingfleet.clients.clock import SystemClock
+from provingfleet.controllers.context import Options
+from provingfleet.controllers.manager import Manager
+from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.sandbox.processes import LOOPBACK, Child, free_port
 from provingfleet.sandbox.vast import SimulatedVast, serve
-from tests.support.fleets import plain_market
+from tests.support.fleets import make_fleet, make_instance, plain_market
 from tests.support.waiting import eventually
 
 
@@ -77,3 +85,28 @@ def spawn(vast, tmp_path):
             return process
 
         yield start
+
+
+@pytest.fixture
+def troubled():
+    """The metrics of a leader for which everything goes wrong."""
+    clients = SimpleNamespace(cluster=None, vast=SimpleNamespace(search_rows_left=7))
+    manager = Manager(Options(installation="proving"), clients, SystemClock())
+    manager.leading = True
+    demand = DemandStatus(state="WorkersDead", queued=59, running=0)
+    dead = FleetStatus(demand=demand, desired_proofs_per_hour=90, dollars_per_hour=5000)
+    for name in ("Stalled", "FailingAlike", "Synced", "DemandKnown", "AdmissionActive"):
+        holds = name in ("Stalled", "FailingAlike")
+        dead = dead.with_condition(name, holds, "Trouble", "", datetime.now(UTC))
+    orphan = InstanceStatus(orphaned=True, dollars_per_hour=0.5)
+    for each in (
+        make_fleet(name="dead").but(status=dead),
+        make_fleet(name="blind").but(status=FleetStatus(demand=DemandStatus(state="Unknown"))),
+        make_instance("one", "dead").but(status=InstanceStatus(phase="Offline")),
+        make_instance("vast-1", None).but(status=orphan),
+    ):
+        manager.ctx.store.changed(each)
+    manager.ctx.memory.counts["proposals", "Applied"] += 1
+    registry = CollectorRegistry()
+    registry.register(OperatorCollector(manager))
+    return registry

@@ -2,53 +2,26 @@
 
 import json
 import re
-from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import yaml
-from prometheus_client import CollectorRegistry
 
-from provingfleet.api.fleet import DemandStatus, FleetStatus
-from provingfleet.api.instance import InstanceStatus
-from provingfleet.clients.clock import SystemClock
-from provingfleet.controllers.context import Options
-from provingfleet.controllers.manager import Manager
-from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.sandbox.chart import CHART
-from tests.support.fleets import make_fleet, make_instance
 from tests.support.prometheus import FILES, rules
 
 
-def test_gauges_follow_the_status_and_leave_out_what_is_unknown():
-    clients = SimpleNamespace(cluster=None, vast=SimpleNamespace(search_rows_left=7))
-    manager = Manager(Options(installation="proving"), clients, SystemClock())
-    manager.leading = True
-    dead = FleetStatus(demand=DemandStatus(state="WorkersDead", queued=59), dollars_per_hour=4.1)
-    dead = dead.with_condition("Stalled", True, "SpendLimit", "", datetime.now(UTC))
-    blind = FleetStatus(demand=DemandStatus(state="Unknown"))
-    orphan = InstanceStatus(orphaned=True, dollars_per_hour=0.5)
-    for each in (
-        make_fleet(name="dead").but(status=dead),
-        make_fleet(name="blind").but(status=blind),
-        make_instance("one", "dead").but(status=InstanceStatus(phase="Offline")),
-        make_instance("vast-1", None).but(status=orphan),
-    ):
-        manager.ctx.store.changed(each)
-    registry = CollectorRegistry()
-    registry.register(OperatorCollector(manager))
-
+def test_gauges_follow_the_status_and_leave_out_what_is_unknown(troubled):
     def value(name, **labels):
-        return registry.get_sample_value(f"provingfleet_{name}", labels)
+        return troubled.get_sample_value(f"provingfleet_{name}", labels)
 
     assert value("demand_queued_tasks", fleet="dead") == 59
     assert value("demand_state", fleet="dead", state="WorkersDead") == 1
-    assert value("fleet_dollars_per_hour", fleet="dead") == 4.1
+    assert value("fleet_dollars_per_hour", fleet="dead") == 5000
     assert value("fleet_condition", fleet="dead", condition="Stalled") == 1
     assert value("fleet_instances", fleet="dead", phase="Offline") == 1
     assert value("fleet_instances", fleet="blind", phase="Offline") == 0
     assert (value("orphaned_instances"), value("untracked_dollars_per_hour")) == (1, 0.5)
     assert value("demand_queued_tasks", fleet="blind") is None
-    assert value("credit_dollars") is None
+    assert value("vast_listing_age_seconds") is None
 
 
 def test_the_chart_ships_the_rules_for_its_own_namespace(control_plane):

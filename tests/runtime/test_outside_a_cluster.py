@@ -46,7 +46,7 @@ async def test_a_killed_process_is_succeeded_without_waiting_for_its_lease(
     assert not (await cluster.request("GET", f"{leases}/provingfleet"))["spec"]["holderIdentity"]
 
 
-async def test_it_asks_for_the_crds_and_outlives_a_restore_of_etcd(spawn, vast, tmp_path):
+async def test_it_asks_for_the_crds_and_outlives_etcd_restored_and_lost(spawn, vast, tmp_path):
     plane = ControlPlane(tmp_path, crds=False)
     await asyncio.to_thread(plane.start)
     try:
@@ -70,7 +70,16 @@ async def test_it_asks_for_the_crds_and_outlives_a_restore_of_etcd(spawn, vast, 
             await eventually(lambda: len(vast.rentals) == 3)
             await scale(cluster, 180)  # Only a watch that works again brings this in time.
             await eventually(lambda: len(vast.rentals) == 4)
-        assert len(vast.all_rentals) == 4
+
+            key = await cluster.read_secret("provingfleet-ssh")
+            await asyncio.to_thread(plane.wipe)
+            await asyncio.to_thread(plane.apply_crds)
+            await cluster.create(make_fleet(225))
+            await eventually(lambda: len(vast.rentals) == 5)
+            await scale(cluster, 270)
+            await eventually(lambda: len(vast.rentals) == 6)
+            assert await eventually(lambda: cluster.read_secret("provingfleet-ssh")) == key
+        assert len(vast.all_rentals) == 6
         assert await operator.get("/healthz")
     finally:
         plane.stop()

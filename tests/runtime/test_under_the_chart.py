@@ -8,10 +8,11 @@ import pytest
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.cluster import RefusedError
+from provingfleet.runtime.http import serve_http
 from provingfleet.sandbox.chart import install_chart
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from tests.support.fleets import make_fleet, make_instance
-from tests.support.prometheus import check_monitoring
+from tests.support.prometheus import check_monitoring, rules
 from tests.support.waiting import eventually
 
 LEADS = "provingfleet_leader 1.0"
@@ -65,19 +66,30 @@ async def test_a_standby_refuses_through_the_chart_and_takes_over(release, spawn
     assert await leader.terminate() == 0
     assert {json.loads(line)["level"] for line in leader.output.splitlines()} <= {"info", "warning"}
     await standby.says("Leading")
-    scale = f"/apis/provingfleet.io/v1alpha1/namespaces/{cluster.namespace}/provingfleets/mainnet"
-    await cluster.request("PATCH", scale, body={"spec": {"targetProofsPerHour": 135}})
+    await cluster.create(make_fleet(45, "second"))
     await eventually(lambda: len(vast.rentals) == 3)
     assert await standby.get("/healthz")
     assert len(vast.all_rentals) == 3
     assert "PRIVATE KEY" not in leader.output + standby.output
 
 
-async def test_prometheus_evaluates_every_rule_and_panel(release, spawn, cluster, vast, tmp_path):
+async def test_prometheus_evaluates_every_rule_and_panel(
+    release, spawn, cluster, vast, troubled, tmp_path_factory
+):
     processes = spawn(release.operator_environment), spawn(release.advisor_environment, "advise")
     for each in processes:
         await each.ready()
     await hold_a_fleet(cluster, vast)
-    findings = await check_monitoring([each.target for each in processes], tmp_path)
-    assert findings.alerts == {"ProvingFleetBelowCapacity"}  # The machines are still loading.
-    assert findings.empty_panels == {"Demand, tasks", "Proposals in an hour"}
+    targets, port = [each.target for each in processes], free_port()
+    async with serve_http(LOOPBACK, port, healthy=bool, ready=bool, registry=troubled):
+        calm, alarmed = await asyncio.gather(
+            check_monitoring(targets, tmp_path_factory.mktemp("calm")),
+            check_monitoring([*targets, f"{LOOPBACK}:{port}"], tmp_path_factory.mktemp("alarmed")),
+        )
+    assert calm.alerts == {"ProvingFleetBelowCapacity"}  # The machines are still loading.
+    assert calm.empty_panels == {"Demand, tasks", "Proposals in an hour"}
+    assert alarmed.empty_panels == set()
+    quiet = ("NoLeader", "CertificateExpiring", "VastCallsFailing", "ReconcileCrashing")
+    assert {rule["alert"] for rule in rules()} - alarmed.alerts == {
+        f"ProvingFleet{name}" for name in quiet
+    }

@@ -9,9 +9,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
-from provingfleet.api.base import API_VERSION
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.kinds import KINDS
 from provingfleet.clients.alerts import WebhookAlerts
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError
@@ -28,8 +26,8 @@ from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.runtime.presence import present
 from provingfleet.runtime.settings import Settings, SetupError
-from provingfleet.runtime.ssh_key import ensure_ssh_key
-from provingfleet.runtime.watches import Watches
+from provingfleet.runtime.ssh_key import ensure_ssh_key, restore_ssh_key
+from provingfleet.runtime.watches import Watches, missing_kinds
 from provingfleet.runtime.webhook import Webhook
 from provingfleet.runtime.webhook_keeper import NOT_PROVEN_YET, WebhookKeeper
 
@@ -60,12 +58,7 @@ async def _operate(settings: Settings, vast: VastSettings) -> None:
 
 
 async def _check_definitions(cluster: KubernetesCluster) -> None:
-    await cluster.request("GET", "/version")
-    served = set()
-    with suppress(ClusterError):
-        group = await cluster.request("GET", f"/apis/{API_VERSION}")
-        served = {each["name"] for each in group["resources"]}
-    if missing := [kind.kind for kind in KINDS if kind.plural not in served]:
+    if missing := await missing_kinds(cluster):
         raise SetupError(
             f"The cluster has no CRDs for {', '.join(missing)}. Install the chart, or run"
             " `kubectl apply -f crds/`."
@@ -87,7 +80,7 @@ class _Process:
         settings, cluster = self._settings, self._cluster
         options = settings.options(cluster.namespace)
         manager = self._manager = Manager(options, await self._clients(vast), _CLOCK)
-        self._watches = Watches(cluster, manager.ctx.store, manager.load, settings.watch_timeout)
+        self._watches = Watches(cluster, manager.ctx.store, self._reload, settings.watch_timeout)
         self._election = Election(
             await find_lease(cluster, self._home, cluster.namespace),
             self._stack.enter_context(present()),
@@ -128,7 +121,7 @@ class _Process:
         )
         vast = settings.client(_CLOCK, on_call=lambda *labels: calls.labels(*labels).inc())
         self._stack.push_async_callback(vast.aclose)
-        key = await ensure_ssh_key(self._cluster, self._home)
+        key = self._ssh_key = await ensure_ssh_key(self._cluster, self._home)
         shell = ParamikoShell(key)
         self._stack.callback(shell.close)
         url = self._settings.alert_webhook_url
@@ -140,6 +133,10 @@ class _Process:
             connect_curio=PostgresCurio,
             alerts=WebhookAlerts(str(url.get_secret_value())) if url else None,
         )
+
+    async def _reload(self) -> None:
+        await self._manager.load()
+        await restore_ssh_key(self._cluster, self._home, self._ssh_key)
 
     async def _open_webhook(self, configuration: str) -> None:
         settings = self._settings

@@ -1,9 +1,11 @@
 """The operator's SSH key. Running rentals trust it, so it is made once and never replaced."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from paramiko import SSHException
 
+from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.ssh import generate_key, public_key
 from provingfleet.runtime.objects import Api, NamespaceEndingError, secret_slot, settle_secret
 from provingfleet.runtime.settings import SetupError
@@ -18,7 +20,7 @@ async def ensure_ssh_key(api: Api, namespace: str) -> str:
     def wanted(stored: Mapping[str, bytes]) -> Mapping[str, bytes]:
         private = stored.get(PRIVATE, b"") if stored else generate_key().encode()
         try:
-            return {PRIVATE: private, PUBLIC: public_key(private.decode()).encode()}
+            return _data(private.decode())
         except (SSHException, ValueError):
             raise SetupError(
                 f"Secret {slot} has no Ed25519 key without a passphrase under {PRIVATE}. Restore"
@@ -30,3 +32,13 @@ async def ensure_ssh_key(api: Api, namespace: str) -> str:
     except NamespaceEndingError:
         # The key went with the namespace. What is left to do, destroying rentals, needs none.
         return generate_key()
+
+
+async def restore_ssh_key(api: Api, namespace: str, key: str) -> None:
+    """Put the key back if its Secret was lost, as best we can, or a restart would lose it too."""
+    with suppress(ClusterError):
+        await settle_secret(secret_slot(api, namespace, SECRET), lambda old: old or _data(key))
+
+
+def _data(private: str) -> Mapping[str, bytes]:
+    return {PRIVATE: private.encode(), PUBLIC: public_key(private).encode()}

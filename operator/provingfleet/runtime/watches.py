@@ -15,7 +15,7 @@ from typing import Any
 
 import kopf
 
-from provingfleet.api.base import GROUP, VERSION, Metadata, Resource
+from provingfleet.api.base import API_VERSION, GROUP, VERSION, Metadata, Resource
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.kubernetes import KubernetesCluster, parse
@@ -26,6 +26,14 @@ log = logging.getLogger(__name__)
 _PAUSE = 1.0
 _FIRST_RELOAD, _RELOAD = 5.0, 300.0
 _STUCK = 300.0
+
+
+async def missing_kinds(cluster: KubernetesCluster) -> list[str]:
+    served = set()
+    if any(each["name"] == GROUP for each in (await cluster.request("GET", "/apis"))["groups"]):
+        group = await cluster.request("GET", f"/apis/{API_VERSION}")
+        served = {each["name"] for each in group["resources"]}
+    return [kind.kind for kind in KINDS if kind.plural not in served]
 
 
 def take_event(store: Store, kind: type[Resource], event: kopf.RawEvent) -> None:
@@ -83,8 +91,17 @@ class Watches:
                     pause = _RELOAD if await self._reload() else _FIRST_RELOAD
             finally:
                 stop()
-            await asyncio.sleep(_PAUSE)
+            await self._wait_for_kinds()
             await self._reload()
+
+    async def _wait_for_kinds(self) -> None:
+        """kopf looks for the kinds once, and would idle for good if it came before their CRDs."""
+        while True:
+            await asyncio.sleep(_PAUSE)
+            self._kopf_turned_at = self._loop.time()
+            with suppress(ClusterError):
+                if not await missing_kinds(self._cluster):
+                    return
 
     async def _reload(self) -> bool:
         try:
