@@ -18,6 +18,7 @@ from provingfleet.sandbox.postgres import Postgres
 
 SIZES = (50_000, 500_000, 5_000_000)
 LIMIT_MS = 200
+READS = 31
 SOURCE = CurioSource(dsn_secret_ref={"name": "curio", "key": "dsn"})
 
 # One row a second, back from now: a cluster that seals 500 sectors an hour runs some 7 tasks each.
@@ -39,6 +40,21 @@ class Clock:
         return self.time
 
 
+def rows_scanned(postgres):
+    """The server's own count for history. A session adds its share as it ends."""
+    others = (
+        "SELECT 1 FROM pg_stat_activity WHERE usename = 'provingfleet' OR application_name = 'fill'"
+    )
+    with psycopg.connect(postgres.admin_dsn, autocommit=True) as admin:
+        while admin.execute(others).fetchone():
+            time.sleep(0.05)
+        return admin.execute(
+            "SELECT seq_tup_read + sum(idx_tup_read) FROM pg_stat_user_tables t"
+            " JOIN pg_stat_user_indexes USING (relid) WHERE t.relname = 'harmony_task_history'"
+            " GROUP BY seq_tup_read"
+        ).fetchone()[0]
+
+
 async def measure(postgres):
     clock = Clock()
     curio = SimulatedCurio(clock, random.Random(0))
@@ -48,32 +64,32 @@ async def measure(postgres):
     mirror = Mirror(curio, postgres.admin_dsn)
     client, results, filled = PostgresCurio(postgres.dsn, SOURCE), [], 0
     await mirror.sync()
-    print(f"{'history rows':>12}  {'median ms':>9}  {'best ms':>7}  {'worst ms':>8}")
+    print("history rows  median ms  best ms  rows scanned")
     for size in SIZES:
-        with psycopg.connect(postgres.admin_dsn, autocommit=True) as admin:
+        with psycopg.connect(postgres.admin_dsn, autocommit=True, application_name="fill") as admin:
             admin.execute(OLDER_HISTORY, [size, filled + 1])
             filled, clock.time = size, datetime.now(UTC)
             await mirror.sync()
             admin.execute("ANALYZE")
-        times = []
-        for _ in range(31):
+        times, before = [], rows_scanned(postgres)
+        for _ in range(READS):
             began = time.perf_counter()
             seen = await client.snapshot()
             times.append((time.perf_counter() - began) * 1000)
+        await client.aclose()
         assert sum(each.busy_proofs_per_hour == 40 for each in seen.provers) == 13
-        median = statistics.median(times)
-        results.append((median, min(times)))
-        print(f"{size:12,}  {median:9.1f}  {min(times):7.1f}  {max(times):8.1f}", flush=True)
-    await client.aclose()
+        median, scanned = statistics.median(times), int(rows_scanned(postgres) - before) // READS
+        results.append((median, scanned))
+        print(f"{size:12,}  {median:9.1f}  {min(times):7.1f}  {scanned:12,}", flush=True)
     await mirror.aclose()
     return results
 
 
 def main():
     with tempfile.TemporaryDirectory() as directory, Postgres(Path(directory)) as postgres:
-        (_, first_best), *_, (median, best) = asyncio.run(measure(postgres))
-    # Growth is judged by the best times, which other load disturbs least.
-    if median > LIMIT_MS or best > 3 * first_best:
+        (_, at_first), *_, (median, scanned) = asyncio.run(measure(postgres))
+    # Growth is judged by rows, which other load on the machine does not disturb.
+    if median > LIMIT_MS or scanned > 1.1 * at_first:
         sys.exit(f"a read must take under {LIMIT_MS} ms, and must not grow with history")
 
 
