@@ -53,6 +53,7 @@ async def test_a_release_from_install_to_uninstall(plane, tmp_path):
     assert Path(operator["VAST_API_KEY_FILE"]).read_text() == "k1"
     assert operator["PROVINGFLEET_WEBHOOK_PORT"] == str(port)
     assert advising["PROVINGFLEET_ADVISOR_TOKENS_PER_DAY"] == "2000000"
+    assert Path(advising["PROVINGFLEET_ADVISOR_STATE_DIR"]).is_relative_to(plane.directory)
     assert "OPENAI_API_KEY" not in operator and not any("VAST" in name for name in advising)
 
     authority = certificates.renewed({}, [LOOPBACK], datetime.now(UTC))["ca.crt"]

@@ -112,7 +112,7 @@ async def test_a_rotated_token_file_is_read_again(control_plane, namespace, tmp_
         with pytest.raises(ClusterError, match="401"):
             await cluster.list(VastInstance)
         admin = yaml.safe_load(control_plane.kubeconfig.read_text())["users"][0]["user"]
-        token.write_text(admin["token"])
+        token.write_text(admin["token"] + "\n")
         assert (await cluster.create(instance("a"))).name == "a"
 
 

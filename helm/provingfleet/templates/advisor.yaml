@@ -54,6 +54,7 @@ spec:
               "PROVINGFLEET_ADVISOR_INTERVAL" $advisor.interval
               "PROVINGFLEET_ADVISOR_TIMEOUT" $advisor.timeout
               "PROVINGFLEET_ADVISOR_TOKENS_PER_DAY" (int64 $advisor.tokensPerDay)
+              "PROVINGFLEET_ADVISOR_STATE_DIR" "/tmp"
               "OPENAI_BASE_URL" $advisor.baseUrl
             ) | trim | nindent 12 }}
             {{- if $advisor.apiKeySecret.name }}

@@ -86,11 +86,13 @@ class Login:
         """Read them afresh. Returns the namespace that they name."""
         try:
             if self._kubeconfig is None:
-                load_incluster_config(self.configuration)
+                load_incluster_config(self.configuration)  # type: ignore[no-untyped-call]
                 return _OWN_NAMESPACE.read_text().strip()
-            loader = await load_kube_config(
+            loader: Any = await load_kube_config(  # type: ignore[no-untyped-call]
                 self._kubeconfig, self._context, self.configuration, persist_config=False
             )
+            # A later `kubectl config use-context` must not lead us to another cluster.
+            self._context = loader.current_context["name"]
             return str(loader.current_context["context"].get("namespace") or "default")
         except (ConfigException, OSError, TypeError, ValueError, yaml.YAMLError) as error:
             # A YAML error quotes the file, which holds credentials.
@@ -100,8 +102,8 @@ class Login:
             ) from None
 
     async def headers(self) -> dict[str, str]:
-        settings = await self.configuration.auth_settings()
-        return {each["key"]: each["value"] for each in settings.values()}
+        settings: Mapping[str, Any] = await self.configuration.auth_settings()
+        return {each["key"]: each["value"].strip() for each in settings.values()}
 
 
 class KubernetesCluster:
@@ -269,7 +271,9 @@ class KubernetesCluster:
             url = self.login.configuration.host + path + (f"?{urlencode(params)}" if params else "")
             headers = {"Accept": "application/json", "User-Agent": _AGENT}
             headers |= {"Content-Type": content_type, **await self.login.headers()}
-            sent = await self._transport.request(method, url, headers, body, None, timeout)
+            sent = await self._transport.request(  # type: ignore[no-untyped-call]
+                method, url, headers, body, _request_timeout=timeout
+            )
             response: aiohttp.ClientResponse = sent.response
             return response
 

@@ -22,8 +22,8 @@ ADVISOR = "provingfleet-advisor"
 class Release:
     """An installed chart.
 
-    Each environment is the container's own, with KUBECONFIG for its ServiceAccount, mounted
-    Secrets as local files, and free loopback ports. The advisor's is empty unless it is enabled.
+    Each environment is the container's own, with KUBECONFIG for its ServiceAccount, volumes
+    as local paths, and free loopback ports. The advisor's is empty unless it is enabled.
     """
 
     namespace: str
@@ -84,7 +84,14 @@ def install_chart(
     environments[OPERATOR]["PROVINGFLEET_WEBHOOK_PORT"] = str(webhook_port)
     if not wait_until(lambda: _policies_hold(control_plane, namespace)):
         raise SandboxError("the chart's admission policies did not come into force")
-    return Release(namespace, home, *kubeconfigs.values(), *environments.values())
+    return Release(
+        namespace,
+        home,
+        kubeconfigs[OPERATOR],
+        kubeconfigs[ADVISOR],
+        environments[OPERATOR],
+        environments[ADVISOR],
+    )
 
 
 def _webhook(url: str | None) -> dict[str, Any]:
@@ -105,13 +112,14 @@ def _environment(
     volumes = {each["name"]: each["secret"] for each in pod["volumes"] if "secret" in each}
     files = {}
     for mount in container["volumeMounts"]:
+        directory = root / mount["mountPath"].lstrip("/")
+        directory.mkdir(parents=True, exist_ok=True, mode=0o700)
+        files[mount["mountPath"]] = str(directory)
         volume = volumes.get(mount["name"], {})
         for item in volume.get("items", ()):
-            inside = f"{mount['mountPath']}/{item['path']}"
-            file = root / inside.lstrip("/")
-            file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            file = directory / item["path"]
             file.write_text(secret(volume["secretName"], item["key"]))
-            files[inside] = str(file)
+            files[f"{mount['mountPath']}/{item['path']}"] = str(file)
     environment = {}
     for variable in container["env"]:
         source = variable.get("valueFrom", {}).get("secretKeyRef")
