@@ -1,0 +1,164 @@
+"""What the demo prints: things to try, then a live table, or a line for each change."""
+
+import asyncio
+import shlex
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import nullcontext
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import Priority
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.proposal import Proposal
+from provingfleet.api.text import one_line
+from provingfleet.cli.output import dollars, say, table
+from provingfleet.sandbox.demo import Demo, Home, Scene
+from provingfleet.sandbox.demo.show import FLEET
+
+_FLEETS = ("FLEET", "TARGET", "READY", "PROJECTED", "DEMAND", "QUEUE", "$/H", "STATUS")
+_INSTANCES = ("INSTANCE", "PHASE", "GPU", "PROOFS/H", "$/H", "PRIORITY", "VERDICT")
+_PROPOSALS = ("PROPOSAL", "TARGET", "OUTCOME", "MODEL")
+_REFRESH_SECONDS = 0.5
+_FINISHED_SHOWN, _PROPOSALS_SHOWN, _NOTES_SHOWN = 2, 3, 2
+
+
+async def show(home: Home, empty: bool) -> None:
+    """Runs until it is cancelled."""
+    console, began = Console(), time.monotonic()
+    notes: deque[str] = deque(maxlen=_NOTES_SHOWN)
+    said: dict[str, object] = {}
+
+    def tell(text: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - began), 60)
+        line = one_line(f"{minutes}:{seconds:02} {text}", 300)
+        (notes.append if console.is_interactive else say)(line)
+
+    async with Demo(home, tell) as demo:
+        await demo.begin(empty=empty)
+        say(*_welcome(home, demo, empty))
+        with (
+            Live(console=console, auto_refresh=False)
+            if console.is_interactive
+            else nullcontext() as live
+        ):
+            while True:
+                scene = await demo.look()
+                if live:
+                    text = "\n".join([*_tables(scene), *notes])
+                    live.update(Text(text, no_wrap=True, overflow="ellipsis"), refresh=True)
+                else:
+                    before, said = said, {name: gist for name, gist, _ in _lines(scene)}
+                    for name in sorted(before.keys() - said.keys()):
+                        tell(f"{name}: gone")
+                    for name, gist, line in _lines(scene):
+                        if gist != before.get(name):
+                            tell(f"{name}: {line}")
+                await asyncio.sleep(_REFRESH_SECONDS)
+
+
+def _welcome(home: Home, demo: Demo, empty: bool) -> list[str]:
+    model = "The advisor's model is simulated too: a script, not an LLM."
+    if demo.own_model:
+        model = f"The advisor asks your model, {demo.own_model}."
+    env_file = str(home.env_file) if home.env_file.is_absolute() else f"./{home.env_file}"
+    destroy = """-p '{"spec":{"state":"Destroyed","reason":"Unhealthy"}}'"""
+    tries = [
+        (f". {shlex.quote(env_file)}", "kubectl, its plugin and KUBECONFIG"),
+        *([(f"kubectl apply -f {shlex.quote(str(FLEET))}", "")] if empty else []),
+        ("kubectl proving status", "or: kubectl get pf,vi,diag,prop"),
+        ("kubectl scale provingfleet mainnet --replicas=270", "proofs an hour"),
+        ("VI=$(kubectl get vi | awk '/Ready/ && !/Healthy|Starting/ {print $1; exit}')", ""),
+        (f"kubectl patch vi $VI --type=merge {destroy}", "428"),
+        ("kubectl proving diagnose $VI", "then patch again: 409"),
+        (f"curl -X POST {demo.kill_url}", "an emergency"),
+        ("kubectl delete provingfleet mainnet", "drains, then destroys"),
+        (f"curl {demo.books_url}", "the simulated vast.ai's own books"),
+    ]
+    return [
+        "",
+        "Kubernetes, PostgreSQL and SSH are real. vast.ai, its GPUs and Curio are simulated.",
+        model,
+        "Time is compressed: a start of 1 to 2 hours takes 15 seconds. Nothing is spent.",
+        "",
+        "Ctrl-C ends the demo. Once the fleet is AtCapacity, try these in another terminal:",
+        *(f"  {line:<50}  # {remark}" if remark else f"  {line}" for line, remark in tries),
+        "",
+        "Metrics of the operator and the advisor: "
+        + " ".join(f"{each.address}/metrics" for each in demo.pods),
+        "",
+    ]
+
+
+def _tables(scene: Scene) -> Iterator[str]:
+    by_age = sorted(scene.instances, key=lambda each: str(each.metadata.creation_timestamp))
+    finished = sorted((each for each in by_age if each.finished), key=_finished_at)
+    shown = [*finished[-_FINISHED_SHOWN:], *(each for each in by_age if not each.finished)]
+    proposals = sorted(scene.proposals, key=lambda each: str(each.metadata.creation_timestamp))
+    for header, rows in (
+        (_FLEETS, [_fleet(each) for each in scene.fleets]),
+        (_INSTANCES, [_instance(each) for each in shown]),
+        (_PROPOSALS, [_proposal(each) for each in proposals[-_PROPOSALS_SHOWN:]]),
+    ):
+        if rows:
+            yield from (*table(header, rows), "")
+    yield f"The simulator bills {dollars(scene.billed_per_hour)}/h. Proofs done: {scene.proofs}."
+
+
+def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
+    """For each thing: its name, what must change to be worth a line, and that line."""
+    for fleet in scene.fleets:
+        name, target, ready, projected, demand, queue, _, status = _fleet(fleet)
+        line = f"{status}, {ready} of {target} proofs/h ready, {projected} projected"
+        gist = line, demand, isinstance(queue, int) and queue // 10
+        work = "" if queue is None else f", {demand}, {queue} queued"
+        yield f"fleet {name}", gist, line + work
+    for instance in scene.instances:
+        name, _, gpu, _, _, priority, verdict = _instance(instance)
+        line = ", ".join(map(str, filter(None, (instance.status.phase, gpu, priority, verdict))))
+        yield f"instance {name}", line, line
+    for proposal in scene.proposals:
+        action, target, outcome, model = _proposal(proposal)
+        if outcome:
+            yield f"proposal {proposal.name}", outcome, f"{action} {target}: {outcome}; {model}"
+    billed = f"bills {dollars(scene.billed_per_hour)}/h"
+    yield "simulator", billed, billed
+
+
+def _fleet(fleet: ProvingFleet) -> tuple[object, ...]:
+    status, demand = fleet.status, fleet.status.demand
+    at_capacity = status.condition("AtCapacity")
+    words = ["Emergency"] * status.holds("Emergency") + [
+        at_capacity.reason if at_capacity else "New"
+    ]
+    return (
+        *(fleet.name, fleet.spec.target_proofs_per_hour),
+        *(status.ready_proofs_per_hour, status.projected_proofs_per_hour),
+        *(demand and demand.state, demand and demand.queued),
+        *(f"{status.dollars_per_hour:.2f}", ", ".join(words)),
+    )
+
+
+def _instance(instance: VastInstance) -> tuple[object, ...]:
+    status, seen = instance.status, instance.status.diagnosis
+    return (
+        *(instance.name, f"{status.phase} {status.progress or ''}".strip(), status.gpu),
+        *(f"{status.proofs_per_hour:.0f}", f"{status.dollars_per_hour:.2f}"),
+        instance.spec.priority if instance.spec.priority == Priority.EMERGENCY else None,
+        seen and f"{seen.verdict} {seen.cause or ''}".strip(),
+    )
+
+
+def _proposal(proposal: Proposal) -> tuple[object, ...]:
+    status = proposal.status
+    refusal = f" {status.code} {status.rule}" if status.rule else ""
+    outcome = status.outcome and f"{status.outcome}{refusal}"
+    return proposal.spec.action, status.target, outcome, proposal.spec.model
+
+
+def _finished_at(instance: VastInstance) -> str:
+    return str(instance.status.finished_at)

@@ -1,0 +1,158 @@
+"""The running demo: its processes, its work, and what there is to see."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from aiohttp import web
+
+from provingfleet.api.curio import POREP
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.manifest import load_fleet
+from provingfleet.api.proposal import Proposal
+from provingfleet.clients.cluster import ClusterError
+from provingfleet.sandbox import llm
+from provingfleet.sandbox.demo.home import NAMESPACE, Home
+from provingfleet.sandbox.demo.mishaps import Mishaps
+from provingfleet.sandbox.processes import LOOPBACK
+from provingfleet.sandbox.stack import Pod, Stack, brisk_world
+from provingfleet.sandbox.vast import demo_market
+
+FLEET = Path(__file__).with_name("fleet.yaml")
+
+_BATCH = 60
+_IDLE_SECONDS = 5
+_ADVISOR_VALUES = {"advisor": {"enabled": True, "model": llm.MODEL}}
+_FOR_THE_MODEL = ("OPENAI_", "PROVINGFLEET_MODEL", "PROVINGFLEET_ADVISOR_", "SSL_CERT_")
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    fleets: Sequence[ProvingFleet] = ()
+    instances: Sequence[VastInstance] = ()
+    proposals: Sequence[Proposal] = ()
+    billed_per_hour: float = 0
+    """By the simulator's own books."""
+    proofs: int = 0
+
+
+class Demo:
+    """`tell` hears what the demo itself does."""
+
+    def __init__(self, home: Home, tell: Callable[[str], None]) -> None:
+        self._home = home
+        self._tell = tell
+        self._world = brisk_world(demo_market(600))
+        self._stack = Stack(
+            home.plane,
+            self._world,
+            namespace=NAMESPACE,
+            postgres=home.postgres,
+            values=_ADVISOR_VALUES,
+        )
+        self._scene = Scene()
+        self._mishaps = Mishaps(self._world, lambda: list(self._scene.fleets), tell)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._exits = AsyncExitStack()
+        self.own_model = os.environ.get("OPENAI_BASE_URL") and os.environ.get("PROVINGFLEET_MODEL")
+        """The name of the user's model, if the advisor has one."""
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as exits:
+            stack = await exits.enter_async_context(self._stack)
+            self._operator = stack.start_operator()
+            self._advisor: Pod | None = stack.start_advisor(**await self._model(exits))
+            self.kill_url = await exits.enter_async_context(self._kill_switch())
+            self.books_url = f"{stack.vast_url}/sandbox/books"
+            await self._operator.ready()
+            self._exits = exits.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self._exits.aclose()
+
+    @property
+    def pods(self) -> Sequence[Pod]:
+        return self._stack.pods
+
+    async def begin(self, *, empty: bool) -> None:
+        self._background(self._post_work())
+        if not empty:
+            await self._stack.cluster.create(load_fleet(FLEET))
+            self._background(self._mishaps.break_one())
+        self._home.publish(
+            {
+                "VAST_URL": self._stack.vast_url,
+                "VAST_API_KEY": self._world.vast.api_key,
+                "PROVINGFLEET_INSTALLATION": NAMESPACE,
+            }
+        )
+
+    async def look(self) -> Scene:
+        """What the API server holds now, or what it last held."""
+        self._play_kubelet()
+        cluster, world = self._stack.cluster, self._world
+        with suppress(ClusterError):
+            self._scene = Scene(
+                await cluster.list(ProvingFleet),
+                await cluster.list(VastInstance),
+                await cluster.list(Proposal),
+                world.vast.dollars_per_hour(),
+                world.curio.books.done.total(),
+            )
+        return self._scene
+
+    def _play_kubelet(self) -> None:
+        if self._operator.returncode is not None:
+            self._tell(f"The operator ended, and is started again. See {self._operator.log}.")
+            self._operator = self._stack.start_operator()
+        if self._advisor and self._advisor.returncode is not None:
+            self._tell(f"The advisor ended; the fleet needs none. See {self._advisor.log}.")
+            self._advisor = None
+
+    async def _model(self, exits: AsyncExitStack) -> dict[str, str]:
+        if self.own_model:
+            theirs = {
+                name: value
+                for name, value in os.environ.items()
+                if name.startswith(_FOR_THE_MODEL) or name.upper().endswith("_PROXY")
+            }
+            direct = f"{LOOPBACK},{theirs.get('no_proxy', theirs.get('NO_PROXY', ''))}"
+            pace = {"PROVINGFLEET_ADVISOR_INTERVAL": "20s", "OPENAI_API_KEY": ""}
+            return pace | theirs | {"no_proxy": direct, "NO_PROXY": direct}
+        url = await exits.enter_async_context(llm.ScriptedLlm(llm.demo()).serve())
+        return {"OPENAI_BASE_URL": url, "PROVINGFLEET_ADVISOR_INTERVAL": "2s"}
+
+    async def _post_work(self) -> None:
+        curio = self._world.curio
+        while True:
+            curio.advance()
+            if not curio.scheduler.queued[POREP]:
+                curio.post(_BATCH)
+            await asyncio.sleep(_IDLE_SECONDS)
+
+    @asynccontextmanager
+    async def _kill_switch(self) -> AsyncIterator[str]:
+        async def kill(_: web.Request) -> web.Response:
+            self._background(self._mishaps.kill_all())
+            return web.Response(text="The workers are being killed. Watch the demo.\n")
+
+        app = web.Application()
+        app.router.add_post("/kill-workers", kill)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, LOOPBACK, 0).start()
+            yield f"http://{LOOPBACK}:{runner.addresses[0][1]}/kill-workers"
+        finally:
+            await runner.cleanup()
+
+    def _background(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.append(asyncio.create_task(work))
