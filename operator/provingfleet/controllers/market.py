@@ -150,7 +150,7 @@ class Market:
             rows = await search(query, for_launch=for_launch)
             found |= {each.id: each for each in rows}
         if not found and for_launch:
-            rows = await search(offers.loose_query(fleet.spec), for_launch=False)
+            rows = await search(offers.loose_query(fleet.spec), for_launch=True)
             found = {each.id: each for each in rows}
         return found
 

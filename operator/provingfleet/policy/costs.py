@@ -23,6 +23,12 @@ def disk_gb(spec: FleetSpec) -> int:
     return math.ceil(to_bytes(spec.worker.disk) / 1e9)
 
 
+def hourly_cap(spec: FleetSpec) -> float:
+    """The most rent an hour that both caps on spend allow."""
+    per_day = spec.limits.max_dollars_per_day
+    return min(spec.limits.max_dollars_per_hour, math.inf if per_day is None else per_day / 24)
+
+
 def expected_stay(spec: FleetSpec) -> timedelta:
     """How long a machine is expected to work, over which its start is paid off."""
     return _EXPECTED_STAY[spec.scaling.mode]

@@ -27,15 +27,13 @@ class Search:
         """Rows asked for: the harsher reading of the quota."""
 
     def on_offer(self) -> list[Offer]:
-        rented = {each.offer.id for each in self._rentals.live.values()}
-        down = {each.offer.machine_id for each in self._rentals.live.values() if each.offline}
+        """One rental a machine: nothing says which of its slices overlap, so all are taken to."""
+        rented = {each.offer.machine_id for each in self._rentals.live.values()}
         now = self._rentals.clock.now()
         return [
             each
             for each in self.market.offers(now)
-            if each.id not in rented
-            and each.machine_id not in down
-            and (each.ends_at is None or each.ends_at > now)
+            if each.machine_id not in rented and (each.ends_at is None or each.ends_at > now)
         ]
 
     def answer(self, request: Request, fault: str | None) -> Response:

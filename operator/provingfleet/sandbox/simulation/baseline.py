@@ -1,0 +1,113 @@
+"""The careful script that one would write instead of running the operator."""
+
+import asyncio
+from datetime import datetime, timedelta
+
+from provingfleet.api.vast import Offer, RentalRequest
+from provingfleet.api.worker import SshTarget, WorkerConfig
+from provingfleet.clients.vast import NO_PACING, VastClient
+from provingfleet.clients.workers import ONSTART, WorkerClient
+from provingfleet.policy import costs
+from provingfleet.policy.rates import prior
+from provingfleet.sandbox.simulation.arena import LOADING_SECONDS, Arena
+from provingfleet.sandbox.simulation.outcome import Outcome
+from provingfleet.sandbox.simulation.trial import Trial
+from provingfleet.sandbox.vast import SimulatedRental
+
+_KEY = "ssh-ed25519 AAAAscript"
+_BOOT_DEADLINE = timedelta(minutes=30)
+
+
+async def run_baseline(trial: Trial) -> Outcome:
+    arena = Arena(trial)
+    script = _Script(trial, arena)
+    await script.look()
+    async for _ in trial.steps():
+        arena.sample(trial.fleet.spec.target_proofs_per_hour)
+        await script.look()
+    await script.close()
+    return arena.outcome()
+
+
+class _Script:
+    """It sees the whole market, and never goes back to a machine that did not boot."""
+
+    def __init__(self, trial: Trial, arena: Arena) -> None:
+        self._trial, self._spec, self._world = trial, trial.fleet.spec, arena.world
+        self._disk = costs.disk_gb(self._spec)
+        vast = self._vast = arena.world.vast
+        self._client = VastClient(
+            vast.URL,
+            lambda: vast.api_key,
+            arena.clock,
+            transport=vast.transport(),
+            pacing=NO_PACING,
+        )
+        self._workers = WorkerClient(arena.world.workers.shell(_KEY))
+        self._duds: set[int] = set()
+        self._benchmarked: set[int] = set()
+        self._setups: list[asyncio.Task[None]] = []
+
+    async def look(self) -> None:
+        now, held = self._world.clock.now(), self._vast.rentals
+        self._benchmarked |= self._world.proving
+        for rental in list(held.values()):
+            if not rental.boots and now - rental.created_at >= _BOOT_DEADLINE:
+                self._duds.add(rental.offer.machine_id)
+                await self._client.destroy(rental.id)
+            elif rental.offline:
+                await self._client.destroy(rental.id)
+        while self._short() and self._may_launch(now) and (offer := self._cheapest()):
+            await self._rent(offer)
+
+    async def close(self) -> None:
+        for task in self._setups:
+            task.cancel()
+        await self._client.aclose()
+
+    def _short(self) -> bool:
+        held = self._vast.rentals.values()
+        projected = sum(map(self._rate, held))
+        too_few = len(held) < self._spec.limits.min_instances
+        return too_few or projected < self._spec.target_proofs_per_hour
+
+    def _rate(self, rental: SimulatedRental) -> float:
+        if rental.id in self._benchmarked:
+            return self._world.natures[rental.id].host.proofs_per_hour
+        return prior(rental.offer.gpu_name, rental.offer.ram_mb / 1024)
+
+    def _may_launch(self, now: datetime) -> bool:
+        limits, ever = self._spec.limits, self._vast.all_rentals.values()
+        recent = sum(now - each.created_at < limits.launches.per for each in ever)
+        return recent < limits.launches.count and len(self._vast.rentals) < limits.max_instances
+
+    def _cheapest(self) -> Offer | None:
+        room = costs.hourly_cap(self._spec) - self._vast.committed_dollars_per_hour()
+        by_price = sorted(
+            self._vast.on_offer(), key=lambda o: (o.dollars_per_hour(self._disk), o.id)
+        )
+        for offer in by_price:
+            if offer.dollars_per_hour(self._disk) > room:
+                break
+            if offer.machine_id not in self._duds and self._trial.allows(offer):
+                return offer
+        return None
+
+    async def _rent(self, offer: Offer) -> None:
+        request = RentalRequest(
+            offer_id=offer.id,
+            label="script",
+            image="simulated",
+            disk_gb=self._disk,
+            onstart=ONSTART,
+        )
+        vast_id = await self._client.create(request, lambda: asyncio.sleep(0))
+        await self._client.attach_ssh_key(vast_id, _KEY)
+        self._setups.append(asyncio.create_task(self._set_up(self._vast.rentals[vast_id])))
+
+    async def _set_up(self, rental: SimulatedRental) -> None:
+        """As soon as it is up, not at the next look."""
+        await asyncio.sleep(LOADING_SECONDS + 1)
+        if rental.up:
+            config = WorkerConfig(vast_id=rental.id, env={})
+            await self._workers.configure(SshTarget(rental.ssh, None), config)

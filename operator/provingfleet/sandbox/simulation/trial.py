@@ -1,0 +1,67 @@
+"""What is the same for every contestant: the fleet, the market, the machines and the demand."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import timedelta
+from random import Random
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.vast import Offer
+from provingfleet.clients.clock import Clock
+from provingfleet.controllers.context import Options
+from provingfleet.policy import offers
+from provingfleet.policy.rates import Knowledge
+from provingfleet.sandbox.curio import SHAPES, SimulatedCurio
+from provingfleet.sandbox.market import Truth
+from provingfleet.sandbox.vast import Market
+from provingfleet.sandbox.virtual_time import EPOCH
+
+STEP = timedelta(minutes=5)
+"""How often the books are read, and the references act."""
+
+_NOTHING_KNOWN = Knowledge((), EPOCH)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    fleet: ProvingFleet
+    market: Market
+    seed: int = 0
+    days: float = 7
+    demand: str = "steady"
+    peak: float | None = None
+    """Sectors an hour while sealing goes on. None is the fleet's target."""
+    gpu_taken_chance: float = 0
+    """That of a stopped rental finding its GPU rented to someone else."""
+    poll: timedelta = Options(installation="").poll
+
+    @property
+    def truth(self) -> Truth:
+        return Truth(self.seed)
+
+    def allows(self, offer: Offer) -> bool:
+        """Whether it passes the fleet's filters."""
+        verdict = offers.appraise(offer, self.fleet.spec, _NOTHING_KNOWN, EPOCH)
+        return not isinstance(verdict, offers.Rejection)
+
+    def curio(self, clock: Clock) -> SimulatedCurio:
+        curio = _SameDemand(clock, self.seed)
+        peak = self.fleet.spec.target_proofs_per_hour if self.peak is None else self.peak
+        curio.follow(SHAPES[self.demand](peak))
+        return curio
+
+    async def steps(self) -> AsyncIterator[None]:
+        """Yields at the end of each step."""
+        loop = asyncio.get_running_loop()
+        for number in range(1, max(1, round(timedelta(days=self.days) / STEP)) + 1):
+            await asyncio.sleep(number * STEP.total_seconds() - loop.time())
+            yield
+
+
+class _SameDemand(SimulatedCurio):
+    """The pipeline has dice of its own, so that what a contestant does cannot change the demand."""
+
+    def __init__(self, clock: Clock, seed: int) -> None:
+        super().__init__(clock, Random(f"demand {seed}"))
+        self._chance = Random(f"curio {seed}")
