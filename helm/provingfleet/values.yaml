@@ -59,7 +59,7 @@ webhook:
 advisor:
   enabled: false
   model: ""
-  # Any OpenAI-compatible endpoint; by default, OpenAI's.
+  # Required: any OpenAI-compatible endpoint, such as https://api.openai.com/v1.
   baseUrl: ""
   # A Secret in the release's namespace. Give no name for an endpoint that needs no key.
   apiKeySecret: {name: llm, key: api-key}

@@ -2630,7 +2630,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [provingfleet]
+    resourceNames: [provingfleet, provingfleet-proving]
     verbs: [get, update]
 ---
 # Source: provingfleet/templates/people.yaml

@@ -46,7 +46,14 @@ def instance(name, *finalizers):
 
 async def test_a_release_from_install_to_uninstall(plane, tmp_path):
     port = free_port()
-    advisor = {"advisor": {"enabled": True, "model": "m", "tokensPerDay": 2_000_000}}
+    advisor = {
+        "advisor": {
+            "enabled": True,
+            "model": "m",
+            "baseUrl": "http://127.0.0.1:9/v1",
+            "tokensPerDay": 2_000_000,
+        }
+    }
     url = f"https://{LOOPBACK}:{port}/admit"
     release = install_chart(plane, webhook_url=url, values=advisor, vast_api_key="k1")
     operator, advising = release.operator_environment, release.advisor_environment

@@ -39,7 +39,8 @@ def of_kind(text, kind):
         ({"watchNamespace": "provingfleet-system"}, "must differ"),
         ({"operator": {"pollInterval": "30 seconds"}}, "pollInterval"),
         ({"webhook": {"url": "http://operator/admit"}}, "/webhook/url"),
-        ({"advisor": {"enabled": True}}, "advisor.model is required"),
+        ({"advisor": {"enabled": True, "baseUrl": "http://llm"}}, "advisor.model is required"),
+        ({"advisor": {"enabled": True, "model": "m"}}, "set advisor.baseUrl"),
     ],
 )
 def test_bad_values_are_named(render, values, advice):
@@ -52,7 +53,7 @@ def test_the_pods_meet_the_restricted_standard(control_plane, namespace, render)
     tuned = {"nodeSelector": {"disk": "ssd"}, "extraEnv": [{"name": "A", "value": "b"}]}
     values = {
         "operator": tuned,
-        "advisor": {"enabled": True, "model": "m", **tuned},
+        "advisor": {"enabled": True, "model": "m", "baseUrl": "http://127.0.0.1:9/v1", **tuned},
         "alerts": {"webhookSecret": {"name": "slack"}},
         "image": {"pullSecrets": [{"name": "registry"}]},
     }

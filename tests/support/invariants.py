@@ -106,7 +106,7 @@ class Auditor:
             self.breach(2, f"{instance.name} ended while rental {vast_id} exists")
 
     def _grounded(self, instance):
-        """A removal is judged when it is granted, since a drain may come between that and the call."""
+        """A removal is judged at its grant, since a drain may come between that and the call."""
         grant = instance.status.grant
         fleet = self.rig.stored.get(ProvingFleet, instance.spec.fleet or "")
         if grant.action not in ("Stop", "Destroy") or grant.reason == "Override":
@@ -129,7 +129,8 @@ class Auditor:
     def _called(self, entry):
         rental = self.vast.all_rentals[entry.vast_id]
         ours = (rental.label or "").startswith(self._prefix) or not rental.foreign
-        if not ours and entry.vast_id not in self._claimed:
+        reaped = self.rig.options.reap_untracked and not rental.up
+        if not (ours or reaped or entry.vast_id in self._claimed):
             self.breach(3, f"{entry.action} of foreign rental {entry.vast_id}")
         if entry.action == "create":
             self._created(rental)

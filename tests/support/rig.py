@@ -130,6 +130,22 @@ class Scene(Rig):
             except ConflictError:
                 continue
 
+    async def crash_after_writes(self, count):
+        """Kill the operator as its next `count`th write is stored, and start another."""
+        last, crashed = self.cluster.writes + count, asyncio.Event()
+
+        def strike(verb, when):
+            if when == "after" and self.cluster.writes >= last:
+                self.cluster.fault = None
+                for queue in self.replicas[0].manager.ctx.queues.all():
+                    queue.stop()
+                crashed.set()
+                raise asyncio.CancelledError
+
+        self.cluster.fault = strike
+        await crashed.wait()
+        await self.restart()
+
     async def diagnose(self, instance):
         name = f"{instance.name}-{self.cluster.writes}"
         spec = DiagnosisSpec(instance=instance.name)

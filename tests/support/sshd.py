@@ -15,7 +15,6 @@ from provingfleet.sandbox.processes import LOOPBACK, Child, free_port, listening
 # As root, sshd would need an account and a directory of the system's.
 USER = (65534, 65534) if os.geteuid() == 0 else None
 UID, GID = USER or (os.getuid(), os.getgid())
-_NSS_WRAPPER = tools._Group("nss_wrapper", ("nss_wrapper.pl",), ("nss_wrapper",))
 
 
 @contextlib.contextmanager
@@ -41,7 +40,7 @@ def accounts(directory, name):
     """Variables under which `USER` is called `name`, and has bash for a shell."""
     write(directory / "passwd", f"{name}:x:{UID}:{GID}::{directory}:/bin/bash\n")
     write(directory / "group", f"{name}:x:{GID}:\n")
-    prefix = tools._installed(_NSS_WRAPPER)["nss_wrapper.pl"].parents[1]
+    prefix = tools.ensure_tools("nss_wrapper.pl")["nss_wrapper.pl"].parents[1]
     return {
         "LD_PRELOAD": str(prefix / "lib/libnss_wrapper.so"),
         "NSS_WRAPPER_PASSWD": str(directory / "passwd"),

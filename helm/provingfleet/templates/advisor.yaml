@@ -55,7 +55,7 @@ spec:
               "PROVINGFLEET_ADVISOR_TIMEOUT" $advisor.timeout
               "PROVINGFLEET_ADVISOR_TOKENS_PER_DAY" (int64 $advisor.tokensPerDay)
               "PROVINGFLEET_ADVISOR_STATE_DIR" "/tmp"
-              "OPENAI_BASE_URL" $advisor.baseUrl
+              "OPENAI_BASE_URL" (required "set advisor.baseUrl, such as https://api.openai.com/v1" $advisor.baseUrl)
             ) | trim | nindent 12 }}
             {{- if $advisor.apiKeySecret.name }}
             - name: OPENAI_API_KEY

@@ -67,7 +67,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [provingfleet]
+    resourceNames: [provingfleet, {{ $clusterName }}]
     verbs: [get, update]
 ---
 {{ include "provingfleet.binding" (list . "provingfleet" .Release.Namespace $subjects) }}

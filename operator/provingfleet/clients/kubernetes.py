@@ -123,7 +123,14 @@ class KubernetesCluster:
 
     async def list(self, kind: type[R]) -> Sequence[R]:
         listing = await self.request("GET", self._path(kind))
-        return [parse(kind, each) for each in listing["items"]]
+        found = []
+        for each in listing["items"]:
+            try:
+                found.append(parse(kind, each))
+            except ClusterError as error:
+                # It must not stall the rest. Nothing is concluded from its absence without a `get`.
+                log.error("%s", error)
+        return found
 
     async def create(self, obj: R, *, dry_run: bool = False) -> R:
         body = obj.to_json()
@@ -317,7 +324,7 @@ class KubernetesCluster:
 
 
 def parse(kind: type[R], body: Mapping[str, Any]) -> R:
-    """An object as the server sent it. Skipping one that we cannot read would hide a rental."""
+    """An object as the server sent it."""
     try:
         return kind.model_validate(body)
     except ValidationError as error:

@@ -1,9 +1,10 @@
 """Reading each fleet's Curio database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from provingfleet.api.curio import Prover
+from provingfleet.api.curio import SNARK_TASKS, CurioSnapshot, Prover
 from provingfleet.api.fleet import DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import CurioSource, ScalingMode
 from provingfleet.api.instance import VastInstance
@@ -99,36 +100,82 @@ def _gist(prover: Prover | None) -> object:
 
 
 def demand_of(ctx: Context, view: FleetView) -> tuple[DemandStatus | None, demand.Desire]:
-    fleet, source = view.fleet, view.spec.demand.curio
+    fleet, source, status = view.fleet, view.spec.demand.curio, view.fleet.status
     reading = reading_of(ctx, fleet)
     snapshot = reading.snapshot if reading else None
+    follows = view.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
+    sharing = _sharing(ctx, fleet, snapshot) if snapshot and follows else [fleet]
+    if source and (reading is None or sharing is None):
+        # Until a new process has its first readings, the last word stands.
+        unread = _desire(ctx, fleet, None, total(view.ready), 0, [fleet])
+        if unread.proofs_per_hour == status.desired_proofs_per_hour and status.desired_reason:
+            unread = demand.Desire(
+                unread.proofs_per_hour, status.desired_reason, status.desired_needed_at
+            )
+        return status.demand, unread
     # Fleets on one queue take their shares in a fixed order, so that no work is provided for twice.
-    others = [
-        other
-        for other in ctx.store.all(ProvingFleet)
-        if snapshot
-        and other.name != fleet.name
-        and (theirs := ctx.memory.readings.get(other.name))
-        and theirs.snapshot
-        and theirs.snapshot.queue_id == snapshot.queue_id
-    ]
-    desire = demand.desire(
+    covered = 0
+    for other in sharing or ():
+        if _turn(other) < _turn(fleet) and not (other.deleting or other.halt):
+            ready = other.status.ready_proofs_per_hour
+            covered += _desire(ctx, other, snapshot, ready, covered, sharing or ()).proofs_per_hour
+    desire = _desire(ctx, fleet, snapshot, total(view.ready), covered, sharing or ())
+    return source and _shown(ctx, fleet, demand.classify(snapshot, source)), desire
+
+
+def _sharing(
+    ctx: Context, fleet: ProvingFleet, snapshot: CurioSnapshot
+) -> list[ProvingFleet] | None:
+    """The fleets that serve the same work, in turn. None while one of them might."""
+    found = []
+    for other in sorted(ctx.store.all(ProvingFleet), key=_turn):
+        if _tasks(other) & _tasks(fleet):
+            theirs = ctx.memory.readings.get(other.name)
+            if theirs is None and _turn(other) < _turn(fleet):
+                return None
+            if theirs and theirs.snapshot and theirs.snapshot.queue_id == snapshot.queue_id:
+                found.append(other)
+    return found
+
+
+def _tasks(fleet: ProvingFleet) -> set[str]:
+    source = fleet.spec.demand.curio
+    return set(source.tasks or SNARK_TASKS) if source else set()
+
+
+def _desire(
+    ctx: Context,
+    fleet: ProvingFleet,
+    snapshot: CurioSnapshot | None,
+    ready: float,
+    covered: float,
+    sharing: Sequence[ProvingFleet],
+) -> demand.Desire:
+    # Fixed mode has no use for addresses, and a large fleet has many.
+    follows = fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
+    others = [each for each in sharing if each.name != fleet.name]
+    return demand.desire(
         fleet,
         snapshot,
-        ready_proofs_per_hour=total(view.ready),
-        own_addresses=_addresses(ctx, [fleet]),
-        covered_by_other_fleets=sum(
-            each.status.desired_proofs_per_hour or 0
-            for each in others
-            if _turn(each) < _turn(fleet) and not each.deleting
-        ),
+        ready_proofs_per_hour=ready,
+        own_addresses=_addresses(ctx, [fleet] if follows else []),
+        covered_by_other_fleets=covered,
         other_fleets_addresses=_addresses(ctx, others),
-        now=view.now,
+        now=ctx.now(),
     )
-    if source is None:
-        return None, desire
-    # Before the first reading of a new process, the last word stands.
-    return (demand.classify(snapshot, source) if reading else fleet.status.demand), desire
+
+
+def _shown(ctx: Context, fleet: ProvingFleet, read: DemandStatus) -> DemandStatus:
+    """A working queue changes at every poll. Small changes are written every tenth."""
+    shown, at = fleet.status.demand, ctx.memory.demand_shown_at.get(fleet.name)
+    if shown and at and ctx.now() - at < ctx.poll * 10:
+        same = (shown.state, shown.live_provers) == (read.state, read.live_provers)
+        before, now = shown.queued or 0, read.queued or 0
+        if same and abs(now - before) <= max(10, before / 5) and (now or not before):
+            return shown
+    if read != shown:
+        ctx.memory.demand_shown_at[fleet.name] = ctx.now()
+    return read
 
 
 def _turn(fleet: ProvingFleet) -> tuple[bool, str, str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Finding, Verdict
-from provingfleet.api.evidence import Evidence
+from provingfleet.api.evidence import Evidence, SshFault
 from provingfleet.api.grant import State
 from provingfleet.api.instance import Failure, InstanceStatus, LastDiagnosis, VastInstance
 from provingfleet.api.worker import SshTarget
@@ -22,6 +22,7 @@ from provingfleet.policy.observation import Sight
 from provingfleet.policy.verdicts import judge
 
 _PATIENCE = timedelta(seconds=30)
+_TICK = timedelta(milliseconds=10)
 
 
 class Diagnoses:
@@ -44,6 +45,8 @@ class Diagnoses:
             if began - (diagnosis.metadata.creation_timestamp or began) < _PATIENCE:
                 return timedelta(seconds=1)
             return await self._give_up(diagnosis, "StaleView", "No recent listing shows it.")
+        if instance.status.started_at and began <= instance.status.started_at:
+            return _TICK  # It would not count as a look since the last start.
         if fleet := fleet_of(ctx, instance):
             await self._configs.of(fleet)  # Learns the secrets to redact.
         status = judge(await self._gather(instance, sight), self._configs.secrets).but(
@@ -104,18 +107,23 @@ class Diagnoses:
         try:
             host_key, host = await ctx.clients.workers.collect(target)
         except SshError as error:
-            probe = note_fault(ctx, instance, evidence.now, error.fault)
-            since, answered = status.unreachable_since or evidence.now, ctx.memory.ssh_answered_at
-            return replace(
-                evidence,
-                ssh_fault=error.fault,
-                ssh_failures=probe.failures,
-                unreachable_for=ctx.now() - since,
-                peers_answer=answered is not None and answered > since,
-            )
+            return replace(self._silent(instance, evidence, error.fault), ssh_fault=error.fault)
         if host.report or not host.truncated:
             note_answer(ctx, instance, evidence.now, host_key, host.report)
+        else:
+            evidence = self._silent(instance, evidence, SshFault.NO_ANSWER)
         return replace(evidence, host=host)
+
+    def _silent(self, instance: VastInstance, evidence: Evidence, fault: SshFault) -> Evidence:
+        ctx = self._ctx
+        since = instance.status.unreachable_since or evidence.now
+        answered = ctx.memory.ssh_answered_at
+        return replace(
+            evidence,
+            ssh_failures=note_fault(ctx, instance, evidence.now, fault).failures,
+            unreachable_for=ctx.now() - since,
+            peers_answer=answered is not None and answered > since,
+        )
 
 
 def _peers_reach_cluster(instance: VastInstance, peers: list[VastInstance], sight: Sight) -> bool:

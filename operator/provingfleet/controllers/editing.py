@@ -1,54 +1,10 @@
 """The operator's own edits of instances. Like anyone's, they are writes of the spec."""
 
-from datetime import datetime
-from typing import Any
-
-from provingfleet.api.base import CREATED_BY_LABEL, FINALIZER, FLEET_LABEL, Metadata
+from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
-from provingfleet.api.grant import Action, Reason, State
-from provingfleet.api.instance import InstanceSpec, RestartRequest, VastInstance
+from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.controllers.context import Context
-
-
-def new_instance(name: str, spec: InstanceSpec, author: str) -> VastInstance:
-    """It takes none of its fleet's labels, or a GitOps tool would count it as its own and prune."""
-    labels = {FLEET_LABEL: spec.fleet or "", CREATED_BY_LABEL: author}
-    return VastInstance(
-        metadata=Metadata(name=name, labels=labels, finalizers=[FINALIZER]), spec=spec
-    )
-
-
-def edited(
-    spec: InstanceSpec,
-    action: Action,
-    reason: Reason | None,
-    now: datetime,
-    hold_until: datetime | None = None,
-    approved_by: str | None = None,
-) -> InstanceSpec:
-    """The spec that asks for an action. An earlier edit's hold and approval do not carry over."""
-    state = {Action.STOP: State.STOPPED, Action.DESTROY: State.DESTROYED}.get(action)
-    spec = spec.but(
-        state=state or State.RUNNING,
-        reason=reason if state else None,
-        hold_until=hold_until,
-        approved_by=approved_by,
-    )
-    if action in (Action.RESTART, Action.REBOOT):
-        return spec.but(restart=RestartRequest(at=now, reboot=action == Action.REBOOT))
-    return spec
-
-
-def in_fleet(spec: InstanceSpec, fleet: str | None) -> InstanceSpec:
-    """The spec in another fleet, or in none. The operator may not write an Override, so it goes."""
-    if spec.reason == Reason.OVERRIDE:
-        spec = spec.but(reason=None if spec.state == State.RUNNING else Reason.SURPLUS)
-    return spec.but(fleet=fleet)
-
-
-def spec_patch(old: InstanceSpec, new: InstanceSpec) -> dict[str, Any]:
-    before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
-    return {"spec": {name: value for name, value in after.items() if before[name] != value}}
+from provingfleet.policy.specs import spec_patch
 
 
 async def write_spec(ctx: Context, instance: VastInstance, spec: InstanceSpec) -> VastInstance:

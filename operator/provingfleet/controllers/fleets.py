@@ -7,7 +7,7 @@ from provingfleet.api.fleet import FleetStatus, ProvingFleet
 from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.controllers.context import UNTRACKED, Context
-from provingfleet.controllers.editing import edited, new_instance, request_diagnosis, write_spec
+from provingfleet.controllers.editing import request_diagnosis, write_spec
 from provingfleet.controllers.gate import Gate
 from provingfleet.controllers.market import Market
 from provingfleet.controllers.teardown import Teardown
@@ -17,6 +17,7 @@ from provingfleet.policy.conditions import Troubles, report
 from provingfleet.policy.edits import pending_edit
 from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
 from provingfleet.policy.planner.grow import SEARCHING
+from provingfleet.policy.specs import edited, new_instance
 from provingfleet.policy.view import FleetView, Obstacle
 
 _PAST = timedelta(milliseconds=10)

@@ -6,13 +6,14 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.controllers.context import Context
-from provingfleet.controllers.editing import in_fleet, write_spec
+from provingfleet.controllers.editing import write_spec
 from provingfleet.controllers.launcher import Launcher
 from provingfleet.controllers.power import Power
 from provingfleet.controllers.views import NO_FLEET, fleet_of, listing_is_recent, sight_of
 from provingfleet.policy.capacity import was_released, with_totals
 from provingfleet.policy.labels import Label, mirror_name, own_label
 from provingfleet.policy.observation import Sight, observe
+from provingfleet.policy.specs import in_fleet
 from provingfleet.policy.suspicion import drift, suspicion
 
 _AT_REST = timedelta(minutes=10)
@@ -55,7 +56,8 @@ class Lifecycle:
         if fleet or not sight.tracked:
             await self._power.carry_out(instance, fleet or NO_FLEET, sight)
             await self._keep_label(instance, fleet, sight)
-        return _AT_REST if _at_rest(instance.status) else ctx.poll
+        relabelling = sight.rental.id in self._labelled_at
+        return _AT_REST if _at_rest(instance.status) and not relabelling else ctx.poll
 
     def _status(
         self, instance: VastInstance, fleet: ProvingFleet | None, sight: Sight
@@ -89,6 +91,7 @@ class Lifecycle:
         """The label says whose a rental is when the objects are lost, so it follows spec.fleet."""
         ctx, rental = self._ctx, sight.rental
         label = own_label(rental.label, ctx.options.installation)
+        last = self._labelled_at.pop(rental.id, None)
         if fleet:
             wanted = str(Label(ctx.options.installation, fleet.name, instance.name))
             if fleet.spec.suspend or instance.status.granted_state == State.DESTROYED:
@@ -104,12 +107,11 @@ class Lifecycle:
             wanted = ""
         else:
             return
-        last = self._labelled_at.get(rental.id)
-        if rental.label == wanted:
-            self._labelled_at.pop(rental.id, None)
-        elif last is None or sight.listed_at - last > ctx.poll:
-            self._labelled_at[rental.id] = ctx.now()
-            await ctx.vast.set_label(rental.id, wanted)
+        if rental.label != wanted:
+            due = last is None or sight.listed_at - last > ctx.poll
+            self._labelled_at[rental.id] = last if last and not due else ctx.now()
+            if due:
+                await ctx.vast.set_label(rental.id, wanted)
 
     async def _missing(self, instance: VastInstance, vast_id: int) -> timedelta | None:
         """Not in the listing, which may lag or skip a row: gone needs a second word."""

@@ -62,6 +62,8 @@ class Memory:
     """By fleet."""
     readings: dict[str, Reading] = field(default_factory=dict)
     """By fleet."""
+    demand_shown_at: dict[str, datetime] = field(default_factory=dict)
+    """By fleet: when `status.demand` last changed."""
     probes: dict[int, Probe] = field(default_factory=dict)
     """By rental."""
     ssh_answered_at: datetime | None = None

@@ -71,7 +71,7 @@ class Prober:
     async def _attach_key(self, instance: VastInstance, vast_id: int) -> VastInstance:
         """By vast.ai's API: keys that are added by hand vanish, and team keys cannot add any."""
         ctx, last = self._ctx, self._attached_at.get(instance.name)
-        if last and ctx.now() - last < min(_REATTACH_AFTER, ctx.poll * 4):
+        if last and ctx.now() - last < min(_REATTACH_AFTER, ctx.poll * 20):
             return instance
         with suppress(RejectedError, NoSuchRentalError):  # A key that is there may be refused.
             await ctx.vast.attach_ssh_key(vast_id, ctx.clients.ssh_public_key)

@@ -17,12 +17,13 @@ from provingfleet.api.text import one_line
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.controllers.alerts import Alerts
 from provingfleet.controllers.context import UNTRACKED, Context
-from provingfleet.controllers.editing import edited, new_instance, request_diagnosis, spec_patch
+from provingfleet.controllers.editing import request_diagnosis
 from provingfleet.controllers.gate import Gate, no_such_fleet
 from provingfleet.controllers.machines import own_record
 from provingfleet.policy import proposals
 from provingfleet.policy.admission import Refusal
 from provingfleet.policy.edits import pending_edit
+from provingfleet.policy.specs import edited, new_instance, spec_patch
 from provingfleet.policy.view import Obstacle
 
 # Written with the edit, so that a restart can tell that it was made.

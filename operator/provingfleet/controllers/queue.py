@@ -14,6 +14,8 @@ Reconcile = Callable[[str], Awaitable[timedelta | None]]
 """Returns when to run again; None to wait for a wake."""
 
 _FIRST_RETRY, _LAST_RETRY = 0.05, 30.0
+# Two writers that disagree, such as replicas that overlap, would wake each other without end.
+_BURST, _GAP = 50, 0.1
 
 
 class Queue:
@@ -29,6 +31,7 @@ class Queue:
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, int] = {}
         self._began: dict[str, float] = {}
+        self._spent_until: dict[str, float] = {}
 
     def start(self, reconcile: Reconcile) -> None:
         self._reconcile = reconcile
@@ -60,6 +63,9 @@ class Queue:
         loop = asyncio.get_running_loop()
         delay = None
         while key in self._woken:
+            spent = self._spent_until[key] = max(loop.time(), self._spent_until.get(key, 0)) + _GAP
+            if (wait := spent - _BURST * _GAP - loop.time()) > 0:
+                await asyncio.sleep(wait)
             del self._woken[key]
             if timer := self._timers.pop(key, None):
                 timer.cancel()
@@ -73,6 +79,8 @@ class Queue:
         del self._tasks[key]
         if delay is not None:
             self._timers[key] = loop.call_later(delay, self.wake, key)
+        else:
+            del self._spent_until[key]
 
     async def _attempt(self, key: str, reconcile: Reconcile) -> float | None:
         try:

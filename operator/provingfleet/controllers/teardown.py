@@ -7,11 +7,12 @@ from provingfleet.api.fleet_spec import DeletionPolicy
 from provingfleet.api.grant import Action, State
 from provingfleet.api.instance import VastInstance
 from provingfleet.controllers.context import Context
-from provingfleet.controllers.editing import in_fleet, write_spec
+from provingfleet.controllers.editing import write_spec
 from provingfleet.controllers.gate import Gate, no_such_fleet
 from provingfleet.controllers.views import fleet_view
 from provingfleet.policy.capacity import never_rented
 from provingfleet.policy.edits import Edit
+from provingfleet.policy.specs import in_fleet
 
 
 class Teardown:

@@ -52,8 +52,11 @@ def taken_in(ctx: Context, fleet: str, instances: Sequence[VastInstance]) -> boo
     if not unclaimed:
         return True
     sent = {each.name for each in instances if each.status.sent_at and not each.finished}
+    retaining = (home := ctx.store.get(ProvingFleet, fleet)) is not None and home.deleting
     released = {
-        each.vast_id for each in ctx.store.of(VastInstance, UNTRACKED) if was_released(each)
+        each.vast_id
+        for each in ctx.store.of(VastInstance, UNTRACKED)
+        if was_released(each) or (retaining and each.status.orphaned)
     }
     return all(listing.ours[fleet][id_] in sent or id_ in released for id_ in unclaimed)
 

@@ -11,6 +11,7 @@ from provingfleet.policy import alike, ledger, spend
 from provingfleet.policy.capacity import condemned
 from provingfleet.policy.demand import Desire
 from provingfleet.policy.offers import Ranking
+from provingfleet.policy.planner.choice import untaken
 from provingfleet.policy.planner.shrink import spare
 from provingfleet.policy.suspicion import WORKER_CHANGED
 from provingfleet.policy.view import EPSILON, FleetView, total
@@ -43,7 +44,9 @@ def assess(
     status = alike.assess(view, view.fleet.status)
     projected = total(view.counted)
     if ranking:
-        status = status.but(offers=_shortlist(ranking), rejected_offers=dict(ranking.rejected))
+        status = status.but(
+            offers=_shortlist(untaken(view, ranking)), rejected_offers=dict(ranking.rejected)
+        )
     status = status.but(
         ready_proofs_per_hour=int(total(view.ready) + EPSILON),
         projected_proofs_per_hour=int(projected + EPSILON),
@@ -59,10 +62,10 @@ def assess(
     return _with(view, status)
 
 
-def _shortlist(ranking: Ranking) -> list[Quote]:
+def _shortlist(quotes: list[Quote]) -> list[Quote]:
     """The best, and the cheapest by the hour, which tells whether anything fits under a cap."""
-    best = list(ranking.quotes[:_SHORTLIST])
-    cheapest = min(ranking.quotes, key=lambda each: each.dollars_per_hour, default=None)
+    best = quotes[:_SHORTLIST]
+    cheapest = min(quotes, key=lambda each: each.dollars_per_hour, default=None)
     return best if cheapest is None or cheapest in best else [*best, cheapest]
 
 

@@ -16,6 +16,9 @@ _CONTRACT_NOTICE = timedelta(hours=4)
 # How long a started worker may take to answer SSH, or to show up in Curio, before we look.
 _GRACE = timedelta(minutes=2)
 
+# A start that creeps, or goes round in circles, shows progress all the while.
+_USUAL_START = timedelta(hours=3)
+
 WORKER_CHANGED = "WorkerChanged"
 
 
@@ -62,7 +65,9 @@ def _on_host(status: InstanceStatus, sight: Sight) -> str | None:
     if status.ready_at:
         return "NotReady"
     running = report and report.phase == WorkerPhase.RUNNING
-    return "NotRegistered" if running and sight.curio_read_at else None
+    if running and sight.curio_read_at:
+        return "NotRegistered"
+    return "SlowToStart" if sight.now - (status.started_at or sight.now) > _USUAL_START else None
 
 
 def _in_report(report: WorkerReport) -> str | None:

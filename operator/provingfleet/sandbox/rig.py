@@ -23,7 +23,7 @@ _PUBLIC_KEY = "ssh-ed25519 AAAAsandbox"
 
 
 class Replica:
-    """One life of one operator process. `stop` cuts it off at whatever it awaits, as a crash does."""
+    """One life of one operator process. `stop` cuts it off at any await, as a crash does."""
 
     def __init__(self, rig: "Rig") -> None:
         world, cluster = rig.world, rig.cluster

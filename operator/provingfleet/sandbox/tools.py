@@ -34,7 +34,8 @@ _GROUPS = (
     _Group("openssh", ("sshd", "ssh", "ssh-keygen"), ("openssh 10.*",)),
     _Group("shellcheck", ("shellcheck",), ("shellcheck 0.11.*",)),
     _Group("actionlint", ("actionlint",), ("actionlint 1.7.*",)),
-    _Group("prometheus", ("prometheus", "promtool"), ("prometheus >=2.34,<4",)),
+    _Group("prometheus", ("prometheus",), ("prometheus >=2.34,<4",)),
+    _Group("nss_wrapper", ("nss_wrapper.pl",), ("nss_wrapper",)),
 )
 _GROUP_OF = {program: group for group in _GROUPS for program in group.programs}
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm")

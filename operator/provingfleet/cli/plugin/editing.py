@@ -17,6 +17,7 @@ from provingfleet.cli.plugin.session import NO_OPERATOR, Session
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.policy.capacity import never_rented
 from provingfleet.policy.edits import pending_edit
+from provingfleet.policy.specs import edited, in_fleet, spec_patch
 
 Hold = Annotated[
     timedelta | None,
@@ -101,8 +102,6 @@ async def ask_for(
     hold: timedelta | None,
     timeout: timedelta,
 ) -> Answer:
-    from provingfleet.controllers.editing import edited
-
     now = session.now()
     spec = edited(instance.spec, action, reason, now, None if hold is None else now + hold)
     while True:
@@ -117,15 +116,11 @@ async def ask_for(
 
 
 async def write(session: Session, instance: VastInstance, spec: InstanceSpec) -> VastInstance:
-    from provingfleet.controllers.editing import spec_patch
-
     return await session.patch(instance, spec_patch(instance.spec, spec))
 
 
 async def move(session: Session, instance: VastInstance, fleet: str | None) -> None:
     """Into a fleet, or out of any."""
-    from provingfleet.controllers.editing import in_fleet
-
     await write(session, instance, in_fleet(instance.spec, fleet))
 
 

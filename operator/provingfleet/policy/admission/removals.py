@@ -25,7 +25,7 @@ def current_diagnosis(
     seen = status.diagnosis
     if seen is None or seen.vast_id != instance.vast_id or now - seen.observed_at > max_age:
         return None
-    return None if status.started_at and seen.observed_at < status.started_at else seen
+    return None if status.started_at and seen.observed_at <= status.started_at else seen
 
 
 def diagnosis_required(view: FleetView, instance: VastInstance) -> Refusal | None:

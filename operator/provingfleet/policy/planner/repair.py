@@ -25,11 +25,18 @@ def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
         if not condemned(status) or seen is None or status.granted_state != State.RUNNING:
             continue
         # After a repair or a change, only a new look can say that it is still broken.
-        changes = (status.started_at, status.suspicion_changed_at)
-        if any(time and seen.observed_at < time for time in changes):
+        changed = status.suspicion_changed_at
+        if _repairing(status) or (changed and seen.observed_at < changed):
             continue
         action = _ACTIONS[next_rung(status, view.now)]
         yield removal(view, each, action, Reason.UNHEALTHY, f"{seen.verdict}: {seen.cause}")
+
+
+def _repairing(status: InstanceStatus) -> bool:
+    grant, seen = status.grant, status.diagnosis
+    if grant and grant.action in (Action.RESTART, Action.REBOOT) and grant.done_at is None:
+        return True
+    return bool(seen and status.started_at and seen.observed_at <= status.started_at)
 
 
 def next_rung(status: InstanceStatus, now: datetime) -> Remedy:
@@ -50,8 +57,7 @@ def under_repair(view: FleetView) -> list[float]:
         if condemned(status := each.status)
         and status.repair
         and view.now - status.repair.at < _REPAIR_TIME
-        and status.diagnosis
-        and status.diagnosis.observed_at <= status.repair.at
+        and _repairing(status)
     ]
 
 
