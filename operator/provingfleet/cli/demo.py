@@ -12,7 +12,7 @@ from provingfleet.cli import output
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.sandbox.processes import SandboxError
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
 
 def command(

@@ -114,7 +114,7 @@ def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
     for fleet in scene.fleets:
         name, target, ready, projected, demand, queue, _, status = _fleet(fleet)
         line = f"{status}, {ready} of {target} proofs/h ready, {projected} projected"
-        gist = line, demand, isinstance(queue, int) and queue // 10
+        gist = line, demand, isinstance(queue, int) and queue // 25
         work = "" if queue is None else f", {demand}, {queue} queued"
         yield f"fleet {name}", gist, line + work
     for instance in scene.instances:

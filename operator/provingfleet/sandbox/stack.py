@@ -25,7 +25,7 @@ from provingfleet.sandbox.vast import Market, SimulatedRental, Timing, serve
 from provingfleet.sandbox.workers import serve_ssh
 from provingfleet.sandbox.world import Nature, World, usual
 
-_CURIO_SPEED = 20
+_CURIO_SPEED = 60
 _ENTRY = "from provingfleet.cli.main import app; app(prog_name='provingfleet')"
 # All that a process inherits, so that no key or address of the user's can reach it.
 _INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "TMPDIR")

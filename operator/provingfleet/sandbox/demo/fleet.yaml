@@ -24,7 +24,7 @@ spec:
       heartbeatTimeout: 3s
       claimInterval: 2s
   disruption:
-    diagnosisMaxAge: 2m
+    diagnosisMaxAge: 1m
     drainTimeout: 1m
   advisor:
     mode: Apply

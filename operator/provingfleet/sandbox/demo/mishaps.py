@@ -13,6 +13,7 @@ from provingfleet.sandbox.world import World
 # If most failed in one way, the operator would suspect the image and go one canary at a time.
 _FAULTS = (Fault.OUT_OF_MEMORY, Fault.DISK_FULL, Fault.GPU_LOST)
 _FULL_FOR = timedelta(seconds=15)
+_CALM_SECONDS = 6
 _PATIENCE_SECONDS = 30
 
 
@@ -27,12 +28,8 @@ class Mishaps:
         self._struck: set[int] = set()
 
     async def break_one(self) -> None:
-        """Once, when a fleet is first at capacity."""
-        await _until(
-            lambda: (
-                self._sound() and any(each.status.holds("AtCapacity") for each in self._fleets())
-            )
-        )
+        """Once, soon after a fleet is first at capacity."""
+        await _until(lambda: any(each.status.holds("AtCapacity") for each in self._fleets()))
         await asyncio.sleep(_CALM_SECONDS)
         await _until(self._sound)
         vast_id = self._sound()[-1]

@@ -25,7 +25,7 @@ from provingfleet.sandbox.vast import demo_market
 
 FLEET = Path(__file__).with_name("fleet.yaml")
 
-_BATCH = 60
+_BATCH = 150
 _IDLE_SECONDS = 5
 _ADVISOR_VALUES = {"advisor": {"enabled": True, "model": llm.MODEL}}
 _FOR_THE_MODEL = ("OPENAI_", "PROVINGFLEET_MODEL", "PROVINGFLEET_ADVISOR_", "SSL_CERT_")
