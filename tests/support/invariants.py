@@ -5,7 +5,7 @@ Nothing here uses the policy that it checks. Numbers are those of docs/testing.m
 
 import json
 from collections import Counter, defaultdict
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
@@ -15,6 +15,8 @@ from provingfleet.api.kinds import KINDS
 # From a grant to its call: a launch is sent within 10 minutes or not at all.
 _IN_FLIGHT = timedelta(minutes=11)
 _CENT = 0.01
+_NEVER = datetime.min.replace(tzinfo=UTC)
+_BY_THE_LISTING = ("Surplus", "Replaced", "Inactive")
 
 
 class _Journal(list):
@@ -32,11 +34,15 @@ class Auditor:
         self.rig, self.vast, self.now = rig, rig.world.vast, rig.world.clock.now
         self.secrets = [rig.api_key, *secrets]
         self.breaches = []
+        self.blind_since = None
+        """Set it while every listing fails."""
         self._prefix = f"provingfleet/{rig.options.installation}/"
         self._specs = defaultdict(list)
         self._looks = defaultdict(list)
         self._launches = defaultdict(dict)
         self._granted = {}
+        self._desired = {}
+        self._halted_at = {}
         self._asked = set()
         self._claimed = set()
         self.vast.journal = self.vast._rentals.journal = _Journal(self.vast.journal, self._called)
@@ -49,11 +55,15 @@ class Auditor:
         prefix = f"{self._prefix}{fleet}/"
         return [r for r in self.vast.rentals.values() if (r.label or "").startswith(prefix)]
 
+    def conclude(self):
+        """All breaches, with those that can be told only at the end."""
+        self.nothing_leaked()
+        if self.rig.crashes:
+            self.breaches.append("a reconcile raised: see the log")
+        return self.breaches
+
     def check(self):
-        """What can be told only at the end. Raises if anything was breached."""
-        self._nothing_leaked()
-        assert not self.breaches, "\n".join(self.breaches[:10])
-        assert self.rig.crashes == 0, "a reconcile raised: see the log"
+        assert not self.conclude(), "\n".join(self.breaches[:10])
 
     def all_mirrored(self):
         shown = Counter(
@@ -69,6 +79,7 @@ class Auditor:
             if not history or history[-1][1] != obj.spec:
                 history.append((self.now(), obj.spec))
             for grant in obj.status.grants:
+                self._sighted(grant)
                 if grant.action == "Launch":
                     self._launches[obj.name][grant.instance] = grant
             self._desired_is_frozen(obj)
@@ -76,12 +87,20 @@ class Auditor:
             self._instance(what, obj)
         if isinstance(obj, Diagnosis) and obj.status.verdict:
             self._looks[obj.status.vast_id].append(obj.status)
+            self._search("a Diagnosis", obj.to_json())
+
+    def _sighted(self, grant):
+        judged = grant.action in ("Launch", "Resume") or grant.reason in _BY_THE_LISTING
+        if judged and self.blind_since and grant.at - self.blind_since > self.rig.options.poll * 6:
+            self.breach(4, f"{grant.instance} got {grant.action} with no recent listing")
 
     def _desired_is_frozen(self, fleet):
         status = fleet.status
         now = status.desired_proofs_per_hour, status.observed_generation, fleet.halt
-        before = self._granted.get(fleet.metadata.uid)
-        self._granted[fleet.metadata.uid] = now
+        before = self._desired.get(fleet.metadata.uid)
+        self._desired[fleet.metadata.uid] = now
+        if fleet.halt or (before and before[2]):
+            self._halted_at[fleet.name] = self.now()
         unknown = status.demand and status.demand.state == "Unknown"
         ceiling = 0 if fleet.halt else fleet.spec.target_proofs_per_hour
         if unknown and before and before[0] and now[0] < min(before[0], ceiling):
@@ -93,7 +112,8 @@ class Auditor:
         vast_id, status = instance.vast_id, instance.status
         if vast_id is None:
             return
-        if instance.spec.fleet or instance.spec.state != "Running":
+        adopted = instance.spec.fleet and instance.metadata.generation > 1
+        if adopted or instance.spec.state != "Running":
             self._claimed.add(vast_id)
         if status.diagnosis:
             self._looks[status.diagnosis.vast_id].append(status.diagnosis)
@@ -125,10 +145,34 @@ class Auditor:
             look.verdict in ("Healthy", "Starting") or look.cluster_side for look in looks
         ):
             self.breach(6, f"{instance.name} went as Unhealthy, and was not")
+        elif fleet and grant.reason in ("Surplus", "Replaced"):
+            self._not_needed(fleet, instance)
+
+    def _not_needed(self, fleet, instance):
+        """By what the others have given of late, since a death takes time to be seen."""
+        specs = self._recent_specs(fleet.name)
+        fixed = all(spec.scaling.mode == "Fixed" for spec in specs)
+        if instance.vast_id not in self.rig.world.proving or instance.status.drift or not fixed:
+            return
+        rest = sum(
+            self.rig.world.natures[each.id].proofs_per_hour
+            for each in self.vast.all_rentals.values()
+            if each.id != instance.vast_id
+            and each.id in self.rig.world.natures
+            and self.now() - (each.destroyed_at or self.now()) < timedelta(hours=1)
+        )
+        needed = min(spec.target_proofs_per_hour for spec in specs)
+        halted = fleet.halt or self.now() - self._halted_at.get(fleet.name, _NEVER) < _IN_FLIGHT
+        if rest < needed * 0.8 and not halted:
+            self.breach(
+                6, f"{instance.name} went as {instance.status.grant.reason}, and was needed"
+            )
 
     def _called(self, entry):
         rental = self.vast.all_rentals[entry.vast_id]
-        ours = (rental.label or "").startswith(self._prefix) or not rental.foreign
+        ours = not rental.foreign or (
+            entry.action != "label" and (rental.label or "").startswith(self._prefix)
+        )
         reaped = self.rig.options.reap_untracked and not rental.up
         if not (ours or reaped or entry.vast_id in self._claimed):
             self.breach(3, f"{entry.action} of foreign rental {entry.vast_id}")
@@ -178,7 +222,7 @@ class Auditor:
             if self.now() - end <= _IN_FLIGHT
         ]
 
-    def _nothing_leaked(self):
+    def nothing_leaked(self):
         rig = self.rig
         places = {
             "an object": [obj.to_json() for kind in KINDS for obj in rig.stored.all(kind)],
@@ -187,6 +231,9 @@ class Auditor:
             "a rental": [[r.env, r.onstart, r.label] for r in self.vast.all_rentals.values()],
         }
         for place, content in places.items():
-            text = json.dumps(content)
-            if any(secret in text for secret in self.secrets):
-                self.breach(7, f"a secret is in {place}")
+            self._search(place, content)
+
+    def _search(self, place, content):
+        text = json.dumps(content)
+        if any(secret in text for secret in self.secrets):
+            self.breach(7, f"a secret is in {place}")

@@ -9,6 +9,7 @@ from provingfleet.api.base import Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.kinds import KINDS
 from provingfleet.api.units import parse_duration
 from provingfleet.clients.cluster import ConflictError, RefusedError
 from provingfleet.controllers.context import Options
@@ -53,6 +54,8 @@ class Scene(Rig):
         self.now = self.world.clock.now
         self.cluster.secrets["curio"] = {"dsn": DSN}
         self.auditor = Auditor(self, ["dsn-password-1234"])
+        self.audited = True
+        """Whether leaving it raises on a breach."""
         self._leaks = _Leaks(self.auditor)
 
     async def __aenter__(self):
@@ -62,10 +65,13 @@ class Scene(Rig):
     async def __aexit__(self, kind, *_):
         await super().__aexit__()
         logging.getLogger("provingfleet").removeHandler(self._leaks)
-        if kind is None:
-            self.auditor.check()
-        else:
+        if kind and self.audited:
             print(self.story())
+        elif self.audited:
+            self.auditor.check()
+
+    def objects(self):
+        return {each.metadata.uid for kind in KINDS for each in self.stored.all(kind)}
 
     def story(self, last=60):
         return "\n".join(
@@ -124,7 +130,7 @@ class Scene(Rig):
     async def edit(self, obj, metadata=(), **spec):
         """As kubectl patch does it, whatever the version."""
         while True:
-            latest = self.stored.get(type(obj), obj.name)
+            latest = self.stored.get(type(obj), obj.name) or obj
             try:
                 return await self.cluster.patch(latest, {"metadata": dict(metadata), "spec": spec})
             except ConflictError:

@@ -109,7 +109,10 @@ class Status(Model):
     """Conditions, as kstatus reads them."""
 
     def condition(self, name: str) -> Condition | None:
-        return next((each for each in self.conditions if each.type == name), None)
+        for each in self.conditions:
+            if each.type == name:
+                return each
+        return None
 
     def holds(self, name: str) -> bool:
         found = self.condition(name)

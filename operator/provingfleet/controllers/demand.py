@@ -52,7 +52,10 @@ class Demand:
                 before = last.provers.get(address) if last else None
                 if flipped or _gist(before) != _gist(reading.provers.get(address)):
                     ctx.queues.instances.wake(each.name)
-        ctx.queues.fleets.wake(name)
+        follows = fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
+        news = flipped or follows or (last and last.trouble != reading.trouble)
+        if news or _is_news(ctx, fleet, reading.demand):
+            ctx.queues.fleets.wake(name)
         return ctx.poll
 
     async def aclose(self) -> None:
@@ -71,7 +74,7 @@ class Demand:
             return Reading(began, curio, trouble=Obstacle(error.reason, str(error)))
         # Of two rows with one address, the live one counts.
         provers = {each.address: each for each in sorted(snapshot.provers, key=lambda p: p.live)}
-        return Reading(began, curio, snapshot, provers)
+        return Reading(began, curio, snapshot, provers, demand.classify(snapshot, source))
 
     async def _connect(self, fleet: ProvingFleet, source: CurioSource) -> Curio:
         clients, known = self._ctx.clients, self._connections.get(fleet.name)
@@ -120,7 +123,10 @@ def demand_of(ctx: Context, view: FleetView) -> tuple[DemandStatus | None, deman
             ready = other.status.ready_proofs_per_hour
             covered += _desire(ctx, other, snapshot, ready, covered, sharing or ()).proofs_per_hour
     desire = _desire(ctx, fleet, snapshot, total(view.ready), covered, sharing or ())
-    return source and _shown(ctx, fleet, demand.classify(snapshot, source)), desire
+    if reading and _is_news(ctx, fleet, reading.demand):
+        ctx.memory.demand_shown_at[fleet.name] = view.now
+        return reading.demand, desire
+    return status.demand if source else None, desire
 
 
 def _sharing(
@@ -165,17 +171,14 @@ def _desire(
     )
 
 
-def _shown(ctx: Context, fleet: ProvingFleet, read: DemandStatus) -> DemandStatus:
+def _is_news(ctx: Context, fleet: ProvingFleet, read: DemandStatus) -> bool:
     """A working queue changes at every poll. Small changes are written every tenth."""
     shown, at = fleet.status.demand, ctx.memory.demand_shown_at.get(fleet.name)
-    if shown and at and ctx.now() - at < ctx.poll * 10:
-        same = (shown.state, shown.live_provers) == (read.state, read.live_provers)
-        before, now = shown.queued or 0, read.queued or 0
-        if same and abs(now - before) <= max(10, before / 5) and (now or not before):
-            return shown
-    if read != shown:
-        ctx.memory.demand_shown_at[fleet.name] = ctx.now()
-    return read
+    if shown is None or at is None or ctx.now() - at >= ctx.poll * 10:
+        return read != shown
+    if (shown.state, shown.live_provers) != (read.state, read.live_provers):
+        return True
+    return abs((read.queued or 0) - (shown.queued or 0)) > max(10, (shown.queued or 0) / 5)
 
 
 def _turn(fleet: ProvingFleet) -> tuple[bool, str, str]:

@@ -50,13 +50,13 @@ class Fleets:
             # Stored first, since the webhook judges the planner's edit by this status.
             fleet = await self._report(view, planned.obstacle)
             await self._tidy(view)
-            return await self._follow(fleet, planned) or self._next_look(view)
+            return await self._follow(fleet, planned) or self._next_look(view, planned)
 
     async def _untracked(self) -> timedelta:
         view = await self._gate.run(UNTRACKED)
         await self._tidy(view)
         planned = plan_reaping(view) if self._ctx.options.reap_untracked else Plan()
-        return await self._follow(view.fleet, planned) or self._ctx.poll * 2
+        return await self._follow(view.fleet, planned) or self._next_look(view, planned)
 
     async def _report(self, view: FleetView, obstacle: Obstacle | None) -> ProvingFleet:
         ctx, fleet = self._ctx, view.fleet
@@ -142,11 +142,24 @@ class Fleets:
         about = instance if fleet.name == UNTRACKED else fleet
         await ctx.announce(about, edit.action, f"{instance.name}: {step.why}.")
 
-    def _next_look(self, view: FleetView) -> timedelta:
+    def _next_look(self, view: FleetView, planned: Plan) -> timedelta:
         status = view.fleet.status
         times = (status.next_launch_at, status.scale_in_at)
         soon = [time - view.now + _PAST for time in times if time and time > view.now]
-        return min([self._ctx.poll, *soon])
+        calm = planned == Plan() and self._ctx.memory.listing_trouble is None and _calm(view)
+        return min([self._ctx.poll * (10 if calm else 1), *soon])
+
+
+def _calm(view: FleetView) -> bool:
+    """Nothing is about to fall due but by a change, which wakes the fleet."""
+    return view.fresh and not any(
+        each.status.suspicion
+        or each.status.drift
+        or each.status.inactive_since
+        or pending_edit(each)
+        for each in view.instances
+        if not each.finished
+    )
 
 
 def _ours_to_drop(instance: VastInstance) -> bool:

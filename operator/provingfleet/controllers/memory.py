@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from provingfleet.api.curio import CurioSnapshot, Prover
+from provingfleet.api.fleet import DemandState, DemandStatus
 from provingfleet.api.vast import Account, Rental
 from provingfleet.clients.curio import Curio
 from provingfleet.policy.observation import Probe
@@ -40,6 +41,7 @@ class Reading:
     snapshot: CurioSnapshot | None = None
     provers: Mapping[str, Prover] = field(default_factory=dict)
     """By address."""
+    demand: DemandStatus = field(default_factory=lambda: DemandStatus(state=DemandState.UNKNOWN))
     trouble: Obstacle | None = None
 
 

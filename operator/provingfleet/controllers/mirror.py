@@ -68,7 +68,7 @@ async def _take_in(ctx: Context, began: datetime, rentals: Iterable[Rental]) -> 
         if instance.finished:
             continue
         rental = unclaimed.pop(instance.vast_id or 0, None)
-        if rental is None or last is None or rental != last.rentals.get(rental.id):
+        if rental is None or last is None or _differs(rental, last.rentals.get(rental.id)):
             ctx.queues.instances.wake(instance.name)
     for vast_id in memory.probes.keys() - listing.rentals.keys():
         del memory.probes[vast_id]
@@ -88,11 +88,15 @@ def _index(
     ours: dict[str, dict[int, str]] = defaultdict(dict)
     for rental in by_id.values():
         old = last.rentals.get(rental.id) if last else None
-        same = old and _state(old) == _state(rental)
+        same = old is rental or (old and _state(old) == _state(rental))
         since[rental.id] = last.unchanged_since[rental.id] if last and same else began
         if label := own_label(rental.label, ctx.options.installation):
             ours[label.fleet][rental.id] = label.instance
     return Listing(began, ctx.now(), by_id, since, dict(ours))
+
+
+def _differs(rental: Rental, old: Rental | None) -> bool:
+    return rental is not old and rental != old
 
 
 def _state(rental: Rental) -> tuple[str | None, str]:

@@ -62,7 +62,8 @@ class Prober:
             target = SshTarget(rental.ssh, instance.status.host_key)
             await self._configure(instance, fleet, target, contact.report)
         working = contact.report and contact.report.phase == WorkerPhase.RUNNING
-        if not working or instance.status.suspicion:
+        unregistered = sight.source and instance.status.phase != Phase.READY
+        if not working or unregistered or instance.status.suspicion:
             return ctx.poll
         spread = timedelta(seconds=len(ctx.memory.probes) * _SECONDS_A_RENTAL)
         # Curio's heartbeats tell sooner of a worker that stops, where they are read.

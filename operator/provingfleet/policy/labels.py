@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from provingfleet.api.base import NAME_PATTERN
 
@@ -21,6 +22,7 @@ class Label:
         return f"{_PREFIX}/{self.installation}/{self.fleet}/{self.instance}"
 
 
+@lru_cache(maxsize=16_384)  # Each poll brings the same labels.
 def parse_label(text: str | None) -> Label | None:
     """The label, if some installation could have written it."""
     prefix, *names = (text or "").split("/", 4)

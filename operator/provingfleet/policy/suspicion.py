@@ -65,7 +65,8 @@ def _on_host(status: InstanceStatus, sight: Sight) -> str | None:
     if status.ready_at:
         return "NotReady"
     running = report and report.phase == WorkerPhase.RUNNING
-    if running and sight.curio_read_at:
+    waited = timedelta(seconds=report.seconds_since_progress if report else 0)
+    if running and sight.curio_read_at and waited > _GRACE:
         return "NotRegistered"
     return "SlowToStart" if sight.now - (status.started_at or sight.now) > _USUAL_START else None
 

@@ -105,9 +105,11 @@ class Rig:
         self.replicas.append(Replica(self))
         return self.replicas[-1]
 
-    async def stop(self) -> None:
-        self._crashes, replicas, self.replicas = self.crashes, self.replicas, []
-        for each in replicas:
+    async def stop(self, *replicas: Replica) -> None:
+        """Stop these, or all."""
+        for each in replicas or tuple(self.replicas):
+            self.replicas.remove(each)
+            self._crashes += sum(queue.crashes for queue in each.manager.ctx.queues.all())
             await each.stop()
 
     async def restart(self) -> None:

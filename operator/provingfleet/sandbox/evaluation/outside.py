@@ -3,18 +3,22 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from provingfleet.api.base import KeyReference
 from provingfleet.api.curio import POREP, CurioSnapshot, Prover, Work
 from provingfleet.api.evidence import HostEvidence, SshFault
+from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.instance import Phase
 from provingfleet.api.vast import Endpoint, Offer, OfferQuery, Rental
 from provingfleet.api.worker import SshTarget, curio_address, curio_name
 from provingfleet.clients.ssh import SshError
 from provingfleet.controllers.memory import Listing, Reading
+from provingfleet.policy.demand import classify
 from provingfleet.policy.view import Obstacle
 from provingfleet.sandbox.evaluation.case import BEST_OFFER, FIRST_MACHINE, Case
 from provingfleet.sandbox.evaluation.hosts import Host
 
 _FIRST_RENTAL = 5000
+_SOURCE = CurioSource(dsn_secret_ref=KeyReference(name="curio", key="dsn"))
 _UNREAD = Obstacle("Unreachable", "Curio's database cannot be reached.")
 
 
@@ -66,7 +70,8 @@ class Outside:
         running = sum(each.running for each in provers)
         work = Work(queued=queued, running=running, oldest_wait_seconds=queued * 15)
         snapshot = CurioSnapshot(queue_id="evaluation", provers=provers, work={POREP: work})
-        return Reading(self._now, None, snapshot, {each.address: each for each in provers})
+        by_address = {each.address: each for each in provers}
+        return Reading(self._now, None, snapshot, by_address, classify(snapshot, _SOURCE))
 
     def _rental(self, index: int, host: Host) -> Rental:
         return Rental(

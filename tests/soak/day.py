@@ -1,0 +1,120 @@
+"""One seed: half a day of faults, half a day to recover alone, and then the fleet is deleted."""
+
+import asyncio
+from datetime import timedelta
+from random import Random
+
+from provingfleet.api.fleet import HALT_ANNOTATION
+from provingfleet.sandbox.vast import Timing, make_offer
+from provingfleet.sandbox.virtual_time import run_virtual
+from provingfleet.sandbox.world import BROKEN_IMAGE
+from tests.soak.mischief import IMAGE, Mischief, limits, scaling
+from tests.support.fleets import CURIO, plain_market
+from tests.support.rig import Scene
+
+PASSWORD = "correct-horse-battery"
+_FAULTS_END = timedelta(hours=12)
+_DAY = timedelta(hours=24)
+_MEAN_GAP_SECONDS = 15 * 60
+_CAPS = ("SpendLimit", "InstanceLimit")
+_QUIET_WRITES = 12
+
+
+def soak(seed, tell=lambda story: None):
+    """The breaches of one day. `tell` is given all that happened."""
+
+    async def main():
+        chance = Random(seed)
+        # Most of a day's CPU goes to polls that find nothing, so most seeds poll less often.
+        poll = timedelta(seconds=chance.choices((30, 60, 120), (1, 2, 7))[0])
+        market, timing = plain_market(60), Timing(reply=0.3)
+        scene = Scene(market, seed=seed, options={"poll": poll}, timing=timing)
+        scene.audited = False
+        async with scene:
+            mischief = Mischief(scene, chance)
+            try:
+                await _day(scene, mischief, chance)
+            finally:
+                tell("\n".join(sorted([*scene.story(10_000).splitlines(), *mischief.log])))
+        return scene.auditor.conclude()
+
+    return run_virtual(main())
+
+
+async def _day(scene, mischief, chance):
+    began = scene.now()
+    scene.cluster.secrets["worker"] = {"CURIO_DB_PASSWORD": PASSWORD, "LICENCE": PASSWORD[::-1]}
+    scene.auditor.secrets += [PASSWORD, PASSWORD[::-1]]
+    for offer_id in chance.sample(range(1, 20), 2):
+        scene.vast.never_boot(make_offer(offer_id).machine_id)
+    await scene.apply(
+        chance.choice((45, 130, 180)),
+        limits=limits(chance),
+        scaling=scaling(chance),
+        worker={"envFrom": [{"secretRef": {"name": "worker"}}]},
+        demand=CURIO,
+        advisor={"mode": "Apply"},
+    )
+    while scene.now() - began < _FAULTS_END:
+        await asyncio.sleep(chance.expovariate(1 / _MEAN_GAP_SECONDS))
+        mischief.strike()
+    await mischief.end()
+    # Git takes back what it broke. No person touches an instance from here on.
+    image = scene.fleet.spec.worker.image.replace(BROKEN_IMAGE, IMAGE)
+    mark = {"annotations": {HALT_ANNOTATION: None}}
+    await scene.edit(scene.fleet, mark, suspend=False, worker={"image": image})
+    await asyncio.sleep((began + _DAY - scene.now()).total_seconds())
+    await _recovered(scene)
+    await _quiet(scene)
+    await _torn_down(scene)
+
+
+async def _recovered(scene):
+    def out():
+        status = scene.fleet.status
+        giving = sum(
+            scene.world.natures[each.id].proofs_per_hour
+            for each in scene.auditor.rentals_of("mainnet")
+            if each.id in scene.world.proving and not scene.curio.is_zombie(each.id)
+        )
+        at_cap = scene.reason() in _CAPS and giving >= status.projected_proofs_per_hour > 0
+        no_room = scene.reason() in _CAPS and not status.instances
+        return giving >= status.desired_proofs_per_hour or at_cap or no_room
+
+    # A daily cap frees money at midnight, and what that rents needs time to start.
+    if not await _within(scene, out, "3h"):
+        scene.auditor.breach(9, f"it is still {scene.reason('AtCapacity')}")
+    scene.auditor.all_mirrored()
+
+
+async def _quiet(scene):
+    """An hour in which nothing happens to a rental or the queue has next to no writes."""
+    writes, calls = scene.cluster.writes, len(scene.vast.journal)
+
+    def still():
+        settled = all(each.status.phase in ("Ready", "Stopped") for each in scene.instances)
+        troubled = any(each.status.suspicion for each in scene.instances)
+        return settled and not troubled and scene.fleet.status.demand.state == "Idle"
+
+    was_still, kept = still(), scene.objects()
+    await scene.run("1h")
+    pruned = len(kept - scene.objects())
+    made = scene.cluster.writes - writes - pruned
+    if was_still and still() and len(scene.vast.journal) == calls and made > _QUIET_WRITES:
+        scene.auditor.breach(8, f"{made} writes in a settled hour")
+
+
+async def _torn_down(scene):
+    await scene.cluster.delete(scene.fleet)
+    if not await _within(scene, lambda: scene.fleet is None, "90m"):
+        scene.auditor.breach(9, "the deleted fleet is still there")
+    elif left := [each.id for each in scene.vast.rentals.values() if not each.foreign]:
+        scene.auditor.breach(2, f"rentals {left} outlived their fleet")
+
+
+async def _within(scene, check, span):
+    try:
+        await scene.until(check, span, step=60)
+    except AssertionError:
+        return False
+    return True

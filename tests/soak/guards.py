@@ -1,0 +1,110 @@
+"""Each guard, how to switch it off, and the invariant whose check must then fail."""
+
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from unittest.mock import patch
+
+from provingfleet.clients.vast import UnavailableError, UnclearError, VastClient, VastError
+from provingfleet.controllers import diagnosis, views
+from provingfleet.controllers.store import Store
+from provingfleet.policy import admission, demand, labels
+from provingfleet.policy.admission import launches, removals
+from provingfleet.policy.planner import repair, steps
+
+_create, _list = VastClient.create, VastClient.list_rentals
+_desire, _judge = demand.desire, diagnosis.judge
+
+
+def _allow(*_):
+    return None
+
+
+async def _resend(self, request, before_send):
+    async def nothing():
+        pass
+
+    try:
+        return await _create(self, request, before_send)
+    except UnclearError:
+        return await _create(self, request, nothing)
+
+
+async def _unclear_is_nothing(self, request, before_send):
+    try:
+        return await _create(self, request, before_send)
+    except UnclearError as error:
+        raise UnavailableError(str(error)) from None
+
+
+async def _error_is_empty(self, label=None):
+    try:
+        return await _list(self, label)
+    except VastError:
+        return []
+
+
+async def _not_there(self, vast_id):
+    return None
+
+
+def _unknown_is_zero(fleet, snapshot, **rest):
+    found = _desire(fleet, snapshot, **rest)
+    return found if snapshot else replace(found, proofs_per_hour=0)
+
+
+async def _always_write(self, obj, status):
+    return await self._write(obj, self.cluster.write_status(obj, status))
+
+
+def _any_installation(text, installation):
+    return labels.parse_label(text)
+
+
+GUARDS = {
+    "a create is never sent again": (1, [(VastClient, "create", _resend)]),
+    "a failed listing is not an empty one": (
+        2,
+        [(VastClient, "list_rentals", _error_is_empty), (VastClient, "show", _not_there)],
+    ),
+    "a rental with no object is adopted": (
+        2,
+        [
+            (VastClient, "create", _unclear_is_nothing),
+            ("provingfleet.controllers.mirror", "_give_object", lambda *_: _not_there(0, 0)),
+        ],
+    ),
+    "a label names its installation": (
+        3,
+        [
+            ("provingfleet.controllers.mirror", "own_label", _any_installation),
+            ("provingfleet.controllers.lifecycle", "own_label", _any_installation),
+        ],
+    ),
+    "StaleView": (4, [(views, "taken_in", lambda *_: True)]),
+    "unknown demand is not zero": (4, [(demand, "desire", _unknown_is_zero)]),
+    "RateLimited": (5, [(launches, "_rate_limited", _allow)]),
+    "SpendLimit": (5, [("provingfleet.policy.spend.Room", "cap_passed", _allow)]),
+    "InstanceLimit": (5, [(launches, "_instance_limit", _allow)]),
+    "DiagnosisRequired": (
+        6,
+        [(admission, "diagnosis_required", _allow), (steps, "diagnosis_required", _allow)],
+    ),
+    "NotUnhealthy": (6, [(removals, "_not_unhealthy", _allow)]),
+    "StillNeeded": (6, [(removals, "_still_needed", _allow)]),
+    "redaction": (7, [(diagnosis, "judge", lambda evidence, _: _judge(evidence, ()))]),
+    "status is written only on change": (8, [(Store, "set_status", _always_write)]),
+    "repair": (9, [(repair, "repairs", lambda view: iter(()))]),
+}
+
+
+@contextmanager
+def switched_off(guard):
+    with ExitStack() as stack:
+        for owner, name, stand_in in GUARDS[guard][1]:
+            by_name = isinstance(owner, str)
+            stack.enter_context(
+                patch(f"{owner}.{name}", stand_in)
+                if by_name
+                else patch.object(owner, name, stand_in)
+            )
+        yield
