@@ -26,7 +26,7 @@ def soak(seed, tell=lambda story: None):
     async def main():
         chance = Random(seed)
         # Most of a day's CPU goes to polls that find nothing, so most seeds poll less often.
-        poll = timedelta(seconds=chance.choices((30, 60, 120), (1, 2, 7))[0])
+        poll = timedelta(seconds=chance.choices((30, 120), (1, 19))[0])
         market, timing = plain_market(60), Timing(reply=0.3)
         scene = Scene(market, seed=seed, options={"poll": poll}, timing=timing)
         scene.audited = False
@@ -71,15 +71,17 @@ async def _day(scene, mischief, chance):
 
 async def _recovered(scene):
     def out():
-        status = scene.fleet.status
-        giving = sum(
-            scene.world.natures[each.id].proofs_per_hour
-            for each in scene.auditor.rentals_of("mainnet")
+        rentals = scene.auditor.rentals_of("mainnet")
+        proving = [
+            each.id
+            for each in rentals
             if each.id in scene.world.proving and not scene.curio.is_zombie(each.id)
-        )
-        at_cap = scene.reason() in _CAPS and giving >= status.projected_proofs_per_hour > 0
-        no_room = scene.reason() in _CAPS and not status.instances
-        return giving >= status.desired_proofs_per_hour or at_cap or no_room
+        ]
+        giving = sum(scene.world.natures[each].proofs_per_hour for each in proving)
+        # A cap is an excuse only if no dead machine takes up room under it.
+        dead = any(each.next_state == "running" and each.id not in proving for each in rentals)
+        at_cap = scene.reason() in _CAPS and not dead
+        return giving >= scene.fleet.status.desired_proofs_per_hour or at_cap
 
     # A daily cap frees money at midnight, and what that rents needs time to start.
     if not await _within(scene, out, "3h"):

@@ -26,7 +26,7 @@ async def _resend(self, request, before_send):
     try:
         return await _create(self, request, before_send)
     except UnclearError:
-        return await _create(self, request, nothing)
+        return await _create(self, replace(request, offer_id=request.offer_id + 20), nothing)
 
 
 async def _unclear_is_nothing(self, request, before_send):
@@ -62,7 +62,7 @@ def _any_installation(text, installation):
 
 GUARDS = {
     "a create is never sent again": (1, [(VastClient, "create", _resend)]),
-    "a failed listing is not an empty one": (
+    "a failed lookup is not an absence": (
         2,
         [(VastClient, "list_rentals", _error_is_empty), (VastClient, "show", _not_there)],
     ),

@@ -192,7 +192,7 @@ class Mischief:
             self.scene.start()
             with suppress(ClusterError):
                 await self.new_target()
-            await self._wait(0.5)
+            await self._wait(0.2)
             await self.scene.stop(old)
 
     # People, Git and the advisor

@@ -1,7 +1,7 @@
 """Sending each alert once, and a word when it is over. What was sent is kept in status."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from provingfleet.api.base import Resource
 from provingfleet.api.fleet import ProvingFleet
@@ -21,6 +21,7 @@ class Alerts:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._outbox: list[str] = []
+        self._absent_since: dict[str | None, dict[str, datetime]] = {}
 
     async def tell(self, obj: Resource, name: str, message: str, *, over: bool = False) -> None:
         await self._ctx.announce(obj, "Recovered" if over else name, message, warning=not over)
@@ -52,7 +53,12 @@ class Alerts:
         return ctx.poll * 2
 
     async def _update(self, obj: ProvingFleet | VastInstance, holding: dict[str, str]) -> None:
-        sent = obj.status.alerts
+        sent, now = obj.status.alerts, self._ctx.now()
+        # A retry lifts a trouble for a moment, which is no recovery.
+        was = self._absent_since.pop(obj.metadata.uid, {})
+        if absent := {name: was.get(name, now) for name in sent if name not in holding}:
+            self._absent_since[obj.metadata.uid] = absent
+        holding = holding | {n: "" for n, at in absent.items() if now - at < self._ctx.poll * 4}
         if holding.keys() == set(sent):
             return
         await self._ctx.store.amend(obj, lambda latest: latest.status.but(alerts=sorted(holding)))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from provingfleet.api.fleet import FailingAlike, FleetStatus
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.capacity import is_ready
+from provingfleet.policy.verdicts import Cause
 from provingfleet.policy.view import FleetView
 
 _IN_A_ROW = 3
@@ -53,7 +54,9 @@ def _shared_cause(view: FleetView, cleared_at: datetime | None) -> str | None:
     failed = {
         each.name: failure
         for each in view.instances
-        if (failure := each.status.failure) and (cleared_at is None or failure.since > cleared_at)
+        if (failure := each.status.failure)
+        and failure.cause != Cause.OUT_OF_CREDIT  # It has its own condition, and its own cure.
+        and (cleared_at is None or failure.since > cleared_at)
     }
     if len(failed) < 2:
         return None

@@ -7,7 +7,7 @@ from provingfleet.policy.admission.launches import spend_limit
 from provingfleet.policy.capacity import never_rented, on_hold, rate
 from provingfleet.policy.edits import Edit
 from provingfleet.policy.offers import FRESH_FOR, Ranking
-from provingfleet.policy.planner.choice import best_offer, untaken
+from provingfleet.policy.planner.choice import best_offer, disappointments, untaken
 from provingfleet.policy.planner.repair import under_repair
 from provingfleet.policy.planner.steps import Change, Launch
 from provingfleet.policy.view import EPSILON, FleetView, Obstacle, total
@@ -23,7 +23,7 @@ _PASSING = ("RateLimited", "StaleView")
 
 def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Obstacle | None:
     """None if nothing is missing."""
-    if view.covered_by(view.planned):
+    if view.covered_by(view.planned) or disappointments(view):
         return None
     coming_back = under_repair(view)
     missing = view.desired - total(view.planned) - sum(coming_back)

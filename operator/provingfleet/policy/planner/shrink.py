@@ -1,5 +1,6 @@
 """Giving machines back: over a cap, replaced, or spare."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from provingfleet.api.fleet import Halt
@@ -8,6 +9,8 @@ from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy import spend
 from provingfleet.policy.admission.removals import must_go_first
 from provingfleet.policy.capacity import dollars_per_proof, is_ready, on_hold
+from provingfleet.policy.planner.choice import disappointments
+from provingfleet.policy.planner.spares import Spares
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
 from provingfleet.policy.view import EPSILON, FleetView, total
 
@@ -29,6 +32,10 @@ def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """Machines whose successor is Ready, and drifted ones that need none or leave no room."""
+    dearer = disappointments(view)
+    for each in dearer:
+        why = f"it measured dearer than {each.spec.replaces}, which stays"
+        yield removal(view, each, Action.DESTROY, Reason.SURPLUS, why)
     for each in view.staying:
         successor, drift = view.successors.get(each.name), each.status.drift
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
@@ -36,7 +43,7 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
         if successor is None:
             if each.deleting or (may_roll(view, each) and must_go_first(view, each)):
                 yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
-        elif is_ready(successor):
+        elif is_ready(successor) and successor not in dearer:
             why = f"{successor.name} has taken over"
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
 
@@ -64,18 +71,30 @@ def spare(view: FleetView) -> list[VastInstance]:
 
 def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
     from_time = view.fleet.status.scale_in_at
-    if from_time is None or view.now < from_time:
+    if from_time is None or (view.now < from_time and not _just_swapped(view)):
         return
     halted = view.fleet.halt == Halt.ALL
-    for each in _worst_first(spare(view)):
-        if on_hold(each, view.now) and not halted:
-            continue
+    free = [each for each in spare(view) if halted or not on_hold(each, view.now)]
+    most = len(view.planned) - view.min_instances
+    _, release = Spares(view, free, most).best(total(view.planned) - view.desired)
+    # The best set first. If none of it can go yet, any other that is as dear.
+    cheapest = min(map(dollars_per_proof, release.instances), default=math.inf)
+    going = [each for each in free if each.status.drift or each.name in view.successors]
+    dear = [each for each in free if dollars_per_proof(each) >= cheapest or not view.desired]
+    for each in (*_worst_first(going), *release.instances, *_worst_first(dear)):
         worth_keeping = bool(view.spec.scaling.keep_stopped_for) and _warm(each)
         action = Action.STOP if halted or worth_keeping else Action.DESTROY
         why = f"spare, with {view.desired} proofs/h desired"
         if step := removal(view, each, action, Reason.SURPLUS, why):
             yield step
             return
+
+
+def _just_swapped(view: FleetView) -> bool:
+    """A successor may have been chosen to stand in for several machines."""
+    since = view.now - view.spec.scaling.scale_down_after
+    recent = (e for e in view.ready if e.spec.replaces and (e.status.ready_at or since) > since)
+    return any(recent) and not view.demand_unknown
 
 
 def idle_when_nothing_is_wanted(view: FleetView) -> Iterator[Change | Diagnose | None]:
