@@ -9,9 +9,11 @@ from provingfleet.api.machine import MachineFailure, MachineSpec, Measurement, V
 from provingfleet.controllers.context import Context
 from provingfleet.controllers.views import fleet_of
 from provingfleet.policy.capacity import condemned
-from provingfleet.policy.rates import unexpired
+from provingfleet.policy.rates import FAILURE_LIFE, unexpired
 
-_PASSED_OVER_FOR = timedelta(days=7)
+# A host that worked, dropped off and is listed again is up again, and its rate is known.
+_PASSED_OVER_AFTER_OUTAGE = timedelta(minutes=30)
+_OUTAGES_FORGIVEN = 2
 # When machines fail alike, it is seldom their fault.
 _PASSED_OVER_WHEN_ALIKE = timedelta(hours=6)
 _FAILURES = 10
@@ -60,7 +62,10 @@ async def reconcile_machine(ctx: Context, instance_name: str) -> None:
     failure, vast_id = status.failure, status.vast_id
     removed = status.granted_state == State.DESTROYED and condemned(status)
     if failure and vast_id and removed and all(each.vast_id != vast_id for each in known.failures):
-        span = _PASSED_OVER_WHEN_ALIKE if fleet.status.failing_alike else _PASSED_OVER_FOR
+        span = _PASSED_OVER_WHEN_ALIKE if fleet.status.failing_alike else FAILURE_LIFE
+        outage = status.ready_at is not None and status.vast_status == "offline"
+        if outage and len(known.failures) < _OUTAGES_FORGIVEN:
+            span = _PASSED_OVER_AFTER_OUTAGE
         entry = MachineFailure(
             vast_id=vast_id, cause=failure.cause, at=failure.since, until=failure.since + span
         )

@@ -122,6 +122,7 @@ class Market:
             log.warning("the search for fleet %s failed: %s", name, error)
             shelf.trouble = explain(error)
         else:
+            ctx.forget_knowledge()  # Failures lapse with no write to say so.
             self._gone = {id_: at for id_, at in self._gone.items() if now - at < _GONE_FOR}
             shelf.offers, shelf.searched_at, shelf.ranking, shelf.trouble = found, now, None, None
         shelf.wanted = False

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
 from provingfleet.api.grant import Quote
+from provingfleet.api.instance import InstanceStatus
 from provingfleet.api.units import to_bytes
 from provingfleet.api.vast import Listed, Offer
 from provingfleet.api.worker import PARAMETERS_GB
@@ -14,7 +15,7 @@ INPUT_GB_PER_PROOF = 0.051
 _FIXED_STARTUP_HOURS = 40 / 60
 _UNSTATED_MBPS = 100
 _EXPECTED_STAY = {
-    ScalingMode.FIXED: timedelta(days=3),
+    ScalingMode.FIXED: timedelta(days=2),
     ScalingMode.FOLLOW_DEMAND: timedelta(hours=8),
 }
 
@@ -51,6 +52,13 @@ def start_dollars(machine: Quote) -> float:
 
 def traffic_dollars_per_hour(machine: Quote, proofs_per_hour: float) -> float:
     return proofs_per_hour * INPUT_GB_PER_PROOF * machine.download_dollars_per_gb
+
+
+def running_dollars(status: InstanceStatus) -> float:
+    """An hour of a rental at work, traffic included. What its start cost is gone either way."""
+    machine = status.machine
+    traffic = traffic_dollars_per_hour(machine, status.proofs_per_hour) if machine else 0
+    return status.dollars_per_hour + traffic
 
 
 def quote(listed: Listed, disk: float, knowledge: Knowledge, stay: timedelta) -> Quote:

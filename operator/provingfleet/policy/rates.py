@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import chain
 
 from provingfleet.api.machine import MachineStatus, Measurement, VastMachine
 
 MEASUREMENT_LIFE = timedelta(days=30)
+FAILURE_LIFE = timedelta(days=7)
 
 RAM_TOLERANCE = 0.95
 """Hosts report a few percent less than the nominal size."""
@@ -45,7 +47,7 @@ def unexpired(status: MachineStatus, now: datetime) -> MachineStatus:
     measurement = status.measurement
     if measurement and now - measurement.at > MEASUREMENT_LIFE:
         measurement = None
-    failures = [each for each in status.failures if now < each.until]
+    failures = [each for each in status.failures if now < max(each.until, each.at + FAILURE_LIFE)]
     return MachineStatus(measurement=measurement, failures=failures)
 
 
@@ -60,14 +62,21 @@ class Knowledge:
             status = unexpired(machine.status, now)
             if machine.spec.avoid:
                 self.avoided.add(machine.spec.machine_id)
-            if status.failures:
+            if any(now < each.until for each in status.failures):
                 self.failed.add(machine.spec.machine_id)
             if status.measurement:
                 self._measured[machine.spec.machine_id] = status.measurement
-        self._errors: dict[tuple[float, int], list[float]] = defaultdict(list)
+        errors: dict[int, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
         for seen in self._measured.values():
             error = math.log(seen.proofs_per_hour / prior(seen.gpu_name, seen.ram_gib))
-            self._errors[gpu_class(seen.gpu_name), ram_class(seen.ram_gib)].append(error)
+            errors[ram_class(seen.ram_gib)][gpu_class(seen.gpu_name)].append(error)
+        # RAM limits the rate most, so a measurement also speaks for other GPUs with that much.
+        self._by_ram = {ram: _shrunk([*chain(*by.values())]) for ram, by in errors.items()}
+        self._by_both = {
+            (ram, gpu): _shrunk([each - self._by_ram[ram] for each in of_class])
+            for ram, by in errors.items()
+            for gpu, of_class in by.items()
+        }
 
     def estimate(self, machine_id: int, gpu_name: str, ram_gib: float) -> float:
         """A slice's rate: that of its class, scaled by how this machine did against its own."""
@@ -77,5 +86,10 @@ class Knowledge:
         return rate
 
     def _of_class(self, gpu_name: str, ram_gib: float) -> float:
-        errors = self._errors.get((gpu_class(gpu_name), ram_class(ram_gib)), [])
-        return prior(gpu_name, ram_gib) * math.exp(sum(errors) / (len(errors) + _PRIOR_WEIGHT))
+        ram = ram_class(ram_gib)
+        error = self._by_ram.get(ram, 0) + self._by_both.get((ram, gpu_class(gpu_name)), 0)
+        return prior(gpu_name, ram_gib) * math.exp(error)
+
+
+def _shrunk(errors: list[float]) -> float:
+    return sum(errors) / (len(errors) + _PRIOR_WEIGHT)

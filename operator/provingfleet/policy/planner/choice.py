@@ -1,10 +1,15 @@
-"""Which offer to rent."""
+"""Which offer to rent, and whether it turned out as hoped."""
 
+import math
+
+from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import Quote
+from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission.launches import cost_of
 from provingfleet.policy.offers import Ranking
+from provingfleet.policy.planner.spares import running_dollars_per_proof, useful_slack
 from provingfleet.policy.spend import Room
-from provingfleet.policy.view import FleetView
+from provingfleet.policy.view import FleetView, without
 
 
 def untaken(view: FleetView, ranking: Ranking) -> list[Quote]:
@@ -25,10 +30,24 @@ def affordable(view: FleetView, ranking: Ranking) -> list[Quote]:
 
 
 def best_offer(view: FleetView, ranking: Ranking, wanted: float) -> Quote | None:
-    """The least cost for each proof that is wanted: proofs beyond that are worth nothing."""
+    """The least cost for each proof that has a use: proofs far beyond those wanted have none."""
+    usable = wanted + useful_slack(view) if wanted > 0 else math.inf
 
     def cost(offer: Quote) -> float:
-        useful = min(offer.proofs_per_hour, wanted) if wanted > 0 else offer.proofs_per_hour
-        return offer.dollars_per_proof * offer.proofs_per_hour / useful
+        return offer.dollars_per_proof * max(1, offer.proofs_per_hour / usable)
 
     return min(affordable(view, ranking), key=cost, default=None)
+
+
+def disappointments(view: FleetView) -> list[VastInstance]:
+    """Rented to save money, and measured dearer than the machine that each was to replace."""
+    return [
+        new
+        for old in view.ready
+        if (new := view.successors.get(old.name))
+        and new.metadata.labels.get(CREATED_BY_LABEL) == "planner"
+        and new.status.benchmark_proofs_per_hour
+        and not old.status.drift
+        and running_dollars_per_proof(new) >= running_dollars_per_proof(old)
+        and view.covered_by(without(view.counted, new.name))
+    ]

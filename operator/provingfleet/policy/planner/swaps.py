@@ -1,8 +1,10 @@
 """Replacing machines that work, successor first: drifted ones, and ones that cost too much."""
 
+from dataclasses import replace
 from datetime import timedelta
+from itertools import takewhile
 
-from provingfleet.api.grant import Priority
+from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy import costs
 from provingfleet.policy.admission import judge_launch
@@ -10,13 +12,14 @@ from provingfleet.policy.admission.removals import budget
 from provingfleet.policy.capacity import dollars_per_proof, is_leaving, on_hold
 from provingfleet.policy.offers import FRESH_FOR, Ranking
 from provingfleet.policy.planner.choice import affordable
-from provingfleet.policy.planner.grow import launch
+from provingfleet.policy.planner.grow import SEARCHING, launch
 from provingfleet.policy.planner.shrink import may_roll
+from provingfleet.policy.planner.spares import Spares, running_dollars_per_proof
 from provingfleet.policy.planner.steps import Launch
-from provingfleet.policy.view import FleetView, Obstacle, total
+from provingfleet.policy.view import EPSILON, FleetView, Obstacle, total
 
-# An estimate that has not been measured must beat a known cost by this much.
-_MARGIN = 0.25
+# An offer must beat a known cost by this much, which is the size of a usual change of price.
+_MARGIN = 0.1
 
 
 def roll(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
@@ -37,34 +40,54 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
     return launch(view, ranking, _needed_of(view, old), why, old.name)
 
 
-def saving(view: FleetView, ranking: Ranking | None) -> Launch | None:
+def saving(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
     """The swap that saves most, once its own download and startup are paid for."""
-    if ranking is None or view.now - ranking.searched_at > FRESH_FOR:
-        return None
     calm = view.covered_by(view.ready) and not (view.emergency or view.setback)
-    if not (view.spec.scaling.replace_for_savings and calm and _under_way(view) < budget(view)):
+    wanted = view.spec.scaling.replace_for_savings and calm and _under_way(view) < budget(view)
+    if ranking is None or not wanted or view.desired == 0:
+        return None
+    taking_over = {each.name for each in view.successors.values()}
+    olds = [
+        each
+        for each in view.ready
+        if not (each.name in view.successors or each.name in taking_over or each.status.drift)
+        and not on_hold(each, view.now)
+        and may_roll(view, each)
+    ]
+    best = _best_swap(view, ranking, olds) if olds else None
+    if best is None:
+        return None
+    saved, old, offer = best
+    if judge_launch(view, Priority.NORMAL, old.name, offer):
+        return None
+    if view.now - ranking.searched_at > FRESH_FOR:
+        return SEARCHING
+    why = f"replacing {old.name} should save ${saved:.2f} or more"
+    return Launch(offer, Priority.NORMAL, why, old.name)
+
+
+def _best_swap(
+    view: FleetView, ranking: Ranking, olds: list[VastInstance]
+) -> tuple[float, VastInstance, Quote] | None:
+    """The dollars that it saves over the expected stay, the largest machine to go, and the offer."""
+    dearest = max(map(running_dollars_per_proof, olds))
+    cheaper = takewhile(lambda each: each.dollars_per_proof < dearest, ranking.quotes)
+    offers = affordable(view, replace(ranking, quotes=tuple(cheaper)))
+    if not offers:
         return None
     hours = costs.expected_stay(view.spec) / timedelta(hours=1)
-    offers = affordable(view, ranking)
+    spares = Spares(view, olds, len(view.planned) + 1 - view.min_instances)
+    slack = total(view.planned) - view.desired
+    as_it_is, _ = spares.best(slack)
     best, most = None, 0.0
-    for old in view.ready:
-        machine, cost = old.status.machine, old.status.dollars_per_proof
-        if machine is None or cost is None or old.name in view.successors:
-            continue
-        if on_hold(old, view.now) or not may_roll(view, old):
-            continue
-        cost += costs.traffic_dollars_per_hour(machine, 1)
-        needed = _needed_of(view, old)
-        for offer in offers:
-            useful = min(offer.proofs_per_hour, old.status.proofs_per_hour)
-            price = offer.dollars_per_proof * offer.proofs_per_hour * (1 + _MARGIN)
-            saved = (cost * useful - price) * hours
-            if offer.proofs_per_hour >= needed and saved > most:
-                best, most = (old, offer), saved
-    if best is None or judge_launch(view, Priority.NORMAL, best[0].name, best[1]):
-        return None
-    why = f"replacing {best[0].name} should save ${most:.2f} or more"
-    return Launch(best[1], Priority.NORMAL, why, best[0].name)
+    for offer in offers:
+        worth, release = spares.best(slack + offer.proofs_per_hour)
+        price = offer.dollars_per_proof * offer.proofs_per_hour * (1 + _MARGIN)
+        saved = (worth - as_it_is - price) * hours
+        old = max(release.instances, key=lambda each: each.status.proofs_per_hour, default=None)
+        if old and saved > most and _needed_of(view, old) > EPSILON:
+            best, most = (saved, old, offer), saved
+    return best
 
 
 def _under_way(view: FleetView) -> int:
