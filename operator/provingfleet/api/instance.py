@@ -36,6 +36,9 @@ class Phase(StrEnum):
     FAILED = "Failed"
 
 
+_FINAL = frozenset({Phase.DESTROYED, Phase.FAILED})
+
+
 class RestartRequest(Model):
     """A request to restart. Each new value is carried out once."""
 
@@ -235,4 +238,4 @@ class VastInstance(Resource):
 
     @property
     def finished(self) -> bool:
-        return self.status.phase in (Phase.DESTROYED, Phase.FAILED)
+        return self.status.phase in _FINAL

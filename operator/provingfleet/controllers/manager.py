@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import partial
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.clock import Clock
@@ -32,6 +33,7 @@ from provingfleet.controllers.views import NO_FLEET, fleet_view
 from provingfleet.controllers.wakes import wake_all, wake_for
 from provingfleet.controllers.worker_config import WorkerConfigs
 from provingfleet.policy.admission import Refusal
+from provingfleet.policy.edits import pending_edit
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +100,8 @@ class Manager:
             return Answer()
         # A write cannot change the status, whatever it carries.
         new = new.but(status=old.status if old else VastInstance.model_fields["status"].default)
+        if pending_edit(new) is None and new.status.granted_state != State.DESTROYED:
+            return Answer()
         fleet = NO_FLEET
         if new.spec.fleet:
             # Read from the API: its grants correct whatever this replica's cache has missed.

@@ -24,6 +24,12 @@ def wanted_state(instance: VastInstance) -> State:
 def pending_edit(instance: VastInstance) -> Edit | None:
     spec, status = instance.spec, instance.status
     wanted = wanted_state(instance)
+    if (
+        status.phase == Phase.READY
+        and wanted == status.granted_state
+        and spec.restart == status.restart
+    ):
+        return None  # Nearly every instance, at every pass.
     if instance.finished or status.granted_state == State.DESTROYED:
         return None
     if never_rented(instance):

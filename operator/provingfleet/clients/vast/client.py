@@ -200,6 +200,7 @@ class VastClient:
             page = pages[token] = await self._wire.call(endpoint, "GET", path(token), read)
             if (token := page.next_token) is None:
                 return list(pages.values())
+            await self._wire.give_way(endpoint)  # A launch's lookup must not wait behind a walk.
         raise UnavailableError("vast.ai's pages do not end")
 
 

@@ -61,6 +61,11 @@ class Pacer:
         self._next_at = asyncio.get_running_loop().time() + self._gap
         self._queue.release()
 
+    async def give_way(self) -> None:
+        """Wait out the gap without a place in the queue, so that whoever comes goes first."""
+        if (wait := self._next_at - asyncio.get_running_loop().time()) > 1e-3:
+            await asyncio.sleep(wait)
+
     def passed(self) -> None:
         self._backoff = 0
 

@@ -58,6 +58,9 @@ class Wire:
     async def aclose(self) -> None:
         await self._transport.aclose()
 
+    async def give_way(self, endpoint: str) -> None:
+        await self._pacers[endpoint].give_way()
+
     async def call(
         self,
         endpoint: str,

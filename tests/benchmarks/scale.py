@@ -1,0 +1,176 @@
+"""The operator's process at 100 and 1,000 rentals, on a real API server, PostgreSQL and SSH.
+
+The rentals are adopted by one operator. A second, with the production poll and pacing, then takes
+over and is measured. Usage: scale.py [--settled SECONDS] [RENTALS...]
+"""
+
+import argparse
+import asyncio
+import os
+import re
+import statistics
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
+from provingfleet.clients.cluster import ConflictError, RefusedError
+from provingfleet.sandbox.control_plane import ControlPlane
+from provingfleet.sandbox.postgres import Postgres
+from provingfleet.sandbox.stack import Stack, brisk_world
+from provingfleet.sandbox.vast import make_offer
+from tests.support.fleets import CURIO, make_fleet, make_instance, plain_market
+from tests.support.waiting import eventually
+
+RATE = 45
+LIMITS = {"maxInstances": 2000, "maxDollarsPerHour": 5000}
+REVIEWS, APPLIES = 500, 20
+
+
+def percentile(values, share):
+    return statistics.quantiles(values, n=100, method="inclusive")[share - 1]
+
+
+def spread(values, high, unit):
+    return f"p50 {percentile(values, 50):.3g} {unit}, p{high} {percentile(values, high):.3g} {unit}"
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid):
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+    )
+
+
+async def writes(stack):
+    """Of our kinds and of Events, as the API server counts them."""
+    text = (await asyncio.to_thread(stack.plane.kubectl, "get", "--raw", "/metrics")).stdout
+    return sum(
+        int(float(line.split()[-1]))
+        for line in text.splitlines()
+        if line.startswith("apiserver_request_total{")
+        and 'dry_run=""' in line
+        and re.search(r'group="provingfleet.io"|resource="events"', line)
+        and re.search(r'verb="(POST|PUT|PATCH|DELETE|APPLY)"', line)
+    )
+
+
+async def adopt(stack, size):
+    for number in range(size):
+        label = f"provingfleet/proving/mainnet/mainnet-{number}"
+        vast_id = stack.world.vast.add_foreign_rental(label, offer=make_offer(10_000 + number))
+        stack.world.vast.rentals[vast_id].image = "example/curio-cuzk:1"
+    await stack.cluster.create(make_fleet(RATE * size, limits=LIMITS, demand=CURIO))
+    first = stack.start_operator()
+
+    async def ready():
+        return (await stack.cluster.get(ProvingFleet, "mainnet")).status.ready_instances == size
+
+    await eventually(ready, "every rental to be Ready", timeout=1800, interval=2)
+    assert len(stack.world.vast.all_rentals) == size, "it rented while it adopted"
+    peak = peak_megabytes(first.pid)
+    first.stop()
+    return peak
+
+
+async def admission(stack):
+    """Dry runs through the API server, which the webhook refuses after running the rules."""
+    instance = await stack.cluster.get(VastInstance, "mainnet-0")
+    destroy = {"spec": {"state": "Destroyed", "reason": "Surplus"}}
+    seconds = []
+    for number in range(REVIEWS):
+        began = time.perf_counter()
+        try:
+            if number % 2:
+                await stack.cluster.create(make_instance("more"), dry_run=True)
+            else:
+                await stack.cluster.patch(instance, destroy, dry_run=True)
+        except RefusedError as error:
+            assert error.code in (409, 428), error.message
+        else:
+            raise AssertionError("the webhook let it through")
+        seconds.append(time.perf_counter() - began)
+        await asyncio.sleep(0.02)
+    return seconds
+
+
+async def reaction(stack, size):
+    """From sending a raised target to the first call that it causes: a search or a label lookup."""
+    vast, seconds, called = stack.world.vast, [], asyncio.Event()
+    handle = vast.handle
+
+    async def listen(request):
+        if "bundles" in request.target or "label" in request.target.partition("select_filters")[2]:
+            called.set()
+        return await handle(request)
+
+    vast.handle = listen
+    for more in range(1, APPLIES + 1):
+        began = None
+        while began is None:
+            fleet = await stack.cluster.get(ProvingFleet, "mainnet")
+            called.clear()
+            with suppress(ConflictError):
+                sent = time.perf_counter()
+                target = {"targetProofsPerHour": RATE * (size + more)}
+                await stack.cluster.patch(fleet, {"spec": target})
+                began = sent
+        await asyncio.wait_for(called.wait(), 120)
+        seconds.append(time.perf_counter() - began)
+        await eventually(lambda count=size + more: len(vast.all_rentals) == count, timeout=120)
+        await asyncio.sleep(5 + more / 7)  # Past the gap between creates, at no fixed phase.
+    return seconds
+
+
+async def measure(plane, postgres, size, settled):
+    world = brisk_world(plain_market(), startup=0.5)
+    async with Stack(plane, world, postgres=postgres, poll="30s") as stack:
+        began = time.monotonic()
+        adopting_peak = await adopt(stack, size)
+        print(f"{size} rentals: adopted and Ready in {time.monotonic() - began:.0f} s", flush=True)
+        began, listed = time.monotonic(), world.vast.calls["list"]
+        operator = stack.start_operator(VAST_PACING_SCALE="1")
+        await operator.ready()
+        print(f"  restart to ready          {time.monotonic() - began:.1f} s", flush=True)
+        pages = -(-size // 25)
+        await eventually(lambda: world.vast.calls["list"] > listed + pages, timeout=300)
+        await asyncio.sleep(30 + size / 20)  # A new process visits every worker once.
+
+        before = cpu_seconds(operator.pid), await writes(stack), world.vast.calls.copy()
+        await asyncio.sleep(settled)
+        cpu = (cpu_seconds(operator.pid) - before[0]) / settled
+        print(f"  settled CPU               {cpu:.1%} of a core, over {settled} s")
+        print(f"  settled writes            {await writes(stack) - before[1]}")
+        calls = dict(world.vast.calls - before[2])
+        print(f"  settled calls to vast.ai  {calls}, at {pages} pages a listing", flush=True)
+
+        ms = [each * 1000 for each in await admission(stack)]
+        print(f"  admission                 {spread(ms, 99, 'ms')}")
+        waits = await reaction(stack, size)
+        print(f"  apply to first call       {spread(waits, 95, 's')}")
+        peak = max(adopting_peak, peak_megabytes(operator.pid))
+        print(f"  peak memory               {peak:.0f} MB, of either process", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[100, 1000])
+    parser.add_argument("--settled", type=int, default=300)
+    options = parser.parse_args()
+    for size in options.sizes:
+        with (
+            tempfile.TemporaryDirectory() as directory,
+            ControlPlane(Path(directory)) as plane,
+            Postgres(Path(directory)) as postgres,
+        ):
+            asyncio.run(measure(plane, postgres, size, options.settled))
+
+
+if __name__ == "__main__":
+    main()
