@@ -12,8 +12,22 @@ spec:
     launches: {count: 1, per: 1h}
   offers:
     verified: true
+    minCuda: 13.1
     minDownloadMbps: 500
   worker:
     image: registry.example.com/curio-cuzk:1
+    layers: [rented]
     envFrom:
       - secretRef: {name: worker}
+    tunnel:
+      host: jump.example.com
+      user: prover
+      keySecretRef: {name: tunnel, key: id_ed25519}
+      hostKey: ssh-ed25519 YourJumpHostsPublicKey
+      forwards:
+        - {localPort: 5433, host: 10.0.0.5, port: 5433}
+        - {localPort: 9042, host: 10.0.0.5, port: 9042}
+        - {localPort: 1234, host: 10.0.0.6, port: 1234}
+  demand:
+    curio:
+      dsnSecretRef: {name: curio, key: dsn}
