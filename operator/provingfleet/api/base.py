@@ -18,6 +18,7 @@ NAME_PATTERN = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
 Name = Annotated[str, Field(max_length=63, pattern=NAME_PATTERN)]
 ObjectName = Annotated[str, Field(max_length=253, pattern=NAME_PATTERN)]
 Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
+Port = Annotated[int, Field(ge=1, le=65535)]
 Time = AwareDatetime
 
 

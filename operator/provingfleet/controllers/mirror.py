@@ -1,5 +1,6 @@
 """The one shared listing of the account, and an object for every rental in it."""
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ from provingfleet.policy.view import Obstacle
 
 log = logging.getLogger(__name__)
 
+_AT_ONCE = 8
 _OTHER_ACCOUNT = Obstacle(
     "OtherAccount",
     "The API key belongs to another vast.ai account than the one that holds our rentals. Put back"
@@ -73,11 +75,17 @@ async def _take_in(ctx: Context, began: datetime, rentals: Iterable[Rental]) -> 
     for vast_id in memory.probes.keys() - listing.rentals.keys():
         del memory.probes[vast_id]
     expected: set[str] = set()
-    for rental in unclaimed.values():
-        try:
-            await _give_object(ctx, rental, expected)
-        except (ClusterError, VastError) as error:
-            log.warning("rental %d has no VastInstance yet: %s", rental.id, error)
+    waiting = iter(unclaimed.values())
+
+    async def give_objects() -> None:
+        for rental in waiting:
+            try:
+                await _give_object(ctx, rental, expected)
+            except (ClusterError, VastError) as error:
+                log.warning("rental %d has no VastInstance yet: %s", rental.id, error)
+
+    if unclaimed:
+        await asyncio.gather(*(give_objects() for _ in range(min(len(unclaimed), _AT_ONCE))))
 
 
 def _index(

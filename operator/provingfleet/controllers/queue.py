@@ -29,6 +29,7 @@ class Queue:
         self._woken: dict[str, None] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._gathering: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, int] = {}
         self._began: dict[str, float] = {}
         self._spent_until: dict[str, float] = {}
@@ -40,9 +41,9 @@ class Queue:
         """Cancel all that runs or waits. Returns the tasks, which are still to be awaited."""
         self._reconcile = None
         tasks = list(self._tasks.values())
-        for pending in (*self._timers.values(), *tasks):
+        for pending in (*self._timers.values(), *self._gathering.values(), *tasks):
             pending.cancel()
-        for table in (self._woken, self._tasks, self._timers, self._began):
+        for table in (self._woken, self._tasks, self._timers, self._gathering, self._began):
             table.clear()
         return tasks
 
@@ -53,6 +54,15 @@ class Queue:
         self._woken[key] = None
         if key not in self._tasks:
             self._tasks[key] = asyncio.create_task(self._run(key, self._reconcile))
+
+    def wake_within(self, key: str, seconds: float) -> None:
+        """Gather the wakes of that time into one."""
+        if self._reconcile and key not in self._gathering:
+            self._gathering[key] = asyncio.get_running_loop().call_later(seconds, self._due, key)
+
+    def _due(self, key: str) -> None:
+        del self._gathering[key]
+        self.wake(key)
 
     def longest_run(self) -> float:
         """Seconds that the oldest unfinished reconcile has taken."""

@@ -52,6 +52,9 @@ class Store:
         """A fleet's instances or Proposals, an instance's Diagnoses, or a machine's objects."""
         return cast(list[R], list(self._groups.get((kind.kind, group), {}).values()))
 
+    def count(self, kind: type[Resource], group: str) -> int:
+        return len(self._groups.get((kind.kind, group), ()))
+
     def changed(self, obj: Resource) -> None:
         """Take in what a watch or a reply shows, unless something newer is known."""
         old = self.get(type(obj), obj.name)

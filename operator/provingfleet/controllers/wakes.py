@@ -9,6 +9,9 @@ from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.controllers.context import UNTRACKED, Context
 
+_LARGE = 50
+_SECONDS_AN_INSTANCE = 0.001
+
 
 def wake_all(ctx: Context) -> None:
     queues = ctx.queues
@@ -58,7 +61,13 @@ def _fleet(ctx: Context, name: str) -> None:
 def _instance(ctx: Context, old: VastInstance | None, new: VastInstance) -> None:
     queues = ctx.queues
     queues.instances.wake(new.name)
-    queues.fleets.wake(new.spec.fleet or UNTRACKED)
+    fleet = new.spec.fleet or UNTRACKED
+    size = ctx.store.count(VastInstance, fleet)
+    edited = old.metadata.generation != new.metadata.generation if old else not new.spec.vast_id
+    if edited or size < _LARGE:
+        queues.fleets.wake(fleet)
+    else:  # A pass reads every instance, so one for each change of each would take a whole core.
+        queues.fleets.wake_within(fleet, size * _SECONDS_AN_INSTANCE)
     if old and old.spec.fleet != new.spec.fleet:
         queues.fleets.wake(old.spec.fleet or UNTRACKED)
     if old is None or _reachability(old) != _reachability(new):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import chain
 
 from provingfleet.policy.offers import Ranking
-from provingfleet.policy.planner import repair, shrink, swaps
+from provingfleet.policy.planner import repair, shrink, swaps, warm
 from provingfleet.policy.planner.grow import grow
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch
 from provingfleet.policy.suspicion import due_for_diagnosis
@@ -38,7 +38,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         removals = (
             shrink.shedding,
             repair.repairs,
-            repair.expiries,
+            warm.expiries,
             shrink.replaced,
             shrink.scale_in,
             shrink.idle_when_nothing_is_wanted,

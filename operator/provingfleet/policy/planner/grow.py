@@ -7,6 +7,7 @@ from provingfleet.policy.admission.launches import spend_limit
 from provingfleet.policy.capacity import never_rented, on_hold, rate
 from provingfleet.policy.edits import Edit
 from provingfleet.policy.offers import FRESH_FOR, Ranking
+from provingfleet.policy.planner import warm
 from provingfleet.policy.planner.choice import best_offer, disappointments, untaken
 from provingfleet.policy.planner.repair import under_repair
 from provingfleet.policy.planner.steps import Change, Launch
@@ -32,7 +33,11 @@ def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Obstacle
     if view.setback:
         return view.setback
     why = f"{total(view.planned):.0f} of {view.desired} proofs/h are ready or starting"
-    for each in sorted(_resumable(view), key=_running_dollars_per_proof):
+    pool = _resumable(view)
+    if pool and warm.may_wait(view):
+        missing -= sum(rate(each.status) for each in pool)
+        return launch(view, ranking, missing, why) if missing > EPSILON else warm.WAITING
+    for each in sorted(pool, key=_running_dollars_per_proof):
         if judge_resume(view, each) is None:
             return Change(Edit(Action.RESUME, each), why)
     return launch(view, ranking, max(missing, 1), why)

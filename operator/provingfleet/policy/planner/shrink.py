@@ -9,9 +9,10 @@ from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy import spend
 from provingfleet.policy.admission.removals import must_go_first
 from provingfleet.policy.capacity import dollars_per_proof, is_ready, on_hold
-from provingfleet.policy.planner.choice import disappointments
+from provingfleet.policy.planner.choice import disappointments, just_swapped
 from provingfleet.policy.planner.spares import Spares
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
+from provingfleet.policy.planner.warm import worth_keeping
 from provingfleet.policy.view import EPSILON, FleetView, total
 
 
@@ -71,7 +72,9 @@ def spare(view: FleetView) -> list[VastInstance]:
 
 def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
     from_time = view.fleet.status.scale_in_at
-    if from_time is None or (view.now < from_time and not _just_swapped(view)):
+    if from_time is None or (
+        view.now < from_time and (view.demand_unknown or not just_swapped(view))
+    ):
         return
     halted = view.fleet.halt == Halt.ALL
     free = [each for each in spare(view) if halted or not on_hold(each, view.now)]
@@ -82,19 +85,11 @@ def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
     going = [each for each in free if each.status.drift or each.name in view.successors]
     dear = [each for each in free if dollars_per_proof(each) >= cheapest or not view.desired]
     for each in (*_worst_first(going), *release.instances, *_worst_first(dear)):
-        worth_keeping = bool(view.spec.scaling.keep_stopped_for) and _warm(each)
-        action = Action.STOP if halted or worth_keeping else Action.DESTROY
+        action = Action.STOP if halted or worth_keeping(view, each) else Action.DESTROY
         why = f"spare, with {view.desired} proofs/h desired"
         if step := removal(view, each, action, Reason.SURPLUS, why):
             yield step
             return
-
-
-def _just_swapped(view: FleetView) -> bool:
-    """A successor may have been chosen to stand in for several machines."""
-    since = view.now - view.spec.scaling.scale_down_after
-    recent = (e for e in view.ready if e.spec.replaces and (e.status.ready_at or since) > since)
-    return any(recent) and not view.demand_unknown
 
 
 def idle_when_nothing_is_wanted(view: FleetView) -> Iterator[Change | Diagnose | None]:
@@ -107,10 +102,6 @@ def idle_when_nothing_is_wanted(view: FleetView) -> Iterator[Change | Diagnose |
         billing = status.granted_state == State.RUNNING and status.phase != Phase.STOPPED
         if billing and not status.proofs_per_hour and not on_hold(each, view.now):
             yield removal(view, each, action, Reason.SURPLUS, "no capacity is desired")
-
-
-def _warm(instance: VastInstance) -> bool:
-    return instance.status.ready_at is not None and not instance.status.drift
 
 
 def _worst_first(instances: Sequence[VastInstance]) -> list[VastInstance]:

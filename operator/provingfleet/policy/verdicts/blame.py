@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from provingfleet.api.diagnosis import Remedy
-from provingfleet.api.evidence import Evidence
-from provingfleet.policy.verdicts.host import LOGS, Host
+from provingfleet.api.evidence import LOGS, Evidence
+from provingfleet.policy.verdicts.host import Host
 from provingfleet.policy.verdicts.ruling import Cause, Ruling, cluster_fault, failed
 from provingfleet.policy.verdicts.signatures import CLUSTER, ROOTS, SYMPTOMS, recognise, tail
 

@@ -5,13 +5,10 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 
-from provingfleet.api.evidence import HostEvidence
+from provingfleet.api.evidence import SECTIONS, HostEvidence
 from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts.ruling import Line
 from provingfleet.policy.verdicts.signatures import tail, unresolved
-
-LOGS = ("entrypoint", "fetch", "benchmark", "cuzk", "curio")
-READINGS = ("processes", "memory", "disk", "gpu", "cuzk-status", "cluster")
 
 _PROCESS = re.compile(r"^ *\d{1,10} +(\d{1,10}) +\d{1,15} +(\S{1,32}) *$", re.MULTILINE | re.ASCII)
 _LIMIT = re.compile(r"^limit (\d{1,20})$", re.MULTILINE | re.ASCII)
@@ -25,7 +22,7 @@ class Host:
 
     @classmethod
     def of(cls, host: HostEvidence) -> "Host":
-        names = [name for name in (*READINGS, *LOGS) if name in host.sections]
+        names = [name for name in SECTIONS if name in host.sections]
         return cls({name: tail(host.sections[name]) for name in names}, not host.truncated)
 
     def text(self, name: str) -> str:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 
 from provingfleet.api.diagnosis import DiagnosisStatus, Excerpt
-from provingfleet.api.evidence import Evidence
+from provingfleet.api.evidence import LOGS, Evidence
 from provingfleet.api.text import one_line, redact
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.policy.verdicts.at_vast import by_contract, hardware_line, not_up, state_line
-from provingfleet.policy.verdicts.host import LOGS, Host, report_line
+from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.in_curio import prover_line
 from provingfleet.policy.verdicts.ruling import Line, Ruling
 from provingfleet.policy.verdicts.running import running
