@@ -157,7 +157,7 @@ class Stack:
         return pod
 
     def start_advisor(self, **environment: str) -> Pod:
-        """It needs `advisor.enabled` and `advisor.model` among the values."""
+        """It needs `advisor.enabled`, `.model` and `.baseUrl` among the values."""
         return self._start("advise", "advisor", self.release.advisor_environment | environment)
 
     def _start(self, command: str, name: str, environment: dict[str, str]) -> Pod:

@@ -27,7 +27,10 @@ FLEET = Path(__file__).with_name("fleet.yaml")
 
 _BATCH = 150
 _IDLE_SECONDS = 5
-_ADVISOR_VALUES = {"advisor": {"enabled": True, "model": llm.MODEL}}
+# The process gets its true endpoint by its environment, so that no key of the user's is stored.
+_ADVISOR_VALUES = {
+    "advisor": {"enabled": True, "model": llm.MODEL, "baseUrl": "http://llm.invalid"}
+}
 _FOR_THE_MODEL = ("OPENAI_", "PROVINGFLEET_MODEL", "PROVINGFLEET_ADVISOR_", "SSL_CERT_")
 
 
