@@ -7,10 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from provingfleet.api.base import Dollars, KeyReference, Model, Reference, Rule
+from provingfleet.api.base import Dollars, KeyReference, Model, Port, Reference, Rule
 from provingfleet.api.units import Duration, Percent, Quantity
 
-Port = Annotated[int, Field(ge=1, le=65535)]
 Host = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$")]
 Country = Annotated[str, Field(pattern=r"^[A-Za-z]{2}$")]
 ProofsPerHour = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -207,6 +206,8 @@ class Scaling(Model):
     """How long capacity must be spare before it goes. A lowered target acts at once."""
     keep_stopped_for: Duration = timedelta(0)
     """Stop spare machines and keep their disks this long. With 0s they are destroyed."""
+    resume_late: bool = False
+    """Resume the warm pool when the first proof is due, not when the forecast first sees it."""
     replace_for_savings: bool = True
     """Replace a working machine when a cheaper one repays the swap."""
 

@@ -11,6 +11,7 @@ from provingfleet.api.curio import (
     RECENT_SECONDS,
     SNAP,
     SNARK_TASKS,
+    Cohort,
     CurioSnapshot,
     Prover,
     Stage,
@@ -101,7 +102,10 @@ def desire(
         and each.address not in other_fleets_addresses
         and _runs_any(each, with_work)
     )
-    need = _need(snapshot, tasks, present=ready + others, held=held + others) - others
+    pipeline = snapshot.pipeline if POREP in tasks else ()
+    if spec.scaling.keep_stopped_for:
+        pipeline = forecast.without_last_batch(pipeline)
+    need = _need(snapshot, tasks, pipeline, present=ready + others, held=held + others) - others
     if MARKET in tasks and _market_outruns(snapshot, own_addresses, ready):
         need = max(need, ready * _MARKET_GROWTH)
     step = math.ceil(target / _STEPS)
@@ -131,9 +135,16 @@ def desire(
     return Desire(wanted, _sized(demand, snapshot, tasks, others, capped=capped), None)
 
 
-def _need(snapshot: CurioSnapshot, tasks: Sequence[str], *, present: float, held: float) -> float:
+def _need(
+    snapshot: CurioSnapshot,
+    tasks: Sequence[str],
+    pipeline: Sequence[Cohort],
+    *,
+    present: float,
+    held: float,
+) -> float:
     """Proofs per hour for the whole queue. `present` is at work now, and `held` was desired."""
-    slots = forecast.sealing_forecast(snapshot.pipeline if POREP in tasks else ())
+    slots = forecast.sealing_forecast(pipeline)
     flow = 0.0
     if POREP in tasks:
         slots[0] += _in_hand(snapshot, POREP)

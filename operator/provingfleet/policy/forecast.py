@@ -41,6 +41,13 @@ def sealing_forecast(pipeline: Sequence[Cohort]) -> list[float]:
     return slots
 
 
+def without_last_batch(pipeline: Sequence[Cohort]) -> Sequence[Cohort]:
+    """A precommit batch that nothing will fill waits for hours, and its seed still gives notice."""
+    if any(each.stage in (Stage.SDR, Stage.TREES) for each in pipeline):
+        return pipeline
+    return [each for each in pipeline if each.stage is not Stage.PRECOMMIT]
+
+
 def beyond(per_hour: float, proofs: float) -> float:
     """The proofs that this rate does not finish within the accepted wait."""
     return max(0, proofs - per_hour * _ACCEPTED_WAIT / 3600)

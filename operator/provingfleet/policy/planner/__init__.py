@@ -33,7 +33,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         looks += (
             Diagnose(each, f"suspect: {each.status.suspicion}")
             for each in view.staying
-            if due_for_diagnosis(each.status, view.now, poll)
+            if due_for_diagnosis(each.status, view.now, poll) and not warm.waking(view, each)
         )
         removals = (
             shrink.shedding,

@@ -51,3 +51,11 @@ def disappointments(view: FleetView) -> list[VastInstance]:
         and running_dollars_per_proof(new) >= running_dollars_per_proof(old)
         and view.covered_by(without(view.counted, new.name))
     ]
+
+
+def just_swapped(view: FleetView) -> bool:
+    """A successor has lately become Ready. It may have been chosen to stand in for several."""
+    since = view.now - view.spec.scaling.scale_down_after
+    return any(
+        each.spec.replaces and (each.status.ready_at or since) > since for each in view.ready
+    )

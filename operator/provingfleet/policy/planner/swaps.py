@@ -69,7 +69,7 @@ def saving(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None
 def _best_swap(
     view: FleetView, ranking: Ranking, olds: list[VastInstance]
 ) -> tuple[float, VastInstance, Quote] | None:
-    """The dollars that it saves over the expected stay, the largest machine to go, and the offer."""
+    """What it saves over the expected stay, the largest machine to go, and the offer."""
     dearest = max(map(running_dollars_per_proof, olds))
     cheaper = takewhile(lambda each: each.dollars_per_proof < dearest, ranking.quotes)
     offers = affordable(view, replace(ranking, quotes=tuple(cheaper)))

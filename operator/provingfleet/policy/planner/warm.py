@@ -10,6 +10,7 @@ from provingfleet.policy.capacity import rate
 from provingfleet.policy.planner import repair
 from provingfleet.policy.planner.choice import just_swapped
 from provingfleet.policy.planner.steps import Change, Diagnose
+from provingfleet.policy.verdicts.thresholds import EXITED_WAIT
 from provingfleet.policy.view import FleetView, Obstacle, total, without
 
 WAITING = Obstacle("Warm", "Stopped machines will be resumed when the first proof is due.")
@@ -39,11 +40,19 @@ def may_wait(view: FleetView) -> bool:
     )
 
 
+def waking(view: FleetView, instance: VastInstance) -> bool:
+    """Just resumed, and still shown as it was in the pool. That is no fault, and no idleness."""
+    status, grant = instance.status, instance.status.grant
+    if grant is None or grant.action != Action.RESUME or status.inactive_since is None:
+        return False
+    failed = status.resume_failed_at is not None and status.resume_failed_at >= grant.at
+    patience = view.spec.disruption.resume_timeout + EXITED_WAIT
+    return status.inactive_since <= grant.at and view.now - grant.at < patience and not failed
+
+
 def expiries(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Time in the pool is not held against a rental that has just been resumed."""
     for step in repair.expiries(view):
-        instance = step.edit.instance if isinstance(step, Change) else step and step.instance
-        grant = instance.status.grant if instance else None
-        resumed = grant and grant.action == Action.RESUME
-        if not (grant and resumed and view.now - grant.at < view.spec.disruption.inactive_timeout):
+        if step and not waking(
+            view, step.edit.instance if isinstance(step, Change) else step.instance
+        ):
             yield step
