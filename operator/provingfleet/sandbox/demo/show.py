@@ -72,7 +72,8 @@ class Demo:
             self._advisor: Pod | None = stack.start_advisor(**await self._model(exits))
             self.kill_url = await exits.enter_async_context(self._kill_switch())
             self.books_url = f"{stack.vast_url}/sandbox/books"
-            await self._operator.ready()
+            for pod in stack.pods:
+                await pod.ready()
             self._exits = exits.pop_all()
         return self
 
