@@ -6,9 +6,10 @@ from datetime import timedelta
 
 import pytest
 
+from provingfleet.api.evidence import SECTIONS
 from provingfleet.api.worker import WorkerPhase, curio_address
 from provingfleet.clients.ssh import Limits
-from provingfleet.clients.worker_wire import SECTIONS, encode_config
+from provingfleet.clients.worker_wire import encode_config
 from provingfleet.clients.workers import config_digest
 from provingfleet.sandbox.tools import ensure_tools
 from tests.support.real_worker import GIB, SOURCE, STAND_INS

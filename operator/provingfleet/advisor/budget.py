@@ -1,16 +1,14 @@
 """The day's tokens. A call is paid for in advance, so that no outcome of it passes the limit."""
 
-import logging
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
+from provingfleet.advisor.runs import log
 from provingfleet.api.base import GROUP, Resource
 from provingfleet.clients.clock import Clock
-
-log = logging.getLogger("provingfleet.advisor")
 
 TOKENS_ANNOTATION = f"{GROUP}/advisor-tokens"
 

@@ -10,6 +10,10 @@ from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerReport
 
+READINGS = ("processes", "memory", "disk", "gpu", "cuzk-status", "cluster")
+LOGS = ("entrypoint", "fetch", "benchmark", "cuzk", "curio")
+SECTIONS = (*READINGS, *LOGS)
+
 
 class SshFault(StrEnum):
     NO_ANSWER = "NoAnswer"

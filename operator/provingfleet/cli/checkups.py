@@ -12,7 +12,7 @@ from provingfleet.api.machine import VastMachine
 from provingfleet.api.text import one_line
 from provingfleet.api.vast import OfferQuery
 from provingfleet.cli.access import open_vast, read_dsn, read_dsn_file, search_market
-from provingfleet.cli.output import CommandError, dollars
+from provingfleet.cli.output import NO_OPERATOR, CommandError, dollars
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.clients.curio import CurioError, PostgresCurio
@@ -60,9 +60,8 @@ def webhook(live: Sequence[ProvingFleet]) -> Check:
     if not live:
         return Check("webhook", Result.SKIPPED, "The operator reports on it once a fleet exists.")
     if not said:
-        advice = "Check that the operator runs and watches this namespace."
         return Check(
-            "webhook", Result.FAIL, f"No fleet has the condition AdmissionActive. {advice}"
+            "webhook", Result.FAIL, f"No fleet has the condition AdmissionActive. {NO_OPERATOR}"
         )
     if bad := next((each for each in said if each.status != "True"), None):
         return Check("webhook", Result.FAIL, f"{bad.reason}: {bad.message}")

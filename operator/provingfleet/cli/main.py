@@ -1,27 +1,17 @@
-"""`provingfleet`. Each command is imported when it is asked for, so the operator stays small."""
-
-import importlib
-from typing import Any
+"""The entry point of `provingfleet`."""
 
 import typer
-from typer.core import TyperGroup
+
+from provingfleet.cli.lazy import lazy_group
 
 _COMMANDS = ("run", "advise", "demo", "simulate", "doctor", "rentals")
 
 
-class _LazyGroup(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in _COMMANDS:
-            return None
-        single = typer.Typer(add_completion=False)
-        single.command(cmd_name)(importlib.import_module(f"provingfleet.cli.{cmd_name}").command)
-        return typer.main.get_command(single)
-
-
-app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=lazy_group("provingfleet.cli", _COMMANDS),
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
 
 
 @app.callback()

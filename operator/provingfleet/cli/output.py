@@ -14,6 +14,7 @@ from provingfleet.api.text import clean, one_line
 from provingfleet.api.units import parse_duration
 from provingfleet.clients.cluster import ClusterError
 
+NO_OPERATOR = "Check that the operator runs and watches this namespace."
 _WIDEST_CELL = 160
 
 

@@ -10,6 +10,7 @@ import hashlib
 import json
 from base64 import b64encode
 
+from provingfleet.api.evidence import SECTIONS
 from provingfleet.api.worker import (
     WorkerConfig,
     WorkerPhase,
@@ -20,10 +21,7 @@ from provingfleet.api.worker import (
 
 PROGRAM = "provingfleet-worker"
 REPORT = "report"
-SECTIONS = (
-    *("processes", "memory", "disk", "gpu", "cuzk-status", "cluster"),
-    *("entrypoint", "fetch", "benchmark", "cuzk", "curio"),
-)
+
 MAX_REPORT_CHARS = 4096
 MAX_SECTION_CHARS = 64 * 1024
 MAX_ERROR_CHARS = 500

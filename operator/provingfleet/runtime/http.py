@@ -34,13 +34,19 @@ async def serve_http(
 
 @asynccontextmanager
 async def serve_app(
-    app: web.Application, address: str, port: int, tls: ssl.SSLContext | None = None
-) -> AsyncIterator[None]:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    app: web.Application,
+    address: str,
+    port: int,
+    tls: ssl.SSLContext | None = None,
+    *,
+    grace: float = 1,
+) -> AsyncIterator[int]:
+    """Gives the port, which the system chooses for 0. `grace` is for replies under way."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=grace)
     await runner.setup()
     try:
         await web.TCPSite(runner, address, port, ssl_context=tls).start()
-        yield
+        yield runner.addresses[0][1]
     finally:
         await runner.cleanup()
 

@@ -3,16 +3,15 @@
 from datetime import timedelta
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, Field, HttpUrl, Secret, ValidationError
+from pydantic import AfterValidator, HttpUrl, Secret, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from provingfleet.api.base import NAME_PATTERN, Name, ObjectName
+from provingfleet.api.base import NAME_PATTERN, Name, ObjectName, Port
 from provingfleet.api.units import Duration, format_duration
 from provingfleet.controllers.context import Options
 from provingfleet.runtime.logs import LogFormat
 
 S = TypeVar("S", bound=BaseSettings)
-Port = Annotated[int, Field(ge=1, le=65535)]
 
 _CHART_HTTP_PORT = 8080
 

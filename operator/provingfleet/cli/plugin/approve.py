@@ -5,8 +5,8 @@ import typer
 from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.api.units import format_duration
-from provingfleet.cli.output import CommandError
-from provingfleet.cli.plugin.session import NO_OPERATOR, TIMEOUT, ProposalName, Session, Timeout
+from provingfleet.cli.output import NO_OPERATOR, CommandError
+from provingfleet.cli.plugin.session import TIMEOUT, ProposalName, Session, Timeout
 
 
 async def command(session: Session, name: ProposalName, timeout: Timeout = TIMEOUT) -> None:

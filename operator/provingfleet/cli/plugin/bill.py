@@ -131,7 +131,7 @@ async def _proofs(
     end: datetime,
 ) -> dict[int, int]:
     from provingfleet.clients.curio import CurioError
-    from provingfleet.clients.curio_history import count_proofs
+    from provingfleet.clients.curio.history import count_proofs
 
     if dsn_file:
         dsn = read_dsn_file(dsn_file)

@@ -12,8 +12,8 @@ from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec, Excerpt
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.text import one_line
 from provingfleet.api.units import format_duration
-from provingfleet.cli.output import CommandError
-from provingfleet.cli.plugin.session import NO_OPERATOR, TIMEOUT, InstanceName, Session, Timeout
+from provingfleet.cli.output import NO_OPERATOR, CommandError
+from provingfleet.cli.plugin.session import TIMEOUT, InstanceName, Session, Timeout
 
 _LAST_LINES = 12
 

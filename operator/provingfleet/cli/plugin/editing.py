@@ -11,9 +11,9 @@ from provingfleet.api.diagnosis import Diagnosis, Finding, Verdict
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.api.units import format_duration
-from provingfleet.cli.output import CommandError, confirm, dollars, duration
+from provingfleet.cli.output import NO_OPERATOR, CommandError, confirm, dollars, duration
 from provingfleet.cli.plugin.diagnose import diagnose, verdict_lines
-from provingfleet.cli.plugin.session import NO_OPERATOR, Session
+from provingfleet.cli.plugin.session import Session
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.policy.capacity import never_rented
 from provingfleet.policy.edits import pending_edit

@@ -1,14 +1,12 @@
 """The entry points of `kubectl-proving` and `kubectl_complete-proving`."""
 
-import importlib
 import sys
-from typing import Any
 
 import typer
 from typer._completion_classes import BashComplete
-from typer.core import TyperGroup
 
 from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace
+from provingfleet.cli.lazy import lazy_group
 from provingfleet.cli.plugin.session import with_session
 
 _PROGRAM = "kubectl proving"
@@ -21,21 +19,8 @@ _COMMANDS = (
 _FILES_TOO, _NO_FILES = ":0", ":4"
 
 
-class _LazyGroup(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in _COMMANDS:
-            return None
-        module = importlib.import_module(f"provingfleet.cli.plugin.{cmd_name}")
-        single = typer.Typer(add_completion=False, rich_markup_mode=None)
-        single.command(cmd_name)(with_session(module.command))
-        return typer.main.get_command(single)
-
-
 app = typer.Typer(
-    cls=_LazyGroup,
+    cls=lazy_group("provingfleet.cli.plugin", _COMMANDS, with_session, rich_markup_mode=None),
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -198,4 +198,3 @@ Timeout = Annotated[
     ),
 ]
 TIMEOUT = timedelta(minutes=2)
-NO_OPERATOR = "Check that the operator runs and watches this namespace."

@@ -9,9 +9,9 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
-from provingfleet.cli.output import dollars, table
+from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.halt import EFFECTS
-from provingfleet.cli.plugin.session import NO_OPERATOR, FleetName, Session
+from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.policy.spend import spent_today
 
 # The status with which each condition is bad news, the weightiest first.

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
+from provingfleet.api.curio import MARKET, POREP, SNAP
 from provingfleet.clients.curio.protocol import CurioError
 from provingfleet.clients.curio.session import Connection
 
@@ -16,9 +17,9 @@ SELECT c.relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relname
 WHERE n.nspname = %s
 """
 _SNARK_SWITCHES = {
-    "PoRep": "EnablePoRepProof",
-    "UpdateProve": "EnableUpdateProve",
-    "PSProve": "EnableProofShare",
+    POREP: "EnablePoRepProof",
+    SNAP: "EnableUpdateProve",
+    MARKET: "EnableProofShare",
 }
 _DEADLINE_SWITCHES = {"WdPost": "EnableWindowPost", "WinPost": "EnableWinningPost"}
 

@@ -8,7 +8,7 @@ from provingfleet.api.curio import CurioSnapshot, Prover, Stage, Work
 from provingfleet.api.text import one_line
 from provingfleet.clients.curio.session import Connection
 
-_SNARK = "name IN ('PoRep', 'UpdateProve', 'PSProve')"
+_SNARK = f"name IN {curio.SNARK_TASKS}"
 _LIVE = "m.last_contact > now() - %(heartbeat)s * interval '1 second'"
 
 # The time of the first migration tells one cluster from another.

@@ -3,12 +3,7 @@
 from provingfleet.policy.verdicts.at_vast import boot_error, wrong_hardware
 from provingfleet.policy.verdicts.judgement import judge
 from provingfleet.policy.verdicts.ruling import Cause
-from provingfleet.policy.verdicts.thresholds import (
-    LOADING_STALL,
-    failing_tasks,
-    stall_after,
-    startup_limit,
-)
+from provingfleet.policy.verdicts.thresholds import LOADING_STALL, failing_tasks, stall_after
 
 __all__ = [
     "LOADING_STALL",
@@ -17,6 +12,5 @@ __all__ = [
     "failing_tasks",
     "judge",
     "stall_after",
-    "startup_limit",
     "wrong_hardware",
 ]

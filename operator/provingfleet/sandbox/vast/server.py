@@ -7,6 +7,8 @@ from dataclasses import asdict
 from aiohttp import web
 from pydantic import validate_call
 
+from provingfleet.runtime.http import serve_app
+from provingfleet.sandbox.processes import LOOPBACK
 from provingfleet.sandbox.vast.books import Bill
 from provingfleet.sandbox.vast.messages import LOST, Request, Response, refusal, reply
 from provingfleet.sandbox.vast.simulator import SimulatedVast
@@ -16,7 +18,7 @@ from provingfleet.sandbox.vast.simulator import SimulatedVast
 async def serve(simulator: SimulatedVast, port: int = 0) -> AsyncIterator[str]:
     """Gives the value for VAST_URL."""
 
-    async def handle(incoming: web.BaseRequest) -> web.StreamResponse:
+    async def handle(incoming: web.Request) -> web.StreamResponse:
         key, content = incoming.headers.get("Authorization"), await incoming.read()
         request = Request(incoming.method, url, incoming.raw_path, key, content)
         if incoming.path.startswith("/sandbox/"):
@@ -29,14 +31,11 @@ async def serve(simulator: SimulatedVast, port: int = 0) -> AsyncIterator[str]:
             return web.Response()
         return web.Response(status=response.status, body=response.content, headers=response.headers)
 
-    runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", port).start()
-        url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", handle)
+    async with serve_app(app, LOOPBACK, port) as bound:
+        url = f"http://{LOOPBACK}:{bound}"
         yield url
-    finally:
-        await runner.cleanup()
 
 
 def _control(simulator: SimulatedVast, name: str, request: Request) -> Response:

@@ -1,7 +1,4 @@
-"""The Kubernetes API, through the official client's configuration and transport.
-
-Its generated API classes are not used: importing CoreV1Api alone costs 25 MB.
-"""
+"""The `Cluster` protocol over HTTP, with watches and calls to any path."""
 
 import asyncio
 import base64
@@ -9,7 +6,6 @@ import contextlib
 import json
 import logging
 import os
-import re
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -18,11 +14,8 @@ from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 import aiohttp
-import yaml
-from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
-from kubernetes.aio.config import ConfigException, load_incluster_config, load_kube_config
-from pydantic import ValidationError
+from kubernetes.aio.config import ConfigException
 
 from provingfleet.api.base import API_VERSION, Model, Resource
 from provingfleet.clients.cluster import (
@@ -32,6 +25,8 @@ from provingfleet.clients.cluster import (
     R,
     RefusedError,
 )
+from provingfleet.clients.kubernetes.login import Login
+from provingfleet.clients.kubernetes.replies import failure, parse
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +38,6 @@ JSON_PATCH = "application/json-patch+json"
 _AGENT = "provingfleet"
 _WATCH_SECONDS = 300
 _MAX_EVENT_LENGTH = 1024
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_DENIAL = re.compile(
-    r'admission webhook "[^"]*" denied the request: '
-    r"|.*?ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request: "
-)
 
 
 @contextlib.asynccontextmanager
@@ -71,39 +61,6 @@ async def connect(
         yield KubernetesCluster(namespace or default_namespace, login, transport, timeout)
     finally:
         await transport.close()
-
-
-class Login:
-    """The server's address and our credentials, which may be rotated under us."""
-
-    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
-        self.configuration = Configuration()
-        self.source = f"the kubeconfig {kubeconfig}" if kubeconfig else "the pod's ServiceAccount"
-        self._kubeconfig = kubeconfig
-        self._context = context
-
-    async def load(self) -> str:
-        """Read them afresh. Returns the namespace that they name."""
-        try:
-            if self._kubeconfig is None:
-                load_incluster_config(self.configuration)  # type: ignore[no-untyped-call]
-                return _OWN_NAMESPACE.read_text().strip()
-            loader: Any = await load_kube_config(  # type: ignore[no-untyped-call]
-                self._kubeconfig, self._context, self.configuration, persist_config=False
-            )
-            # A later `kubectl config use-context` must not lead us to another cluster.
-            self._context = loader.current_context["name"]
-            return str(loader.current_context["context"].get("namespace") or "default")
-        except (ConfigException, OSError, TypeError, ValueError, yaml.YAMLError) as error:
-            # A YAML error quotes the file, which holds credentials.
-            why = error if isinstance(error, ConfigException | OSError) else "missing or malformed"
-            raise ClusterError(
-                f"cannot use {self.source}: {why}. Set KUBECONFIG to a file that kubectl accepts."
-            ) from None
-
-    async def headers(self) -> dict[str, str]:
-        settings: Mapping[str, Any] = await self.configuration.auth_settings()
-        return {each["key"]: each["value"].strip() for each in settings.values()}
 
 
 class KubernetesCluster:
@@ -290,7 +247,7 @@ class KubernetesCluster:
             await self.login.load()
             reply = await attempt()
         if not reply.ok:
-            raise _failure(reply.status, await reply.text(errors="replace"), path)
+            raise failure(reply.status, await reply.text(errors="replace"), path)
         return reply
 
     @contextlib.contextmanager
@@ -321,39 +278,6 @@ class KubernetesCluster:
         if any(part in ("", ".", "..") or "/" in part for part in parts):
             raise RefusedError(400, f"{name!r} in namespace {self.namespace!r} is no valid name")
         return "".join(f"/{quote(part, safe='')}" for part in parts)
-
-
-def parse(kind: type[R], body: Mapping[str, Any]) -> R:
-    """An object as the server sent it."""
-    try:
-        return kind.model_validate(body)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ClusterError(
-            f"cannot read {kind.kind} {body['metadata']['name']}:"
-            f" {'.'.join(map(str, first['loc']))}: {first['msg']}."
-            " Correct that field, and check that the CRDs are of this version."
-        ) from None
-
-
-def _failure(code: int, text: str, path: str) -> ClusterError:
-    try:
-        status = dict(json.loads(text))
-    except (TypeError, ValueError):
-        status = {}
-    message = str(status.get("message") or text[:200].strip())
-    if denial := _DENIAL.match(message):
-        return RefusedError(code, message[denial.end() :])
-    if code == 404 and not status.get("details", {}).get("name"):
-        # The kind is unknown, which does not show that the object is gone.
-        return ClusterError(f"Kubernetes does not serve {path}: are the CRDs installed?")
-    if code == 404:
-        return NotFoundError(message)
-    if code == 409:
-        return ConflictError(message)
-    if code in (400, 403, 413, 422):
-        return RefusedError(code, message)
-    return ClusterError(f"Kubernetes answered {code}: {message}")
 
 
 def _version(obj: Resource) -> str:

@@ -1,0 +1,18 @@
+"""A scripted OpenAI-compatible server. It is no model: each reply comes from a function."""
+
+from provingfleet.sandbox.llm.scripts import call, demo, hostile, in_turn, quiet
+from provingfleet.sandbox.llm.server import MODEL, ScriptedLlm
+from provingfleet.sandbox.llm.turns import Fault, Prompt, Say
+
+__all__ = [
+    "MODEL",
+    "Fault",
+    "Prompt",
+    "Say",
+    "ScriptedLlm",
+    "call",
+    "demo",
+    "hostile",
+    "in_turn",
+    "quiet",
+]
