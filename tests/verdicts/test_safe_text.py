@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from provingfleet.api.text import clean, one_line, redact
@@ -18,12 +18,15 @@ def test_clean_keeps_only_what_can_be_read(text: str, expected: str) -> None:
     assert clean(text) == expected
 
 
+def test_a_secret_behind_a_stray_escape_is_still_hidden() -> None:
+    assert redact(clean("is \x1bc0rrect-h0rse"), ["c0rrect-h0rse"]) == "is [redacted]"
+
+
 def test_one_line_folds_and_marks_a_cut() -> None:
     assert one_line(" a\r\nb\t\x1b[0m c\rd ", 7) == "a b c d"
     assert one_line("abcdefgh", 5) == "abcd…"
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.text(st.characters(exclude_categories=()) | st.just("\x1b")), st.integers(0, 30))
 def test_any_text_becomes_one_short_line(text: str, limit: int) -> None:
     line = one_line(text, limit)

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 REDACTED = "[redacted]"
 # Replacing a shorter value would shred ordinary words, and give the value away by where it struck.
 _SHORTEST_SECRET = 4
-_SHORTEST_SECRET_LINE = 8
+_SHORTEST_SECRET_PART = 8
 
 _UNSAFE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]"  # colours and cursor moves
@@ -72,9 +72,9 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 def _forms(secret: str) -> set[str]:
     """A secret as a log may show it: whole, URL-encoded, one line, or the password inside it."""
     forms = {secret, quote(secret, safe="")}
-    forms.update(
-        line for line in map(str.strip, secret.splitlines()) if len(line) >= _SHORTEST_SECRET_LINE
-    )
+    # A stray escape before a secret takes its first character along when the text is cleaned.
+    parts = (secret[1:], *map(str.strip, secret.splitlines()))
+    forms.update(part for part in parts if len(part) >= _SHORTEST_SECRET_PART)
     for pattern in (_URL_PASSWORD, _NAMED_VALUE):
         for _, password in pattern.findall(secret):
             forms.update((password.strip("\"'"), unquote(password)))
