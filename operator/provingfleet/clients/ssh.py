@@ -15,6 +15,7 @@ from typing import Protocol, cast
 import paramiko
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from paramiko.common import DEFAULT_WINDOW_SIZE
 
 from provingfleet.api.evidence import SshFault
 from provingfleet.api.vast import Endpoint
@@ -243,7 +244,10 @@ class _Call:
         stdout, stderr, status = bytearray(), bytearray(), None
         cap = self._limits.output_bytes
         with contextlib.suppress(Exception):
-            channel = transport.open_session(timeout=self._limits.seconds)
+            # paramiko widens the window as it reads each tenth of it, and loses what it has read if
+            # a flood has just ended the connection. This window never needs widening.
+            window = max(DEFAULT_WINDOW_SIZE, 10 * cap)
+            channel = transport.open_session(window_size=window, timeout=self._limits.seconds)
             channel.exec_command(command)
             # A command that ends without reading its input still has something to say.
             with contextlib.suppress(OSError):
