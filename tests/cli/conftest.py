@@ -1,4 +1,3 @@
-import os
 from functools import partial
 
 import psycopg
@@ -8,18 +7,8 @@ from provingfleet.cli.main import app as provingfleet_app
 from provingfleet.cli.plugin.main import app as plugin_app
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.curio.checks import GRANTS
-from provingfleet.sandbox.postgres import Postgres
 from provingfleet.sandbox.vast import FixedMarket, SimulatedVast, make_offer, serve
 from tests.support.cli import invoke
-
-
-@pytest.fixture(autouse=True)
-def nothing_of_this_machine(monkeypatch, tmp_path):
-    """A developer's own key or cluster must never be reached."""
-    for name in [each for each in os.environ if each.startswith(("VAST_", "PROVINGFLEET_"))]:
-        if name != "PROVINGFLEET_CACHE":
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
 
 
 @pytest.fixture
@@ -46,19 +35,13 @@ async def vast(monkeypatch):
         yield simulator
 
 
-@pytest.fixture(scope="session")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as running:
-        yield running
-
-
 @pytest.fixture
 def sql(postgres):
     """Runs a statement as the owner of Curio's tables."""
     with psycopg.connect(postgres.admin_dsn, autocommit=True) as admin:
         admin.execute("SET search_path = curio")
-        yield admin.execute
         admin.execute("DELETE FROM harmony_task_history")
+        yield admin.execute
         admin.execute("DELETE FROM harmony_config WHERE title NOT IN ('base', 'snark')")
         admin.execute(GRANTS)
 

@@ -3,14 +3,7 @@ import pytest
 
 from provingfleet.clients.curio import PostgresCurio
 from provingfleet.sandbox.curio.rows import COLUMNS
-from provingfleet.sandbox.postgres import Postgres
 from tests.support.curio import source
-
-
-@pytest.fixture(scope="session")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as running:
-        yield running
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from provingfleet.sandbox.market import OffersError, Truth, load_offers
@@ -95,7 +95,6 @@ def test_the_size_limit_counts_after_decompression(tmp_path: Path) -> None:
         load_offers(saved(tmp_path, gzip.compress(b" " * (MAX_BYTES + 1), 1), "a.gz"))
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(
     changes=st.dictionaries(
         st.sampled_from([*ROW, "cpu_ram", "inet_down", "scraped_at", "offers"]),

@@ -15,6 +15,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.clients.cluster import ClusterError, NotFoundError, RefusedError
 from provingfleet.clients.kubernetes import connect
 from provingfleet.runtime import certificates
+from provingfleet.runtime.http import serve_app
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from tests.support.platform import resource
 from tests.support.waiting import eventually
@@ -60,10 +61,7 @@ async def denying_webhook(cluster, tmp_path):
     tls.load_cert_chain(tmp_path / "tls.pem")
     app = web.Application()
     app.router.add_post("/", admit)
-    runner = web.AppRunner(app, shutdown_timeout=0.1)
-    await runner.setup()
     port = free_port()
-    await web.TCPSite(runner, LOOPBACK, port, ssl_context=tls).start()
     rule = {"apiGroups": ["provingfleet.io"], "apiVersions": ["*"], "resources": ["vastinstances"]}
     webhook = {
         "name": "deny.provingfleet.io",
@@ -84,9 +82,9 @@ async def denying_webhook(cluster, tmp_path):
         calls.clear()
         return calls
 
-    yield switch_on
+    async with serve_app(app, LOOPBACK, port, tls, grace=0.1):
+        yield switch_on
     await cluster.request("DELETE", f"{HOOKS}/{cluster.namespace}")
-    await runner.cleanup()
 
 
 async def test_a_denial_is_a_refusal_whatever_its_code_and_is_sent_once(cluster, denying_webhook):

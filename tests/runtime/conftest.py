@@ -1,13 +1,10 @@
 """Real `provingfleet` processes against the simulated vast.ai, and a fleet in trouble."""
 
 import asyncio
-import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
 from types import SimpleNamespace
 
-import aiohttp
 import pytest
 from prometheus_client import CollectorRegistry
 
@@ -17,34 +14,17 @@ from provingfleet.clients.clock import SystemClock
 from provingfleet.controllers.context import Options
 from provingfleet.controllers.manager import Manager
 from provingfleet.runtime.metrics import OperatorCollector
-from provingfleet.sandbox.processes import LOOPBACK, Child, free_port
+from provingfleet.sandbox.processes import LOOPBACK, free_port
+from provingfleet.sandbox.stack import Pod
 from provingfleet.sandbox.vast import SimulatedVast, serve
 from tests.support.fleets import make_fleet, make_instance, plain_market
 from tests.support.waiting import eventually
 
 
-class Process(Child):
-    def __init__(self, command, directory, env):
-        self.port = env.get("PROVINGFLEET_HTTP_PORT")
-        self.target = f"{LOOPBACK}:{self.port}"
-        program = Path(sys.executable).with_name("provingfleet")
-        super().__init__([program, command], directory / f"{command}-{free_port()}.log", env=env)
-
+class Process(Pod):
     @property
     def output(self):
         return self.log.read_text()
-
-    async def get(self, path):
-        """The page, or "" unless it is served with 200."""
-        assert self.returncode is None, self.output
-        try:
-            async with aiohttp.request("GET", f"http://{self.target}{path}") as reply:
-                return await reply.text() if reply.ok else ""
-        except aiohttp.ClientError:
-            return ""
-
-    async def ready(self):
-        await eventually(lambda: self.get("/readyz"), "readiness", timeout=120)
 
     async def says(self, text):
         def said():
@@ -80,7 +60,7 @@ def spawn(vast, tmp_path):
     with ExitStack() as stack:
 
         def start(env, command="run"):
-            process = Process(command, tmp_path, dict(env) | usual)
+            process = Process(command, tmp_path / f"{command}-{free_port()}.log", dict(env) | usual)
             stack.callback(process.kill)
             return process
 

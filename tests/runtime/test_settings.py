@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from typer.testing import CliRunner
 
@@ -8,10 +6,7 @@ from provingfleet.runtime.settings import Settings
 
 
 @pytest.fixture(autouse=True)
-def bare_environment(monkeypatch, tmp_path):
-    for name in [each for each in os.environ if each.startswith(("PROVINGFLEET_", "VAST_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+def least_environment(monkeypatch):
     monkeypatch.setenv("VAST_URL", "http://127.0.0.1:1")
     monkeypatch.setenv("VAST_API_KEY", "key")
     monkeypatch.setattr("provingfleet.cli.run.configure_logging", lambda _: None)

@@ -80,7 +80,7 @@ async def test_prometheus_evaluates_every_rule_and_panel(
     for each in processes:
         await each.ready()
     await hold_a_fleet(cluster, vast)
-    targets, port = [each.target for each in processes], free_port()
+    targets, port = [each.address for each in processes], free_port()
     async with serve_http(LOOPBACK, port, healthy=bool, ready=bool, registry=troubled):
         calm, alarmed = await asyncio.gather(
             check_monitoring(targets, tmp_path_factory.mktemp("calm")),

@@ -33,7 +33,7 @@ def quote(number, price=0.5, **fields):
     """45 proofs/h, and `price` an hour in all."""
     offer = make_offer(number, gpu_dollars_per_hour=price, storage_dollars_per_gb_month=0, **fields)
     nothing_known = Knowledge([], datetime.now(UTC))
-    return costs.quote(offer, 269, nothing_known, timedelta(days=3))
+    return costs.quote(offer, 269, nothing_known, costs.expected_stay(fleet().spec))
 
 
 def ready(of, number, price=0.5, now=None, **status):

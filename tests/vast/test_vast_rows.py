@@ -5,7 +5,7 @@ import math
 from dataclasses import astuple
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from provingfleet.api.vast import Endpoint
@@ -25,13 +25,6 @@ VALUES = st.sampled_from(NASTY) | st.recursive(
     ),
     max_leaves=4,
 )
-fuzz = settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=200,
-    suppress_health_check=[HealthCheck.too_slow],
-)
 
 
 def damage(names):
@@ -50,7 +43,6 @@ def assert_safe(listed):
     assert math.isfinite(listed.dollars_per_hour(250))
 
 
-@fuzz
 @given(damage(OFFER))
 def test_a_damaged_offer_is_skipped_or_safe_and_never_free(changes):
     if offer := parse_offer(OFFER | changes):
@@ -58,7 +50,6 @@ def test_a_damaged_offer_is_skipped_or_safe_and_never_free(changes):
         assert min(offer.id, offer.machine_id, offer.num_gpus, offer.gpu_dollars_per_hour) > 0
 
 
-@fuzz
 @given(damage(set(RENTAL_COLUMNS) - {"id"}))
 def test_a_damaged_rental_is_still_a_rental(changes):
     rental = parse_rental(OFFER | {"public_ipaddr": "192.0.2.1", "ssh_host": "a.example"} | changes)
@@ -68,7 +59,6 @@ def test_a_damaged_rental_is_still_a_rental(changes):
     assert all(0 < each.port < 65_536 for each in rental.ssh)
 
 
-@fuzz
 @given(VALUES, damage(["amount", "items", "metadata"]))
 def test_any_value_in_place_of_a_row_is_skipped(value, changes):
     assert parse_offer(value) is parse_rental(value) is None
@@ -76,7 +66,6 @@ def test_any_value_in_place_of_a_row_is_skipped(value, changes):
     assert math.isfinite(charge.total + charge.gpu + charge.disk + charge.traffic)
 
 
-@fuzz
 @given(st.integers(100, 599), damage(["success", "error", "msg", "detail", "retry_after"]))
 def test_a_reply_that_names_a_rental_is_never_a_plain_refusal(status, body):
     try:

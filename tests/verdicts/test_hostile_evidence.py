@@ -5,13 +5,12 @@ import unicodedata
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from provingfleet.api.diagnosis import DiagnosisStatus
-from provingfleet.api.evidence import Evidence, HostEvidence, SshFault
+from provingfleet.api.evidence import SECTIONS, Evidence, HostEvidence, SshFault
 from provingfleet.api.worker import WorkerPhase, WorkerReport
-from provingfleet.clients.worker_wire import SECTIONS
 from provingfleet.policy.verdicts import judge
 from tests.support.verdicts import failing, host, mins, processes, prover, ready, rental, young
 
@@ -49,7 +48,6 @@ evidences = st.builds(
     curio_known=st.booleans(),
     peers_reach_cluster=st.booleans(),
 )
-quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 
 def check(found: DiagnosisStatus) -> None:
@@ -63,7 +61,6 @@ def check(found: DiagnosisStatus) -> None:
     assert found.condemns == (found.remedy is not None)
 
 
-@quick
 @given(evidences)
 def test_any_evidence_gives_a_safe_diagnosis(evidence: Evidence) -> None:
     check(judge(evidence, [SECRET]))
@@ -80,7 +77,6 @@ def test_a_flood_in_every_source_stays_bounded(unit: str) -> None:
     check(judge(failing(text, host=flooded, vast_logs=text, rental=machine), [SECRET]))
 
 
-@quick
 @given(hosts, st.booleans())
 def test_a_waiting_worker_is_never_condemned(sent: HostEvidence, was_ready: bool) -> None:
     report = replace(sent.report or host().report, phase=WorkerPhase.WAITING)

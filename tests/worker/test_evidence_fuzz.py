@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from provingfleet.api.evidence import HostEvidence
@@ -18,8 +18,6 @@ from provingfleet.clients.worker_wire import (
     parse_sections,
 )
 from tests.support.workers import diagnose
-
-quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 names = st.sampled_from((REPORT, *SECTIONS))
 any_text = st.text(st.characters(exclude_categories=()), max_size=40)
@@ -41,7 +39,6 @@ lines = (
 )
 
 
-@quick
 @given(st.lists(lines, max_size=12).map(b"\n".join))
 @example(b"## cuzk\n" + b"|\xff\x1b[\n" * 100_000)
 def test_any_reply_gives_bounded_sections_and_a_finding_that_can_be_stored(reply):
@@ -53,7 +50,6 @@ def test_any_reply_gives_bounded_sections_and_a_finding_that_can_be_stored(reply
     assert finding.verdict and len(finding.model_dump_json().encode()) < 32_000
 
 
-@quick
 @given(reports | any_text)
 @example('{"phase": "Running", "crashes": 1e999, "progress": NaN, "error": "\\ud800"}')
 @example('{"phase": "Running", "proofsPerHour": 1' + "0" * 400 + "}")
@@ -66,7 +62,6 @@ def test_any_report_is_refused_or_within_range(text):
         assert len(report.error.encode().decode()) <= MAX_ERROR_CHARS
 
 
-@quick
 @given(st.dictionaries(names, st.lists(st.text(max_size=20) | names.map("## {}".format))))
 def test_no_log_line_can_open_a_section(logs):
     texts = {name: "\n".join(log) for name, log in logs.items()}

@@ -5,7 +5,6 @@ import pytest
 from provingfleet.api.fleet_spec import Forward, Tunnel
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.clients.ssh import generate_key, public_key
-from provingfleet.sandbox.postgres import Postgres
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from tests.support.real_worker import Service
 from tests.support.sshd import Sshd
@@ -42,14 +41,21 @@ def through(jump_host, *services, host_key=None):
     }
 
 
-async def test_nothing_is_downloaded_until_the_cluster_answers(worker, tmp_path):
-    database = Postgres(tmp_path)
+@pytest.fixture
+def database(postgres):
+    """Down, until the test starts it."""
+    postgres.stop()
+    yield postgres
+    postgres.start()
+
+
+async def test_nothing_is_downloaded_until_the_cluster_answers(worker, database):
     await worker.launch(env={"CURIO_DB_PORT": str(database.port)})
     report = await worker.reaches(WorkerPhase.CONNECTING, lambda report: report.error)
     assert report.error == f"the cluster does not answer at 127.0.0.1:{database.port}"
     assert worker.recorded("fetches") == []
-    with database:
-        await worker.reaches(WorkerPhase.RUNNING)
+    database.start()
+    await worker.reaches(WorkerPhase.RUNNING)
 
 
 async def test_the_tunnel_is_checked_to_its_far_end_and_opened_again(worker, jump_host):
