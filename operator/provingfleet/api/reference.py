@@ -67,10 +67,13 @@ def _type(node: Schema) -> str:
     if "enum" in node:
         return ", ".join(f"`{each}`" for each in node["enum"])
     if "items" in node:
-        return f"list of {_type(node['items'])}"
+        most = f" (up to {node['maxItems']:,})" if "maxItems" in node else ""
+        return f"list{most} of {_type(node['items'])}"
     for name, pattern in _SPELLINGS.items():
         if any(pattern in rule["rule"] for rule in node.get(RULES, ())):
             return name
+    if "maxLength" in node:
+        return f"string of up to {node['maxLength']:,} characters"
     if "minimum" in node:
         most = f" to {node['maximum']:,}" if "maximum" in node else ""
         return f"{node['type']} from {node['minimum']}{most}"

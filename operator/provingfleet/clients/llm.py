@@ -15,7 +15,7 @@ from provingfleet.api.text import one_line, redact
 
 Json = Mapping[str, Any]
 
-MAX_REPLY_BYTES = 1_000_000
+MAX_REPLY_CHARS = 1_000_000
 _NO_KEY = "no-key"  # Local servers need none, and the library insists on one.
 
 
@@ -105,8 +105,8 @@ class OpenAiLlm:
             text = await self._client.post("/chat/completions", cast_to=str, body=body)
         except openai.OpenAIError as error:
             raise LlmError(one_line(redact(str(error), self._secrets), 300)) from None
-        if len(text) > MAX_REPLY_BYTES:
-            raise UnreadableReplyError(f"the reply is longer than {MAX_REPLY_BYTES} bytes")
+        if len(text) > MAX_REPLY_CHARS:
+            raise UnreadableReplyError(f"the reply is longer than {MAX_REPLY_CHARS} characters")
         try:
             return _Completion.model_validate_json(text).reply()
         except ValidationError:
