@@ -59,7 +59,7 @@ def command(
     poll: Annotated[
         timedelta,
         typer.Option(parser=duration, metavar="DURATION", help="The operator's poll interval."),
-    ] = "30s",  # type: ignore[assignment]
+    ] = "5m",  # type: ignore[assignment]
     chart: Annotated[
         Path | None,
         typer.Option(dir_okay=False, help="Draw capacity, demand and spend in this SVG file."),

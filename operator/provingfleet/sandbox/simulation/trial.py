@@ -9,7 +9,6 @@ from random import Random
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.vast import Offer
 from provingfleet.clients.clock import Clock
-from provingfleet.controllers.context import Options
 from provingfleet.policy import offers
 from provingfleet.policy.rates import Knowledge
 from provingfleet.sandbox.curio import SHAPES, SimulatedCurio
@@ -34,7 +33,8 @@ class Trial:
     """Sectors an hour while sealing goes on. None is the fleet's target."""
     gpu_taken_chance: float = 0
     """That of a stopped rental finding its GPU rented to someone else."""
-    poll: timedelta = Options(installation="").poll
+    poll: timedelta = STEP
+    """The operator's. A real one polls every 30 s, which takes several times as long to run."""
 
     @property
     def truth(self) -> Truth:
