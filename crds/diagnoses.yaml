@@ -107,12 +107,12 @@ spec:
                 type: integer
                 format: int64
               observedAt:
-                description: When the look began. The Diagnosis's age counts from here.
+                description: When the look began.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
-                description: When the verdict was given.
+                description: When the verdict was given. The Diagnosis's age counts from here.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

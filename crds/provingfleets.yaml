@@ -528,6 +528,11 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
                       rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  resumeLate:
+                    description: Resume the warm pool when the first proof is due, not when the forecast
+                      first sees it.
+                    type: boolean
+                    default: false
                   replaceForSavings:
                     description: Replace a working machine when a cheaper one repays the swap.
                     type: boolean
@@ -537,6 +542,7 @@ spec:
                   minProofsPerHour: 0
                   scaleDownAfter: 1h
                   keepStoppedFor: 0s
+                  resumeLate: false
                   replaceForSavings: true
               demand:
                 description: Where demand is read.

@@ -544,7 +544,12 @@ spec:
                     type: integer
                     format: int64
                   observedAt:
-                    description: When it looked.
+                    description: When it began to look.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  finishedAt:
+                    description: When it gave its verdict. Its age counts from here.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -552,6 +557,7 @@ spec:
                 - name
                 - vastId
                 - observedAt
+                - finishedAt
               failure:
                 description: The fault that it has, or that it was removed for.
                 type: object

@@ -591,6 +591,11 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
                       rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                  resumeLate:
+                    description: Resume the warm pool when the first proof is due, not when the forecast
+                      first sees it.
+                    type: boolean
+                    default: false
                   replaceForSavings:
                     description: Replace a working machine when a cheaper one repays the swap.
                     type: boolean
@@ -600,6 +605,7 @@ spec:
                   minProofsPerHour: 0
                   scaleDownAfter: 1h
                   keepStoppedFor: 0s
+                  resumeLate: false
                   replaceForSavings: true
               demand:
                 description: Where demand is read.
@@ -1731,7 +1737,12 @@ spec:
                     type: integer
                     format: int64
                   observedAt:
-                    description: When it looked.
+                    description: When it began to look.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  finishedAt:
+                    description: When it gave its verdict. Its age counts from here.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1739,6 +1750,7 @@ spec:
                 - name
                 - vastId
                 - observedAt
+                - finishedAt
               failure:
                 description: The fault that it has, or that it was removed for.
                 type: object
@@ -1969,12 +1981,12 @@ spec:
                 type: integer
                 format: int64
               observedAt:
-                description: When the look began. The Diagnosis's age counts from here.
+                description: When the look began.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               finishedAt:
-                description: When the verdict was given.
+                description: When the verdict was given. The Diagnosis's age counts from here.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
