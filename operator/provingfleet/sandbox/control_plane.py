@@ -2,24 +2,21 @@
 
 import base64
 import contextlib
-import ipaddress
 import os
 import secrets
 import shutil
 import ssl
 import subprocess
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 import httpx
 import yaml
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from provingfleet.api.crds import definitions
+from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, KEY, renewed
 from provingfleet.sandbox.processes import LOOPBACK, Child, SandboxError, free_port
 from provingfleet.sandbox.tools import ensure_tools
 
@@ -68,8 +65,9 @@ class ControlPlane:
     def start(self) -> None:
         """Block until it serves. What an earlier run stored in `directory` is still there."""
         self._state.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if not (self._state / "server.crt").exists():
-            _write_certificate(self._state / "server.crt", self._state / "server.key")
+        if not (self._state / KEY).exists():
+            for name, pem in renewed({}, [LOOPBACK], datetime.now(UTC)).items():
+                _write_private(self._state / name, pem.decode())
         _write_private(self._state / "tokens.csv", f'{self._token},admin,1,"system:masters"\n')
         self._write_kubeconfig(self.kubeconfig, self._token, self.namespace)
         try:
@@ -125,7 +123,7 @@ class ControlPlane:
         return path
 
     def start_api_server(self) -> None:
-        key = self._state / "server.key"
+        certificate, key = self._state / CERTIFICATE, self._state / KEY
         child = self._start(
             "kube-apiserver",
             f"--etcd-servers={self._etcd_url}",
@@ -133,13 +131,13 @@ class ControlPlane:
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self._port}",
             "--endpoint-reconciler-type=none",
-            f"--tls-cert-file={self._state / 'server.crt'}",
+            f"--tls-cert-file={certificate}",
             f"--tls-private-key-file={key}",
             f"--token-auth-file={self._state / 'tokens.csv'}",
             "--authorization-mode=RBAC",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--service-account-issuer=https://kubernetes.default.svc",
-            f"--service-account-key-file={key}",
+            f"--service-account-key-file={certificate}",
             f"--service-account-signing-key-file={key}",
         )
         with self._client() as client:
@@ -147,10 +145,6 @@ class ControlPlane:
 
     def stop_api_server(self) -> None:
         self._children.pop("kube-apiserver").kill()
-
-    def restart_api_server(self) -> None:
-        self.stop_api_server()
-        self.start_api_server()
 
     def snapshot(self) -> Path:
         """Copy etcd's data, for `restore`. The control plane is down meanwhile."""
@@ -210,7 +204,7 @@ class ControlPlane:
         return httpx.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {self._token}"},
-            verify=ssl.create_default_context(cafile=self._state / "server.crt"),
+            verify=ssl.create_default_context(cafile=self._state / BUNDLE),
             timeout=60,
             trust_env=False,
         )
@@ -234,7 +228,7 @@ class ControlPlane:
         return done
 
     def _write_kubeconfig(self, path: Path, token: str, namespace: str) -> None:
-        authority = base64.b64encode((self._state / "server.crt").read_bytes()).decode()
+        authority = base64.b64encode((self._state / BUNDLE).read_bytes()).decode()
         cluster = {"server": self.url, "certificate-authority-data": authority}
         context = {"cluster": "sandbox", "user": "sandbox", "namespace": namespace}
         config = {
@@ -261,23 +255,3 @@ def _write_private(path: Path, text: str) -> None:
     draft.touch(mode=0o600)
     draft.write_text(text)
     draft.replace(path)
-
-
-def _write_certificate(certificate: Path, key_file: Path) -> None:
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "provingfleet sandbox")])
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))])
-    now = datetime.now(UTC)
-    signed = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=365))
-        .add_extension(address, critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-    )
-    _write_private(key_file, private.decode())
-    certificate.write_bytes(signed.public_bytes(pem))
