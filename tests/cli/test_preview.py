@@ -84,7 +84,12 @@ def test_a_stopped_machine_is_resumed_before_one_is_rented():
 def test_a_failed_machine_is_repaired(remedy, summary):
     then = NOW - timedelta(hours=1)
     seen = LastDiagnosis(
-        name="d", vast_id=3, observed_at=then, verdict=Verdict.FAILED, remedy=remedy
+        name="d",
+        vast_id=3,
+        observed_at=then,
+        finished_at=then,
+        verdict=Verdict.FAILED,
+        remedy=remedy,
     )
     failed = ready(LIVE, 3, now=NOW, diagnosis=seen, failure=Failure(cause="GpuLost", since=then))
     assert tried(LIVE, (PAIR[0], failed)).summary == summary

@@ -137,7 +137,7 @@ class Auditor:
         looks = [
             look
             for look in self._looks[instance.vast_id]
-            if timedelta(0) <= grant.at - look.observed_at <= max_age
+            if timedelta(0) <= grant.at - look.finished_at <= max_age
         ]
         if not looks:
             self.breach(6, f"{instance.name} got {grant.action} with no Diagnosis")

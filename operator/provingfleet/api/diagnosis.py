@@ -70,9 +70,9 @@ class DiagnosisStatus(Finding):
     vast_id: int | None = None
     """The rental that was looked at."""
     observed_at: Time | None = None
-    """When the look began. The Diagnosis's age counts from here."""
+    """When the look began."""
     finished_at: Time | None = None
-    """When the verdict was given."""
+    """When the verdict was given. The Diagnosis's age counts from here."""
     quotes: list[Excerpt] = []
     """The lines that the verdict rests on."""
     evidence: list[Excerpt] = []

@@ -96,7 +96,9 @@ class LastDiagnosis(Finding):
     vast_id: int
     """The rental that it looked at."""
     observed_at: Time
-    """When it looked."""
+    """When it began to look."""
+    finished_at: Time
+    """When it gave its verdict. Its age counts from here."""
 
 
 class Failure(Model):

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Finding, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
-from provingfleet.api.grant import State
+from provingfleet.api.grant import Action, State
 from provingfleet.api.instance import Failure, InstanceStatus, LastDiagnosis, VastInstance
 from provingfleet.api.worker import SshTarget
 from provingfleet.clients.cluster import NotFoundError
@@ -85,7 +85,7 @@ class Diagnoses:
             stopped_on_purpose=status.granted_state != State.RUNNING,
             resume_failed=status.resume_failed_at is not None,
             out_of_credit=out_of_credit(ctx),
-            vast_unchanged_for=sight.now - sight.unchanged_since,
+            vast_unchanged_for=sight.now - max(sight.unchanged_since, _resumed_at(status, sight)),
             peers_reach_cluster=_peers_reach_cluster(instance, peers, sight),
             curio_known=sight.curio_read_at is not None,
             prover=sight.prover,
@@ -126,6 +126,12 @@ class Diagnoses:
         )
 
 
+def _resumed_at(status: InstanceStatus, sight: Sight) -> datetime:
+    """vast.ai shows a resumed rental as exited until it is up, and that time is no fault."""
+    grant = status.grant
+    return grant.at if grant and grant.action == Action.RESUME else sight.unchanged_since
+
+
 def _peers_reach_cluster(instance: VastInstance, peers: list[VastInstance], sight: Sight) -> bool:
     """Whether most of the others work. Ready outlasts an outage while Curio cannot be read."""
     if sight.source and sight.curio_read_at is None:
@@ -145,7 +151,8 @@ def _with_finding(instance: VastInstance, name: str, found: DiagnosisStatus) -> 
     if status.diagnosis and status.diagnosis.observed_at > observed_at:
         return status
     finding = {field: getattr(found, field) for field in Finding.model_fields}
-    last = LastDiagnosis(name=name, vast_id=found.vast_id, observed_at=observed_at, **finding)
+    times = {"observed_at": observed_at, "finished_at": found.finished_at}
+    last = LastDiagnosis(name=name, vast_id=found.vast_id, **(finding | times))
     status = status.but(diagnosis=last)
     if status.granted_state == State.DESTROYED:
         return status  # It keeps the failure that it goes for.

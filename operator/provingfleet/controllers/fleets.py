@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
+from provingfleet.api.grant import Action
 from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.controllers.context import UNTRACKED, Context
@@ -138,7 +139,9 @@ class Fleets:
     async def _change(self, fleet: ProvingFleet, step: Change) -> None:
         ctx, edit = self._ctx, step.edit
         instance = edit.instance
-        await write_spec(ctx, instance, edited(instance.spec, edit.action, edit.reason, ctx.now()))
+        hold = instance.spec.hold_until if edit.action in (Action.RESTART, Action.REBOOT) else None
+        spec = edited(instance.spec, edit.action, edit.reason, ctx.now(), hold)
+        await write_spec(ctx, instance, spec)
         about = instance if fleet.name == UNTRACKED else fleet
         await ctx.announce(about, edit.action, f"{instance.name}: {step.why}.")
 

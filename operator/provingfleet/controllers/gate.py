@@ -22,7 +22,6 @@ from provingfleet.policy.view import FleetView, Obstacle
 
 # The API server gives the webhook five seconds.
 _LOOKUP_SECONDS = 3
-_LOOKUPS_A_PASS = 3
 
 
 def no_such_fleet(name: str) -> Obstacle:
@@ -69,7 +68,7 @@ class Gate:
             if not edits:
                 return view
             asking = [edit for edit in edits if _names_offer(edit) and not judge(view, edit)]
-            ids = [edit.instance.spec.offer_id or 0 for edit in asking[:_LOOKUPS_A_PASS]]
+            ids = [edit.instance.spec.offer_id or 0 for edit in asking]
             named = await self._market.appraise(view.fleet, ids)
             if ids:  # The lookup took time.
                 view = await self._look(name)

@@ -41,6 +41,9 @@ class Launcher:
         if wanted_state(instance) == State.DESTROYED:
             return await self._fail(instance, "It was withdrawn before it rented.", void=True)
         if grant is None or grant.void or grant.quote is None:
+            if wanted_state(instance) == State.STOPPED:
+                message = "Nothing is rented until spec.state is Running."
+                await ctx.store.set_status(instance, status.but(message=message))
             return None
         config = await self._configs.of(fleet) if fleet and not fleet.deleting else None
         braked = fleet is None or fleet.spec.suspend or fleet.halt or fleet.deleting

@@ -100,7 +100,7 @@ class Lifecycle:
             home = ctx.store.get(ProvingFleet, label.fleet)
             if home and not home.deleting and instance.status.granted_state != State.DESTROYED:
                 latest = ctx.store.get(VastInstance, instance.name) or instance
-                await write_spec(ctx, latest, in_fleet(latest.spec, home.name))
+                await write_spec(ctx, latest, in_fleet(latest, home.name))
                 await ctx.announce(instance, "Adopted", f"Its fleet {home.name} is back.")
             return
         elif label:

@@ -98,6 +98,8 @@ class Manager:
             new = old.but(metadata=old.metadata.but(deletion_timestamp=ctx.now()))
         elif old and old.spec == new.spec:
             return Answer()
+        elif old and new.spec.fleet and not old.spec.fleet and old.spec.state == new.spec.state:
+            return Answer()  # An adoption asks for nothing; the gate judges what follows from it.
         # A write cannot change the status, whatever it carries.
         new = new.but(status=old.status if old else VastInstance.model_fields["status"].default)
         if pending_edit(new) is None and new.status.granted_state != State.DESTROYED:

@@ -21,6 +21,7 @@ _BACKGROUND = timedelta(hours=1)
 _LONGEST_PAUSE = timedelta(minutes=30)
 _LOOKUP_LIFE = timedelta(minutes=2)
 _GONE_FOR = timedelta(minutes=30)
+_LOOKUPS_A_PASS = 3
 
 
 @dataclass
@@ -90,12 +91,16 @@ class Market:
     ) -> dict[int, Quote | Rejection]:
         """Judge named offers. One that cannot be looked up now is left out."""
         found: dict[int, Quote | Rejection] = {}
+        left = _LOOKUPS_A_PASS
         for offer_id in offer_ids:
+            if not self._known(fleet, offer_id) and (left := left - 1) < 0:
+                continue
             try:
                 offer = await self._look_up(fleet, offer_id)
             except VastError as error:
                 log.warning("offer %d cannot be looked up: %s", offer_id, error)
-                break
+                left = 0
+                continue
             found[offer_id] = (
                 offers.appraise(offer, fleet.spec, self._ctx.knowledge, self._ctx.now())
                 if offer
@@ -154,6 +159,17 @@ class Market:
             rows = await search(offers.loose_query(fleet.spec), for_launch=True)
             found = {each.id: each for each in rows}
         return found
+
+    def _known(self, fleet: ProvingFleet, offer_id: int) -> bool:
+        """Whether looking it up takes no call."""
+        now, shelf = self._ctx.now(), self._shelves.get(fleet.name)
+        fresh = shelf and shelf.searched_at and now - shelf.searched_at <= offers.FRESH_FOR
+        seen = self._looked_up.get(offer_id)
+        return (
+            offer_id in self._gone
+            or bool(shelf and fresh and offer_id in shelf.offers)
+            or bool(seen and now - seen[0] < _LOOKUP_LIFE)
+        )
 
     async def _look_up(self, fleet: ProvingFleet, offer_id: int) -> Offer | None:
         now, shelf = self._ctx.now(), self._shelves.get(fleet.name)

@@ -69,13 +69,13 @@ class Power:
         if reading is None or reading.curio is None or sight.curio_read_at is None or observing:
             return instance
         wanted, since = wants_cordon(status, sight), status.cordoned_at
-        # A row that was made again has lost its flag.
+        # A row that was made again has lost its flag, and a restored object has lost `since`.
         lost = prover and not prover.cordoned and since and sight.curio_read_at > since
         try:
             if wanted and prover and (since is None or lost):
                 await reading.curio.cordon(sight.rental.id)
                 at: datetime | None = ctx.now()
-            elif since and not wanted:
+            elif not wanted and (since or (prover and prover.cordoned)):
                 await reading.curio.uncordon(sight.rental.id)
                 at = None
             else:

@@ -13,6 +13,7 @@ from provingfleet.controllers.views import fleet_view
 from provingfleet.policy.capacity import never_rented
 from provingfleet.policy.edits import Edit
 from provingfleet.policy.specs import in_fleet
+from provingfleet.policy.view import FleetView
 
 
 class Teardown:
@@ -36,14 +37,21 @@ class Teardown:
                 await ctx.store.delete(each)
             elif each.vast_id:
                 await self._orphan(each)
-        # A rental with no object shows only in a listing, so one is needed if it ever rented.
-        certain = view.fresh or fleet.status.sequence == 0
-        if members or len(view.instances) > 0 or not certain:
+        if members or view.instances or not self._none_unseen(view):
             return True
         await ctx.announce(fleet, "Deleted", f"Carried out {fleet.spec.deletion_policy}.")
         await ctx.store.set_finalizer(fleet, False)
         ctx.memory.setbacks.pop(fleet.name, None)
         return False
+
+    def _none_unseen(self, view: FleetView) -> bool:
+        """A rental with no object shows only in a listing, so Destroy waits for one."""
+        if view.fresh or view.spec.deletion_policy == DeletionPolicy.RETAIN:
+            return True
+        # But a fleet that never rented can be deleted though the key is wrong.
+        listing, trouble = self._ctx.memory.listing, self._ctx.memory.listing_trouble
+        seen = listing is not None and view.fleet.name in listing.ours
+        return view.fleet.status.sequence == 0 and bool(trouble and trouble.stalls) and not seen
 
     async def without_fleet(self, name: str) -> timedelta | None:
         """Instances that name a fleet which does not exist. None of them is destroyed for it."""
@@ -62,10 +70,7 @@ class Teardown:
         ctx = self._ctx
         status = instance.status.but(orphaned=True, vast_id=instance.vast_id)
         instance = await ctx.store.set_status(instance, status)
-        spec = instance.spec
-        if spec.state != status.granted_state:  # No held edit is to pass once no fleet needs it.
-            spec = spec.but(state=status.granted_state)
-        await write_spec(ctx, instance, in_fleet(spec, None))
+        await write_spec(ctx, instance, in_fleet(instance, None))
         await ctx.announce(
             instance, "Retained", "Its fleet is gone. It stays, and bills, untracked."
         )

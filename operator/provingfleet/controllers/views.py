@@ -58,6 +58,8 @@ def taken_in(ctx: Context, fleet: str, instances: Sequence[VastInstance]) -> boo
         for each in ctx.store.of(VastInstance, UNTRACKED)
         if was_released(each) or (retaining and each.status.orphaned)
     }
+    moved = (each for each in ctx.store.all(VastInstance) if each.spec.fleet not in (None, fleet))
+    released |= {each.vast_id for each in moved}
     return all(listing.ours[fleet][id_] in sent or id_ in released for id_ in unclaimed)
 
 

@@ -99,7 +99,8 @@ def _from_vast(status: InstanceStatus, sight: Sight, knowledge: Knowledge) -> In
         machine=machine,
         rented_at=status.rented_at or rental.created_at or now,
         started_at=now if came_up else status.started_at or status.sent_at or now,
-        ever_ran=status.ever_ran or rental.running,
+        # One that we found stopped is taken to have run, and so is not condemned for it.
+        ever_ran=status.ever_ran or rental.running or (rental.stopped and not status.sent_at),
         inactive_since=None if rental.running else status.inactive_since or now,
         unreachable_since=None if came_up else status.unreachable_since,
         ends_at=rental.ends_at,

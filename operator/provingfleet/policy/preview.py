@@ -299,7 +299,9 @@ class _Copy:
             return False
         look = {"vast_id": instance.vast_id or 0, "observed_at": at}
         if last is None:
-            last = LastDiagnosis(name="preview", verdict=Verdict.HEALTHY, vast_id=0, observed_at=at)
+            last = LastDiagnosis(
+                name="preview", verdict=Verdict.HEALTHY, vast_id=0, observed_at=at, finished_at=at
+            )
         self._set(instance, diagnosis=last.but(**look))
         return True
 

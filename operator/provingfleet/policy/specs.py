@@ -37,11 +37,19 @@ def edited(
     return spec
 
 
-def in_fleet(spec: InstanceSpec, fleet: str | None) -> InstanceSpec:
-    """The spec in another fleet, or in none. The operator may not write an Override, so it goes."""
-    if spec.reason == Reason.OVERRIDE:
-        spec = spec.but(reason=None if spec.state == State.RUNNING else Reason.SURPLUS)
-    return spec.but(fleet=fleet)
+def in_fleet(instance: VastInstance, fleet: str | None) -> InstanceSpec:
+    """Its spec in another fleet, or in none.
+
+    A held edit is withdrawn, or it would pass once no fleet needs the machine. An Override goes
+    too, since only a person may write one.
+    """
+    state, reason = instance.status.granted_state, instance.spec.reason
+    if state == State.RUNNING:
+        reason = None
+    elif reason in (None, Reason.OVERRIDE):
+        reason = Reason.SURPLUS
+    approved_by = instance.spec.approved_by if state == instance.spec.state else None
+    return instance.spec.but(fleet=fleet, state=state, reason=reason, approved_by=approved_by)
 
 
 def spec_patch(old: InstanceSpec, new: InstanceSpec) -> dict[str, Any]:

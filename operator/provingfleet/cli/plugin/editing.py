@@ -121,7 +121,7 @@ async def write(session: Session, instance: VastInstance, spec: InstanceSpec) ->
 
 async def move(session: Session, instance: VastInstance, fleet: str | None) -> None:
     """Into a fleet, or out of any."""
-    await write(session, instance, in_fleet(instance.spec, fleet))
+    await write(session, instance, in_fleet(instance, fleet))
 
 
 def report(

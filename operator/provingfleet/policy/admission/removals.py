@@ -4,7 +4,7 @@ import math
 from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import Verdict
-from provingfleet.api.grant import Action, Reason
+from provingfleet.api.grant import Action, Priority, Reason
 from provingfleet.api.instance import LastDiagnosis, Phase, VastInstance
 from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy import alike, spend
@@ -12,6 +12,7 @@ from provingfleet.policy.admission.launches import cost_of
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
 from provingfleet.policy.capacity import is_leaving, is_ready
 from provingfleet.policy.edits import Edit
+from provingfleet.policy.ledger import next_slot
 from provingfleet.policy.view import FleetView, total, without
 
 _BUDGETED = (Reason.UNHEALTHY, Reason.REPLACED)
@@ -23,7 +24,7 @@ def current_diagnosis(
     """The newest Diagnosis, if it is of this very rental, since its last start, and fresh."""
     status = instance.status
     seen = status.diagnosis
-    if seen is None or seen.vast_id != instance.vast_id or now - seen.observed_at > max_age:
+    if seen is None or seen.vast_id != instance.vast_id or now - seen.finished_at > max_age:
         return None
     return None if status.started_at and seen.observed_at <= status.started_at else seen
 
@@ -67,7 +68,8 @@ def must_go_first(view: FleetView, instance: VastInstance) -> bool:
     offers = view.fleet.status.offers
     if not instance.status.drift or view.fleet.halt or len(view.ready) < len(view.staying):
         return False
-    if any(map(is_leaving, view.rentals)):
+    no_slot = next_slot(view, Priority.NORMAL) or not view.spec.limits.launches.count
+    if view.setback or no_slot or any(map(is_leaving, view.rentals)):
         return False
 
     def fits(freed: float) -> bool:

@@ -28,6 +28,8 @@ class Plan:
 def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
     if view.spec.suspend:
         return Plan(obstacle=SUSPENDED)
+    if view.emergency and isinstance(urgent := grow(view, ranking), Launch | Change):
+        return Plan(urgent)  # It does not wait behind the removal of the dead.
     looks: list[Diagnose] = []
     if view.fresh:
         looks += (

@@ -1,11 +1,12 @@
 """Adding capacity: resume what is stopped, and else launch."""
 
+from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import Action, Priority, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy.admission import Refusal, judge_launch, judge_resume
 from provingfleet.policy.admission.launches import spend_limit
-from provingfleet.policy.capacity import never_rented, on_hold, rate
-from provingfleet.policy.edits import Edit
+from provingfleet.policy.capacity import condemned, never_rented, on_hold, rate
+from provingfleet.policy.edits import Edit, pending_edit
 from provingfleet.policy.offers import FRESH_FOR, Ranking
 from provingfleet.policy.planner import warm
 from provingfleet.policy.planner.choice import best_offer, disappointments, untaken
@@ -52,7 +53,7 @@ def launch(
         priority, refusal = Priority.NORMAL, None
     if refusal:
         return obstacle(refusal)
-    if sum(map(never_rented, view.rentals)) >= _MOST_UNSENT:
+    if sum(map(never_rented, view.rentals)) >= _MOST_UNSENT or any(map(_ungranted, view.instances)):
         return _LAUNCHING
     if ranking is None:
         return SEARCHING
@@ -62,6 +63,12 @@ def launch(
     if view.now - ranking.searched_at > FRESH_FOR:
         return SEARCHING
     return Launch(offer, priority, why, replaces)
+
+
+def _ungranted(instance: VastInstance) -> bool:
+    """A launch of the planner's that counts for nothing yet, and so must not be made again."""
+    ours = instance.metadata.labels.get(CREATED_BY_LABEL) == "planner"
+    return ours and instance.status.grant is None and pending_edit(instance) is not None
 
 
 def obstacle(refusal: Refusal) -> Obstacle:
@@ -91,7 +98,7 @@ def _resumable(view: FleetView) -> list[VastInstance]:
         if each.status.phase in (Phase.STOPPED, Phase.DRAINING)
         and each.spec.state == each.status.granted_state == State.STOPPED
         and each.spec.reason in (Reason.SURPLUS, Reason.OVER_LIMIT)
-        and not (each.status.drift or each.status.failure or on_hold(each, view.now))
+        and not (each.status.drift or condemned(each.status) or on_hold(each, view.now))
     ]
 
 

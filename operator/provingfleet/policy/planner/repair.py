@@ -28,7 +28,7 @@ def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
         changed = status.suspicion_changed_at
         if _repairing(status) or (changed and seen.observed_at < changed):
             continue
-        action = _ACTIONS[next_rung(status, view.now)]
+        action = Action.DESTROY if each.deleting else _ACTIONS[next_rung(status, view.now)]
         yield removal(view, each, action, Reason.UNHEALTHY, f"{seen.verdict}: {seen.cause}")
 
 
