@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from provingfleet.api.base import Metadata
 from provingfleet.api.diagnosis import Verdict
@@ -297,11 +298,12 @@ class _Copy:
         last, at = instance.status.diagnosis, max(self.now, instance.status.started_at or self.now)
         if last and last.observed_at == at:
             return False
-        look = {"vast_id": instance.vast_id or 0, "observed_at": at}
-        if last is None:
-            last = LastDiagnosis(
-                name="preview", verdict=Verdict.HEALTHY, vast_id=0, observed_at=at, finished_at=at
-            )
+        look: dict[str, Any] = {
+            "vast_id": instance.vast_id or 0,
+            "observed_at": at,
+            "finished_at": at,
+        }
+        last = last or LastDiagnosis(name="preview", verdict=Verdict.HEALTHY, **look)
         self._set(instance, diagnosis=last.but(**look))
         return True
 
