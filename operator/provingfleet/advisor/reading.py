@@ -36,8 +36,8 @@ async def read_evidence(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Re
     if not evidence:
         return None
     # It is not told the rules' verdict, or it would only agree.
-    about = {name: instance[name] for name in ("phase", "age", "gpu") if name in instance}
-    shown = {**about, "evidence": [{"source": name, "data": text} for name, text in evidence]}
+    about: Row = {name: instance[name] for name in ("phase", "age", "gpu") if name in instance}
+    shown: Row = {**about, "evidence": [{"source": name, "data": text} for name, text in evidence]}
     messages = [
         {"role": "system", "content": prompts.READER},
         {"role": "user", "content": render(shown)},

@@ -133,7 +133,7 @@ class Watches:
         self._kopf_turned_at = self._loop.time()
         asyncio.get_running_loop().call_later(_STUCK / 10, self._note_turn)
 
-    async def _on_event(self, event: kopf.RawEvent, param: Any, **_: Any) -> None:
+    async def _on_event(self, *, event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
         self._post(partial(take_event, self._store, param, event))
 
     async def _login(self, **_: Any) -> kopf.ConnectionInfo:

@@ -29,7 +29,7 @@ async def missing_grants(connection: Connection, schema: str) -> list[str]:
         row = await (await connection.execute(query, values)).fetchone()
         return row and row[0]
 
-    tables = dict(await (await connection.execute(_TABLES, [schema])).fetchall())
+    tables: dict[str, int] = dict(await (await connection.execute(_TABLES, [schema])).fetchall())
     role = await ask("SELECT quote_ident(current_user)")
     quoted = await ask("SELECT quote_ident(%s)", schema)
     missing = []
