@@ -42,7 +42,8 @@ class Alerts:
             holding, sent = alerts.of_fleet(fleet, trouble), fleet.status.alerts
             if fleet is fleets[0]:
                 rate = sum(each.status.dollars_per_hour for each in instances)
-                holding |= alerts.of_account(trouble, account and account.credit, rate, sent)
+                credit = account.credit if account else None
+                holding |= alerts.of_account(trouble, credit, rate, sent)
                 if account is None and "LowCredit" in sent:
                     holding["LowCredit"] = ""  # Unknown credit is no recovery.
             await self._update(fleet, holding)

@@ -39,12 +39,14 @@ class Diagnoses:
         instance = ctx.store.get(VastInstance, diagnosis.spec.instance)
         instance = instance or await ctx.store.refresh(VastInstance, diagnosis.spec.instance)
         if instance is None or instance.finished or instance.vast_id is None:
-            return await self._give_up(diagnosis, "NoRental", "That instance has no rental.")
+            await self._give_up(diagnosis, "NoRental", "That instance has no rental.")
+            return None
         sight = sight_of(ctx, instance)
         if sight is None or not listing_is_recent(ctx) or instance.status.rented_at is None:
             if began - (diagnosis.metadata.creation_timestamp or began) < _PATIENCE:
                 return timedelta(seconds=1)
-            return await self._give_up(diagnosis, "StaleView", "No recent listing shows it.")
+            await self._give_up(diagnosis, "StaleView", "No recent listing shows it.")
+            return None
         if instance.status.started_at and began <= instance.status.started_at:
             return _TICK  # It would not count as a look since the last start.
         if fleet := fleet_of(ctx, instance):

@@ -33,13 +33,16 @@ class Launcher:
         ours = listing.ours.get(instance.spec.fleet or "", {}) if listing else {}
         for vast_id, name in ours.items():
             if name == instance.name and self._unclaimed(vast_id):
-                return await self._bind(instance, vast_id, "Found by its label")
+                await self._bind(instance, vast_id, "Found by its label")
+                return None
         if status.sent_at:
             if listing and listing.began_at - status.sent_at > ctx.options.listing_lag:
-                return await self._fail(instance, "No rental with its label ever appeared.")
+                await self._fail(instance, "No rental with its label ever appeared.")
+                return None
             return ctx.poll
         if wanted_state(instance) == State.DESTROYED:
-            return await self._fail(instance, "It was withdrawn before it rented.", void=True)
+            await self._fail(instance, "It was withdrawn before it rented.", void=True)
+            return None
         if grant is None or grant.void or grant.quote is None:
             if wanted_state(instance) == State.STOPPED:
                 message = "Nothing is rented until spec.state is Running."
@@ -49,7 +52,8 @@ class Launcher:
         braked = fleet is None or fleet.spec.suspend or fleet.halt or fleet.deleting
         stale = ctx.now() - grant.at > FRESH_FOR or wanted_state(instance) != State.RUNNING
         if fleet is None or not isinstance(config, Resolved) or braked or stale:
-            return await self._void(instance, "The launch was not sent.")
+            await self._void(instance, "The launch was not sent.")
+            return None
         return await self._rent(instance, fleet, grant.quote, config)
 
     async def _rent(
@@ -59,7 +63,8 @@ class Launcher:
         label = str(Label(ctx.options.installation, fleet.name, instance.name))
         for rental in await ctx.vast.list_rentals(label):
             if rental.label == label and self._unclaimed(rental.id):
-                return await self._bind(instance, rental.id, "Found by its label")
+                await self._bind(instance, rental.id, "Found by its label")
+                return None
 
         async def mark_sent() -> None:
             # A compare-and-swap: of two replicas, or two lives of one, only one gets to send.
@@ -86,14 +91,17 @@ class Launcher:
             self._market.withdraw(request.offer_id)
             await ctx.announce(instance, "LaunchUnclear", str(error), warning=True)
             if error.vast_id:
-                return await self._bind(instance, error.vast_id, "Made despite an error")
+                await self._bind(instance, error.vast_id, "Made despite an error")
+                return None
             ctx.queues.mirror.wake()
             return ctx.poll
         except VastError as error:
-            return await self._refused(instance, fleet, request.offer_id, error)
+            await self._refused(instance, fleet, request.offer_id, error)
+            return None
         ctx.memory.setbacks.pop(fleet.name, None)
         self._market.rented(fleet.name)
-        return await self._bind(instance, vast_id, f"Offer {request.offer_id}")
+        await self._bind(instance, vast_id, f"Offer {request.offer_id}")
+        return None
 
     async def _refused(
         self, instance: VastInstance, fleet: ProvingFleet, offer_id: int, error: VastError

@@ -46,7 +46,8 @@ class Lifecycle:
         if sight is None:
             return await self._missing(instance, instance.vast_id)
         if instance.status.vast_id is None and (why := self._impostor(instance, sight)):
-            return await self._finish(instance, Phase.FAILED, why)
+            await self._finish(instance, Phase.FAILED, why)
+            return None
         fleet = fleet_of(ctx, instance)
         before = instance.status
         instance = await ctx.store.set_status(instance, self._status(instance, fleet, sight))

@@ -61,9 +61,11 @@ class Proposals:
         if not proposal.open and (judged or status.outcome != Outcome.REFUSED):
             return None
         if status.outcome == Outcome.APPLYING and await self._was_made(proposal):
-            return await self._close(proposal, Outcome.APPLIED, status.message or "")
+            await self._close(proposal, Outcome.APPLIED, status.message or "")
+            return None
         if proposal.expired(ctx.now()):
-            return await self._close(proposal, Outcome.EXPIRED, "It was not applied in time.")
+            await self._close(proposal, Outcome.EXPIRED, "It was not applied in time.")
+            return None
         if judged and status.outcome == Outcome.SUGGESTED:
             return (
                 (proposal.metadata.creation_timestamp or ctx.now()) + spec.expires_after - ctx.now()
@@ -77,29 +79,35 @@ class Proposals:
         fleet = ctx.store.get(ProvingFleet, spec.fleet)
         target = ctx.store.get(VastInstance, spec.target.name) if spec.target else None
         if fleet is None:
-            return await self._refuse(proposal, no_such_fleet(spec.fleet))
+            await self._refuse(proposal, no_such_fleet(spec.fleet))
+            return None
         if proposals.is_stale(proposal, target):
-            return await self._close(proposal, Outcome.STALE, "Its target has changed since.")
+            await self._close(proposal, Outcome.STALE, "Its target has changed since.")
+            return None
         write = proposals.out_of_bounds(proposal, fleet, target) or await self._dry_run(
             proposal, fleet, target
         )
         if not isinstance(write, _Write):
             if target and await self._looks_again(proposal, target, write):
                 return _SOON
-            return await self._refuse(proposal, write)
+            await self._refuse(proposal, write)
+            return None
         if write.needs_approval:
             message = (
                 f"{write.what} Admission would allow it, but {write.needs_approval}: run"
                 f" `kubectl proving approve {proposal.name}`."
             )
-            return await self._close(proposal, Outcome.SUGGESTED, message)
+            await self._close(proposal, Outcome.SUGGESTED, message)
+            return None
         applying = self._status(proposal, Outcome.APPLYING, write.what).but(instance=write.instance)
         proposal = await ctx.store.set_status(proposal, applying)
         try:
             await write.make()
         except RefusedError as error:
-            return await self._refuse(proposal, Refusal(error.code, "Denied", error.message))
-        return await self._close(proposal, Outcome.APPLIED, write.what)
+            await self._refuse(proposal, Refusal(error.code, "Denied", error.message))
+            return None
+        await self._close(proposal, Outcome.APPLIED, write.what)
+        return None
 
     async def _dry_run(
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None

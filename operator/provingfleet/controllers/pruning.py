@@ -7,13 +7,12 @@ from provingfleet.api.base import CREATED_BY_LABEL, Resource
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.machine import MachineStatus, VastMachine
-from provingfleet.api.proposal import Outcome, Proposal
+from provingfleet.api.proposal import Proposal
 from provingfleet.controllers.context import Context
 from provingfleet.policy import retention
 from provingfleet.policy.rates import unexpired
 
 _EVERY = timedelta(minutes=10)
-_WAITING = (None, Outcome.APPLYING, Outcome.SUGGESTED)
 
 
 async def reconcile_pruning(ctx: Context, _: str) -> timedelta:
@@ -27,7 +26,7 @@ async def reconcile_pruning(ctx: Context, _: str) -> timedelta:
         if at := look.status.finished_at:
             groups[retention.DIAGNOSES, look.kind, look.spec.instance].append((at, look))
     for proposal in store.all(Proposal):
-        if (at := proposal.status.decided_at) and proposal.status.outcome not in _WAITING:
+        if (at := proposal.status.decided_at) and not proposal.open:
             groups[retention.PROPOSALS, proposal.kind, proposal.spec.fleet].append((at, proposal))
     for (keep, _kind, _owner), finished in groups.items():
         for each in retention.expired(finished, keep, now):

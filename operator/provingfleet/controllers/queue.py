@@ -41,8 +41,10 @@ class Queue:
         """Cancel all that runs or waits. Returns the tasks, which are still to be awaited."""
         self._reconcile = None
         tasks = list(self._tasks.values())
-        for pending in (*self._timers.values(), *self._gathering.values(), *tasks):
-            pending.cancel()
+        for timer in (*self._timers.values(), *self._gathering.values()):
+            timer.cancel()
+        for task in tasks:
+            task.cancel()
         for table in (self._woken, self._tasks, self._timers, self._gathering, self._began):
             table.clear()
         return tasks

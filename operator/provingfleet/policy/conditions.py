@@ -30,9 +30,9 @@ def report(view: FleetView, obstacle: Obstacle | None, troubles: Troubles) -> Fl
         "Ready": ready,
         "AtCapacity": _at_capacity(view, ready),
         "Reconciling": (True, *ready[1:]) if working else None,
-        "Stalled": stalled and (True, stalled.reason, stalled.message),
+        "Stalled": (True, stalled.reason, stalled.message) if stalled else None,
         "Synced": _unless(troubles.listing, "Listed"),
-        "DemandKnown": view.spec.demand.curio and _unless(troubles.demand, "Read"),
+        "DemandKnown": _unless(troubles.demand, "Read") if view.spec.demand.curio else None,
         "AdmissionActive": _unless(troubles.admission, "WebhookRefuses"),
         "FailingAlike": _failing_alike(status),
         "Drifted": _drifted(view, obstacle),
@@ -73,7 +73,9 @@ def _unless(trouble: Obstacle | None, reason: str) -> _Said:
 
 
 def _failing_alike(status: FleetStatus) -> _Said | None:
-    return status.failing_alike and (
+    if status.failing_alike is None:
+        return None
+    return (
         True,
         status.failing_alike.cause,
         "Machines fail in the same way, so launches and removals go one at a time until a new"

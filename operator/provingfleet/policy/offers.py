@@ -142,9 +142,9 @@ def _rejection(
         return Rejection("maxDownloadDollarsPerGb", f"${offer.download_dollars_per_gb:.4f}/GB")
     if offer.reliability < wanted.min_reliability:
         return Rejection("minReliability", f"reliability {offer.reliability:.3f}")
-    if wanted.countries and offer.country not in map(str.upper, wanted.countries):
+    if wanted.countries and offer.country not in set(map(str.upper, wanted.countries)):
         return Rejection("countries", f"it is in {where}")
-    if offer.country in map(str.upper, wanted.exclude_countries):
+    if offer.country in set(map(str.upper, wanted.exclude_countries)):
         return Rejection("excludeCountries", f"it is in {where}")
     if wanted.verified and not offer.verified:
         return Rejection("verified", "it is not verified")

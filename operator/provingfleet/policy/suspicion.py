@@ -26,7 +26,8 @@ def suspicion(status: InstanceStatus, sight: Sight) -> str | None:
     """Why a tracked rental is due for a Diagnosis."""
     if status.granted_state != State.RUNNING or status.phase == Phase.RESUMING:
         return None
-    return _at_vast(status, sight) or _on_host(status, sight) or (status.failure and "NotHealed")
+    unhealed = "NotHealed" if status.failure else None
+    return _at_vast(status, sight) or _on_host(status, sight) or unhealed
 
 
 def _at_vast(status: InstanceStatus, sight: Sight) -> str | None:

@@ -29,7 +29,7 @@ class Nature:
 def usual(rental: SimulatedRental, **host: Any) -> Nature:
     """45 proofs/h, which is also the estimate for an offer from `make_offer`."""
     offer = rental.offer
-    traits = {
+    traits: dict[str, Any] = {
         "gpu_name": offer.gpu_name,
         "ram_gib": offer.ram_mb / 1024,
         "proofs_per_hour": 45,

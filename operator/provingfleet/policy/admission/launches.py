@@ -77,12 +77,13 @@ def _rate_limited(view: FleetView, priority: Priority) -> Refusal | None:
     if window.count == 0:
         return Refusal(429, "RateLimited", f"{field}.count is 0. Raise it.")
     slot = next_slot(view, priority)
-    return slot and Refusal(
+    if slot is None:
+        return None
+    return Refusal(
         429,
         "RateLimited",
         f"{field} allows {window.count} in {format_duration(window.per)}, and another offer"
         f" would be refused too. Wait for the next slot, at {moment(slot)}.",
-        slot,
     )
 
 
@@ -96,7 +97,7 @@ def _canary_only(view: FleetView) -> Refusal | None:
     slot = alike.next_canary_at(state)
     if slot and view.now < slot:
         advice = f"Fix spec.worker, or wait for the next slot, at {moment(slot)}."
-        return Refusal(429, "RateLimited", f"{why}. {advice}", slot)
+        return Refusal(429, "RateLimited", f"{why}. {advice}")
     return None
 
 

@@ -10,7 +10,6 @@ class Refusal:
     rule: str
     detail: str
     """Why, ending with what to do next."""
-    retry_at: datetime | None = None
 
     def __str__(self) -> str:
         # kubectl hides the code of a denial, so the message carries it.

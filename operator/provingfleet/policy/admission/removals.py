@@ -152,7 +152,6 @@ def _not_inactive(view: FleetView, instance: VastInstance) -> Refusal | None:
         "NotInactive",
         f"it has not been inactive for {format_duration(timeout)}. {advice}, or give the true"
         " reason.",
-        since and since + timeout,
     )
 
 
@@ -179,6 +178,5 @@ def _over_budget(view: FleetView, edit: Edit) -> Refusal | None:
             "DisruptionBudget",
             f"machines are failing alike ({state.cause}), so removals go one at a time. Wait for"
             f" the next slot, at {moment(slot)}.",
-            slot,
         )
     return None

@@ -31,9 +31,6 @@ class Diagnose:
     why: str
 
 
-Step = Launch | Change | Diagnose
-
-
 def removal(
     view: FleetView, instance: VastInstance, action: Action, reason: Reason, why: str
 ) -> Change | Diagnose | None:
