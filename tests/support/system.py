@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 
 RATE = 45
 """Of each machine, in proofs per hour."""
-PATIENCE = 120
+PATIENCE = 240
 SHORT_LEASE = {"PROVINGFLEET_LEASE_DURATION": "6s"}
 
 

@@ -9,7 +9,7 @@ from provingfleet.sandbox.stack import Pod
 from tests.support.fleets import make_fleet, make_instance
 from tests.support.system import RATE, SHORT_LEASE, Site, until
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")

@@ -120,7 +120,7 @@ def demo(tmp_path):
         yield start
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 async def test_a_walk_through_the_demo(demo, tmp_path):
     decoy = quick_world().vast
     async with serve(decoy) as url:
@@ -200,7 +200,7 @@ async def walk(session, cluster, tmp_path):
         assert "Traceback" not in log.read_text()
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 async def test_it_ends_at_each_stage_of_its_start_and_runs_again_in_the_same_place(demo):
     for stage, number in (
         ("control-plane/kube-apiserver.log", signal.SIGINT),

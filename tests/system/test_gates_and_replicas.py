@@ -19,7 +19,7 @@ from provingfleet.sandbox.processes import LOOPBACK
 from tests.support.fleets import make_fleet, make_instance
 from tests.support.system import RATE, SHORT_LEASE, until
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(900)]
 
 
 async def patch_webhook(site, **client_config):

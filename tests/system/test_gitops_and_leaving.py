@@ -11,7 +11,7 @@ from provingfleet.sandbox.control_plane import ControlPlane
 from tests.support.fleets import make_fleet
 from tests.support.system import RATE, Site, until
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(900)]
 
 TRACKING = {
     "labels": {

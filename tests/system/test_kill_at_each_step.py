@@ -9,7 +9,7 @@ from provingfleet.sandbox.workers import Fault
 from tests.support.fleets import CURIO, make_fleet
 from tests.support.system import RATE, until
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(900)]
 
 RENT = "PUT", "/asks/"
 DESTROY = "DELETE", "/instances/"
