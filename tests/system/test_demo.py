@@ -1,10 +1,8 @@
 """`provingfleet demo`, driven by the lines that it prints."""
 
-import asyncio
 import os
 import re
 import signal
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -18,6 +16,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Proposal
 from provingfleet.clients.kubernetes import connect
 from provingfleet.sandbox import llm
+from provingfleet.sandbox.processes import Child
 from provingfleet.sandbox.stack import bare_environment
 from provingfleet.sandbox.vast import serve
 from tests.support.prometheus import check_monitoring
@@ -36,14 +35,9 @@ class Session:
         self.env = bare_environment() | cache | dict(env)
         self._seen = set()
         self._began = time.time()
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [PROGRAM, "demo", "--dir", self.directory, *options],
-                env=self.env,
-                stdout=log,
-                stderr=log,
-                process_group=0,
-            )
+        self._log.unlink(missing_ok=True)
+        command = [PROGRAM, "demo", "--dir", self.directory, *options]
+        self.process = Child(command, self._log, env=self.env)
 
     @property
     def output(self):
@@ -64,7 +58,7 @@ class Session:
 
     async def says(self, pattern):
         def said():
-            if self.process.poll() is not None:
+            if self.process.returncode is not None:
                 pytest.fail(self.output)
             found = re.search(pattern, self.output)
             assert found, self.output
@@ -77,7 +71,7 @@ class Session:
         await self.says("Starting etcd")
 
         def made():
-            if self.process.poll() is not None:
+            if self.process.returncode is not None:
                 pytest.fail(self.output)
             with suppress(FileNotFoundError):
                 return (self.directory / "state" / stage).stat().st_mtime > self._began
@@ -99,9 +93,10 @@ class Session:
 
     async def end(self, number):
         assert self.descendants()
+        pid = self.process.pid
         # A terminal sends Ctrl-C to the whole group.
-        (os.killpg if number == signal.SIGINT else os.kill)(self.process.pid, number)
-        await until(lambda: (self.descendants(), self.process.poll())[1] is not None, "the end")
+        os.kill(-os.getpgid(pid) if number == signal.SIGINT else pid, number)
+        await until(lambda: (self.descendants(), self.process.returncode)[1] is not None, "the end")
         await until(lambda: not self.descendants(), "its processes to go")
         assert self.process.returncode == 0, self.output
         assert "Traceback" not in self.output
@@ -113,8 +108,7 @@ def demo(tmp_path):
 
         def start(*options, **more):
             session = Session(tmp_path, *options, **more)
-            exits.callback(session.process.wait)
-            exits.callback(session.process.terminate)
+            exits.callback(session.process.stop)
             return session
 
         yield start
@@ -231,6 +225,6 @@ async def test_it_overwrites_no_file_that_it_did_not_make(demo, tmp_path):
     theirs.parent.mkdir()
     theirs.write_text("a real cluster")
     session = demo()
-    assert await asyncio.to_thread(session.process.wait) == 1
+    await until(lambda: session.process.returncode == 1, "a refusal")
     assert "Choose another --dir" in session.output
     assert theirs.read_text() == "a real cluster"
