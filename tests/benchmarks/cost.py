@@ -10,8 +10,8 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from provingfleet.sandbox.market import load_offers, synthetic
-from provingfleet.sandbox.simulation import Trial, compare, run_operator
+from provingfleet.sandbox.market import Truth, load_offers, synthetic
+from provingfleet.sandbox.simulation import Trial, compare, run_bound, run_operator
 from provingfleet.sandbox.simulation.chart import draw
 from provingfleet.sandbox.virtual_time import run_virtual
 from tests.support.fleets import CURIO, make_fleet
@@ -69,6 +69,30 @@ def steady():
             ARGS.chart.write_text(draw(result, title), encoding="utf-8")
 
 
+class Immortal(Truth):
+    def time_to_failure(self, machine_id, failures=0):
+        return timedelta(days=1000)
+
+
+class NoFailures(Trial):
+    @property
+    def truth(self):
+        return Immortal(self.seed)
+
+
+def gap():
+    """Where the distance to the bound comes from, on seed 5, as shares of the bound's $/proof."""
+    header("World", "To bound", "Startup and failed", "Idle", "Traffic", "Dearer machines")
+    usual = trial(5)
+    for name, each in {"As assumed": usual, "No failures": NoFailures(**vars(usual))}.items():
+        ours, bound = run_virtual(run_operator(each)), run_virtual(run_bound(each))
+        cost, ideal = ours.cost, ours.proofs * bound.dollars_per_proof
+        traffic = cost.traffic - bound.cost.traffic * ours.proofs / bound.proofs
+        parts = [cost.startup + cost.failed, cost.idle, traffic]
+        parts.append(cost.total - ideal - sum(parts))
+        row(name, f"{cost.total / ideal:.3f}", *(f"{part / ideal:.1%}" for part in parts))
+
+
 def waves():
     header("Seed", "Fixed", "FollowDemand", "To Fixed", "Proofs to Fixed", "95th percentile wait")
     for seed in range(ARGS.seeds):
@@ -104,7 +128,7 @@ def poll():
 
 
 if __name__ == "__main__":
-    tables = {each.__name__: each for each in (steady, waves, pool, poll)}
+    tables = {each.__name__: each for each in (steady, gap, waves, pool, poll)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=tables, action="append")
     parser.add_argument("--offers", default=os.environ.get("OFFERS"))
