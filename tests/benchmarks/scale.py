@@ -161,7 +161,7 @@ async def measure(plane, postgres, size, settled):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[100, 1000])
-    parser.add_argument("--settled", type=int, default=300)
+    parser.add_argument("--settled", type=int, default=600)
     options = parser.parse_args()
     for size in options.sizes:
         with (

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # A handshake costs CPU, so a large fleet's Ready workers are each visited less often.
 _SECONDS_A_RENTAL = 0.5
+_GOLDEN = 0.6180339887
 _REATTACH_AFTER = timedelta(minutes=10)
 
 
@@ -65,7 +66,9 @@ class Prober:
         unregistered = sight.source and instance.status.phase != Phase.READY
         if not working or unregistered or instance.status.suspicion:
             return ctx.poll
-        spread = timedelta(seconds=len(ctx.memory.probes) * _SECONDS_A_RENTAL)
+        # Uneven, so that rentals which were visited together do not stay together.
+        share = 0.5 + rental.id * _GOLDEN % 1
+        spread = timedelta(seconds=len(ctx.memory.probes) * _SECONDS_A_RENTAL * share)
         # Curio's heartbeats tell sooner of a worker that stops, where they are read.
         return max(ctx.poll * (10 if sight.curio_read_at else 4), spread)
 

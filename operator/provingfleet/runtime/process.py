@@ -1,6 +1,7 @@
 """The operator's process: its parts, built and run until a signal comes."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Coroutine
@@ -107,6 +108,9 @@ class _Process:
             await self._listen(server, "HTTP_PORT", port)
         self._start(self._watches.run())
         await self._until(self._watches.loaded)
+        # A full collection would walk every imported module, and hold up the webhook meanwhile.
+        gc.collect()
+        gc.freeze()
         if settings.webhook_configuration:
             await self._open_webhook(settings.webhook_configuration)
         self._start(self._election.run(self._manager.lead))
