@@ -102,7 +102,7 @@ def desire(
         and each.address not in other_fleets_addresses
         and _runs_any(each, with_work)
     )
-    pipeline = snapshot.pipeline if POREP in tasks else ()
+    pipeline: Sequence[Cohort] = snapshot.pipeline if POREP in tasks else ()
     if spec.scaling.keep_stopped_for:
         pipeline = forecast.without_last_batch(pipeline)
     need = _need(snapshot, tasks, pipeline, present=ready + others, held=held + others) - others

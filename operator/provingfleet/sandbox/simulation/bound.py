@@ -70,7 +70,7 @@ def cheapest_cover(
 
 async def run_bound(trial: Trial) -> Outcome:
     bound = _Bound(trial)
-    samples = []
+    samples: list[Sample] = []
     bound.choose()
     async for _ in trial.steps():
         samples.append(bound.sample((len(samples) + 1) * STEP.total_seconds() / 3600))

@@ -28,7 +28,7 @@ class Cost:
 
     @property
     def total(self) -> float:
-        return sum(astuple(self))  # type: ignore[no-any-return]
+        return float(sum(astuple(self)))
 
 
 class Sample(NamedTuple):
@@ -73,6 +73,6 @@ class Outcome:
 def proofs_due(curio: SimulatedCurio) -> int:
     """So far: those that are done, in hand or waiting."""
     books, scheduler = curio.books, curio.scheduler
-    queues = (*scheduler.queued.values(), *scheduler.unposted.values(), scheduler.delayed)
+    queues = (*scheduler.queued.values(), *scheduler.unposted.values())
     in_hand = sum(len(each.owned) for each in scheduler.registered)
-    return len(books.waits) + in_hand + sum(map(len, queues))
+    return len(books.waits) + in_hand + len(scheduler.delayed) + sum(map(len, queues))
