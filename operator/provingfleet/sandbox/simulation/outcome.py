@@ -1,6 +1,7 @@
 """What a contestant paid and delivered."""
 
 import math
+from collections.abc import Sized
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
@@ -73,6 +74,6 @@ class Outcome:
 def proofs_due(curio: SimulatedCurio) -> int:
     """So far: those that are done, in hand or waiting."""
     books, scheduler = curio.books, curio.scheduler
-    queues = (*scheduler.queued.values(), *scheduler.unposted.values())
+    queues: tuple[Sized, ...] = (*scheduler.queued.values(), *scheduler.unposted.values())
     in_hand = sum(len(each.owned) for each in scheduler.registered)
     return len(books.waits) + in_hand + len(scheduler.delayed) + sum(map(len, queues))
