@@ -71,9 +71,32 @@ async def test_an_emergency_pours_no_launches_into_a_fault_of_the_cluster(scene)
     scene.world.cluster_reachable = False
     for each in rentals:
         scene.workers.inject(each.vast_id, Fault.CLUSTER_UNREACHABLE)
-    await scene.run("6h")
+    await scene.run("2h")
     assert scene.fleet.status.holds("Emergency")
     assert len(scene.vast.journal) == 4
+    await scene.run("10h")
+    assert all(each.vast_id in scene.vast.rentals for each in rentals)
+    assert len(scene.vast.rentals) <= 5
+    assert len(scene.vast.all_rentals) <= 9  # One canary at a time, and each gets 2 hours.
+
+
+@pytest.mark.parametrize("limits", [{}, {"maxInstances": 3}], ids=["room", "at-the-cap"])
+@pytest.mark.parametrize("cluster_is_up", [True, False])
+@scenario()
+async def test_a_canary_tells_cut_off_workers_from_a_cluster_that_is_down(
+    scene, limits, cluster_is_up
+):
+    rentals = await scene.working(135, demand=CURIO, limits=limits)
+    scene.curio.post(500)
+    scene.world.cluster_reachable = cluster_is_up
+    for each in rentals:
+        scene.workers.inject(each.vast_id, Fault.CLUSTER_UNREACHABLE)
+    await scene.run("9h")
+    kept = sum(each.vast_id in scene.vast.rentals for each in rentals)
+    if cluster_is_up:
+        assert (kept, scene.world.proofs_per_hour()) == (0, 135)
+    else:
+        assert kept == (2 if limits else 3)
 
 
 @scenario()

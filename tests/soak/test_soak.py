@@ -5,8 +5,11 @@ import pytest
 from tests.soak.day import soak
 from tests.soak.run import first_catch
 
+LONE_WORKER_CUT_OFF = (211, 243, 376, 430, 704)
+STOP_OVERTAKEN_BY_A_GRANT = (394, 541, 623)
 
-@pytest.mark.parametrize("seed", range(4))
+
+@pytest.mark.parametrize("seed", [0, 1, *LONE_WORKER_CUT_OFF, *STOP_OVERTAKEN_BY_A_GRANT])
 def test_a_day_of_faults_breaches_nothing(seed):
     assert soak(seed) == []
 

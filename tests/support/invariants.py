@@ -40,7 +40,7 @@ class Auditor:
         self._specs = defaultdict(list)
         self._looks = defaultdict(list)
         self._launches = defaultdict(dict)
-        self._granted = {}
+        self._granted = defaultdict(list)
         self._desired = {}
         self._halted_at = {}
         self._asked = set()
@@ -119,7 +119,7 @@ class Auditor:
             self._looks[status.diagnosis.vast_id].append(status.diagnosis)
         if status.grant and (vast_id, status.grant.sequence) not in self._asked:
             self._asked.add((vast_id, status.grant.sequence))
-            self._granted[vast_id] = status.grant
+            self._granted[vast_id].append(status.grant.action)
             self._grounded(instance)
         alive = status.vast_id in self.vast.rentals
         if alive and (instance.finished or (what == "deleted" and instance.spec.fleet)):
@@ -179,10 +179,9 @@ class Auditor:
         if entry.action == "create":
             self._created(rental)
         elif entry.action in ("stop", "destroy"):
-            grant = self._granted.get(entry.vast_id)
-            # A queued start is cancelled by a stop.
-            allowed = ("Destroy",) if entry.action == "destroy" else ("Stop", "Resume")
-            if grant is None or grant.action not in allowed:
+            # A queued start is cancelled by a stop, which the next grant may overtake.
+            latest = self._granted[entry.vast_id][-2:]
+            if not {"destroy": {"Destroy"}, "stop": {"Stop", "Resume"}}[entry.action] & set(latest):
                 self.breach(6, f"{entry.action} of rental {entry.vast_id} with no grant")
 
     def _created(self, rental):

@@ -139,11 +139,14 @@ def _peers_reach_cluster(instance: VastInstance, peers: list[VastInstance], sigh
     if sight.source and sight.curio_read_at is None:
         return False
     others = [each for each in peers if each.name != instance.name and not each.finished]
-    well = sum(is_ready(each) and not each.status.suspicion for each in others)
+    well = [each for each in others if is_ready(each) and not each.status.suspicion]
+    failure = instance.status.failure
+    if failure and any((each.status.rented_at or failure.since) > failure.since for each in well):
+        return True  # One that was rented since has got through.
     troubled = sum(
         bool(each.status.failure and each.status.failure.cluster_side) for each in others
     )
-    return well > troubled
+    return len(well) > troubled
 
 
 def _with_finding(instance: VastInstance, name: str, found: DiagnosisStatus) -> InstanceStatus:

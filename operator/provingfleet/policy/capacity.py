@@ -6,6 +6,8 @@ from datetime import datetime
 from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 
+CUT_OFF = "CutOff"
+
 _COUNTED = (
     Phase.PENDING,
     Phase.LOADING,
@@ -25,6 +27,11 @@ def rate(status: InstanceStatus) -> float:
 def condemned(status: InstanceStatus) -> bool:
     """Found unhealthy. A fault of the cluster is not held against the machine."""
     return status.failure is not None and not status.failure.cluster_side
+
+
+def is_cut_off(instance: VastInstance) -> bool:
+    """It could work, and has long blamed the cluster. Only a new machine can tell who is right."""
+    return instance.status.drift == CUT_OFF
 
 
 def with_totals(status: InstanceStatus) -> InstanceStatus:

@@ -7,9 +7,10 @@ from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy import verdicts
-from provingfleet.policy.capacity import rate
+from provingfleet.policy.capacity import CUT_OFF, rate
 from provingfleet.policy.observation import Sight
 from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.verdicts.thresholds import CLUSTER_DOUBT
 
 # Time for a successor to start and for the drain.
 _CONTRACT_NOTICE = timedelta(hours=4)
@@ -99,6 +100,12 @@ def drift(
 ) -> str | None:
     """Why a machine that may well work is due for replacement."""
     status = instance.status
+    fault = status.failure
+    prepared = status.ready_at or status.benchmark_proofs_per_hour
+    if fault and fault.cluster_side and prepared and status.inactive_since is None:
+        running = status.granted_state == State.RUNNING
+        if running and now - fault.since > CLUSTER_DOUBT:
+            return CUT_OFF
     if instance.deleting:
         return "Deleted"
     if status.machine and status.machine.machine_id in knowledge.avoided:

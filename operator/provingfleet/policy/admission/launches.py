@@ -6,7 +6,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy import alike, costs
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
-from provingfleet.policy.capacity import rate
+from provingfleet.policy.capacity import is_cut_off, rate
 from provingfleet.policy.ledger import next_slot
 from provingfleet.policy.offers import Rejection
 from provingfleet.policy.spend import Room
@@ -114,6 +114,8 @@ def _offer_rejected(offer: Quote | Rejection | None) -> Refusal | None:
 
 def _capacity_met(view: FleetView, replaces: str | None) -> Refusal | None:
     rest = without(view.planned, replaces)
+    if replaces:  # Machines that are cut off leave room for the one that is to test the cluster.
+        rest = [each for each in rest if not is_cut_off(each)]
     enough = view.desired * (1 + fraction(view.spec.limits.headroom))
     if total(rest) + EPSILON < enough or len(rest) < view.min_instances:
         return None

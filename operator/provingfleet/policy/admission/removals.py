@@ -10,7 +10,7 @@ from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy import alike, spend
 from provingfleet.policy.admission.launches import cost_of
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
-from provingfleet.policy.capacity import is_leaving, is_ready
+from provingfleet.policy.capacity import is_cut_off, is_leaving, is_ready
 from provingfleet.policy.edits import Edit
 from provingfleet.policy.ledger import next_slot
 from provingfleet.policy.view import FleetView, total, without
@@ -66,7 +66,14 @@ def budget(view: FleetView) -> int:
 def must_go_first(view: FleetView, instance: VastInstance) -> bool:
     """A drifted machine whose successor fits under the caps only once it is gone."""
     offers = view.fleet.status.offers
-    if not instance.status.drift or view.fleet.halt or len(view.ready) < len(view.staying):
+    if not instance.status.drift or view.fleet.halt:
+        return False
+    # Not while another is starting, which may be the successor of one that went first.
+    if not all(map(is_cut_off if is_cut_off(instance) else is_ready, view.staying)):
+        return False
+    # Always the newest, so that a long outage uses up one canary after another, and not the fleet.
+    newest = max(view.staying, key=lambda each: each.vast_id or 0, default=instance)
+    if is_cut_off(instance) and newest.name != instance.name:
         return False
     no_slot = next_slot(view, Priority.NORMAL) or not view.spec.limits.launches.count
     if view.setback or no_slot or any(map(is_leaving, view.rentals)):
@@ -112,6 +119,8 @@ def _not_unhealthy(instance: VastInstance) -> Refusal | None:
 
 
 def _still_needed(view: FleetView, instance: VastInstance) -> Refusal | None:
+    if is_cut_off(instance) and must_go_first(view, instance):
+        return None
     if view.emergency:
         return Refusal(409, "StillNeeded", "the fleet is in an emergency. Wait until it is over.")
     if instance.status.phase == Phase.STOPPED:

@@ -8,7 +8,7 @@ from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy import spend
 from provingfleet.policy.admission.removals import must_go_first
-from provingfleet.policy.capacity import dollars_per_proof, is_ready, on_hold
+from provingfleet.policy.capacity import dollars_per_proof, is_cut_off, is_ready, on_hold
 from provingfleet.policy.planner.choice import disappointments, just_swapped
 from provingfleet.policy.planner.spares import Spares
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
@@ -53,7 +53,8 @@ def may_roll(view: FleetView, instance: VastInstance) -> bool:
     """Nothing is rolled to a `worker` whose canary failed."""
     status, revision = view.fleet.status, view.spec.worker.revision
     stopped = status.failed_revision == revision and instance.status.worker_revision != revision
-    return not stopped and status.failing_alike is None and not view.demand_unknown
+    alike = status.failing_alike is not None and not is_cut_off(instance)
+    return not stopped and not alike and not view.demand_unknown
 
 
 def spare(view: FleetView) -> list[VastInstance]:
