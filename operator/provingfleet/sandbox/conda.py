@@ -1,6 +1,7 @@
 """`python -m provingfleet.sandbox.conda PREFIX SPEC...` installs conda-forge packages."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -21,10 +22,18 @@ async def _install(prefix: Path, specs: list[str]) -> None:
     await install(records, prefix, cache_dir=downloads / "packages")
 
 
-if __name__ == "__main__":
+def _main(prefix: str, *specs: str) -> int:
     try:
-        asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))
+        asyncio.run(_install(Path(prefix), list(specs)))
     except (GatewayError, InstallerError, SolverError) as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
-        sys.exit(130)
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    # No orderly shutdown: a thread of rattler's that calls into Python during one aborts the
+    # process, and a finished install would then look like a failed one.
+    os._exit(_main(*sys.argv[1:]))
