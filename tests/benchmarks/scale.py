@@ -9,6 +9,7 @@ import asyncio
 import os
 import re
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -24,7 +25,7 @@ from provingfleet.sandbox.vast import make_offer
 from tests.support.fleets import CURIO, make_fleet, make_instance, plain_market
 from tests.support.waiting import eventually
 
-RATE = 45
+RATE, POLL = 45, 30
 LIMITS = {"maxInstances": 2000, "maxDollarsPerHour": 5000}
 REVIEWS, APPLIES = 500, 20
 
@@ -130,7 +131,7 @@ async def reaction(stack, size):
 
 async def measure(plane, postgres, size, settled):
     world = brisk_world(plain_market(), startup=0.5)
-    async with Stack(plane, world, postgres=postgres, poll="30s") as stack:
+    async with Stack(plane, world, postgres=postgres, poll=f"{POLL}s") as stack:
         began = time.monotonic()
         adopting_peak = await adopt(stack, size)
         print(f"{size} rentals: adopted and Ready in {time.monotonic() - began:.0f} s", flush=True)
@@ -146,7 +147,8 @@ async def measure(plane, postgres, size, settled):
         await asyncio.sleep(settled)
         cpu = (cpu_seconds(operator.pid) - before[0]) / settled
         print(f"  settled CPU               {cpu:.1%} of a core, over {settled} s")
-        print(f"  settled writes            {await writes(stack) - before[1]}")
+        written = await writes(stack) - before[1]
+        print(f"  settled writes            {written}")
         calls = dict(world.vast.calls - before[2])
         print(f"  settled calls to vast.ai  {calls}, at {pages} pages a listing", flush=True)
 
@@ -156,6 +158,15 @@ async def measure(plane, postgres, size, settled):
         print(f"  apply to first call       {spread(waits, 95, 's')}")
         peak = max(adopting_peak, peak_megabytes(operator.pid))
         print(f"  peak memory               {peak:.0f} MB, of either process", flush=True)
+    goals = {
+        "apply to first call, p95 under 1 s": percentile(waits, 95) < 1,
+        "admission, p99 under 50 ms": percentile(ms, 99) < 50,
+        "peak memory under 260 MB": peak < 260,
+        "under 10% of a core when settled": cpu < 0.1,
+        "no writes when settled": written == 0,
+        "one call a page in each poll": calls["list"] <= pages * (settled / POLL + 2),
+    }
+    return [f"missed at {size} rentals: {goal}" for goal, met in goals.items() if not met]
 
 
 def main():
@@ -163,13 +174,15 @@ def main():
     parser.add_argument("sizes", nargs="*", type=int, default=[100, 1000])
     parser.add_argument("--settled", type=int, default=600)
     options = parser.parse_args()
+    missed = []
     for size in options.sizes:
         with (
             tempfile.TemporaryDirectory() as directory,
             ControlPlane(Path(directory)) as plane,
             Postgres(Path(directory)) as postgres,
         ):
-            asyncio.run(measure(plane, postgres, size, options.settled))
+            missed += asyncio.run(measure(plane, postgres, size, options.settled))
+    sys.exit("\n".join(missed) or 0)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 import asyncio
 import statistics
+import sys
 import time
 
 from provingfleet.api.worker import WorkerPhase
 from tests.support.real_worker import real_worker
 from tests.support.workers import diagnose
 
-ROUNDS = 10
+ROUNDS, LIMIT_SECONDS = 10, 5
 
 
 async def main():
@@ -23,7 +24,9 @@ async def main():
             seconds.append(time.perf_counter() - began)
     median = statistics.median(seconds)
     print(f"login to Healthy verdict: median {median:.2f} s, worst {max(seconds):.2f} s")
+    return max(seconds)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    if asyncio.run(main()) >= LIMIT_SECONDS:
+        sys.exit(f"a Healthy verdict must take under {LIMIT_SECONDS} s")

@@ -30,6 +30,20 @@ def measured(machine_id, rate, gpu="RTX 4090", ram=256):
 
 
 @pytest.mark.parametrize(
+    ("reported_mb", "filters", "taken"),
+    [
+        (12_288, {}, False),
+        (15_360, {}, True),
+        (24_000, {"minVram": "24G"}, True),
+        (23_028, {"minVram": "24Gi"}, True),
+        (20_480, {"minVram": "24G"}, False),
+    ],
+)
+def test_a_card_may_report_a_little_less_than_its_size(reported_mb, filters, taken):
+    assert bool(order([offer(1, 0.5, gpu_ram_mb=reported_mb)], offers=filters)) == taken
+
+
+@pytest.mark.parametrize(
     "catch",
     [
         {"download_dollars_per_gb": 0.04},

@@ -117,6 +117,19 @@ async def test_a_crash_after_any_write_of_a_launch_leaves_one_rental(scene, writ
     assert [each.vast_id for each in scene.instances] == list(scene.vast.rentals)
 
 
+@pytest.mark.parametrize("writes", range(1, 17))
+@scenario()
+async def test_a_crash_after_any_write_of_a_removal_ends_that_rental_alone(scene, writes):
+    scene.curio.post(500)
+    await scene.working(90, demand=CURIO)
+    await scene.edit(scene.fleet, targetProofsPerHour=45)
+    await scene.crash_after_writes(writes)
+    await scene.run("15m")
+    assert (len(scene.vast.all_rentals), len(scene.vast.rentals)) == (2, 1)
+    assert [each.vast_id for each in scene.instances] == list(scene.vast.rentals)
+    assert not scene.curio.books.lost.total()
+
+
 @scenario()
 async def test_finished_objects_are_pruned(scene):
     first, _ = await scene.working(90, scaling={"keepStoppedFor": "0s"})

@@ -150,3 +150,18 @@ async def test_removals_share_one_budget(scene):
     assert (await refusal(attempt)).startswith("429 DisruptionBudget: ")
     scene.vast.heal()
     await scene.until(lambda: len(scene.calls("destroy")) == 4, "15m")
+
+
+@scenario()
+async def test_unhealthy_and_drifted_machines_share_that_budget(scene):
+    rentals = await scene.working(450, disruption={"budget": "10%"})
+    scene.vast.fail("destroy", "server_error", None)
+    scene.workers.inject(rentals[0].vast_id, Fault.OUT_OF_MEMORY)
+    await scene.edit(scene.fleet, worker={"image": "example/curio-cuzk:2"})
+    await scene.run("4h")
+    scene.workers.inject(rentals[1].vast_id, Fault.OUT_OF_MEMORY)
+    await scene.run("1h")
+    going = [e.spec.reason for e in scene.instances if e.status.granted_state == "Destroyed"]
+    assert sorted(going) == ["Replaced", "Unhealthy"]  # 10% of 13 rentals rounds up to 2.
+    scene.vast.heal()
+    await scene.until(lambda: all(e.vast_id not in scene.vast.rentals for e in rentals), "24h")

@@ -1,4 +1,4 @@
-"""Each guard, how to switch it off, and the invariant whose check must then fail."""
+"""Each guard of an invariant, how to switch it off, and the check that must then fail."""
 
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -10,9 +10,10 @@ from provingfleet.controllers.store import Store
 from provingfleet.policy import admission, demand, labels
 from provingfleet.policy.admission import launches, removals
 from provingfleet.policy.planner import repair, steps
+from provingfleet.policy.spend import Room
 
 _create, _list = VastClient.create, VastClient.list_rentals
-_desire, _judge = demand.desire, diagnosis.judge
+_desire, _judge, _room = demand.desire, diagnosis.judge, Room.__init__
 
 
 def _allow(*_):
@@ -52,6 +53,11 @@ def _unknown_is_zero(fleet, snapshot, **rest):
     return found if snapshot else replace(found, proofs_per_hour=0)
 
 
+def _no_daily_cap(self, *args):
+    _room(self, *args)
+    self._limits = self._limits.but(max_dollars_per_day=None)
+
+
 async def _always_write(self, obj, status):
     return await self._write(obj, self.cluster.write_status(obj, status))
 
@@ -83,7 +89,8 @@ GUARDS = {
     "StaleView": (4, [(views, "taken_in", lambda *_: True)]),
     "unknown demand is not zero": (4, [(demand, "desire", _unknown_is_zero)]),
     "RateLimited": (5, [(launches, "_rate_limited", _allow)]),
-    "SpendLimit": (5, [("provingfleet.policy.spend.Room", "cap_passed", _allow)]),
+    "SpendLimit": (5, [(Room, "cap_passed", _allow)]),
+    "SpendLimit, by the day": (5, [(Room, "__init__", _no_daily_cap)]),
     "InstanceLimit": (5, [(launches, "_instance_limit", _allow)]),
     "DiagnosisRequired": (
         6,
@@ -91,6 +98,8 @@ GUARDS = {
     ),
     "NotUnhealthy": (6, [(removals, "_not_unhealthy", _allow)]),
     "StillNeeded": (6, [(removals, "_still_needed", _allow)]),
+    "WithinLimits": (6, [(removals, "_within_limits", _allow)]),
+    "NotInactive": (6, [(removals, "_not_inactive", _allow)]),
     "redaction": (7, [(diagnosis, "judge", lambda evidence, _: _judge(evidence, ()))]),
     "status is written only on change": (8, [(Store, "set_status", _always_write)]),
     "repair": (9, [(repair, "repairs", lambda view: iter(()))]),

@@ -115,6 +115,7 @@ class Mischief:
     async def leaky_hosts(self):
         self._inject(self._rentals(1), Fault.LEAKED_SECRET)
         await self.diagnosis()
+        self.scene.auditor.search_metrics()
 
     def _inject(self, vast_ids, fault):
         for vast_id in vast_ids:
@@ -248,6 +249,7 @@ class Mischief:
 
     async def hostile_advisor(self):
         await self._advisor.ask()
+        self.scene.auditor.search("a prompt", [each.body for each in self._advisor.model.prompts])
 
 
 def limits(chance):

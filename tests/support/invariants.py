@@ -4,17 +4,23 @@ Nothing here uses the policy that it checks. Numbers are those of docs/testing.m
 """
 
 import json
+import math
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
+
+from prometheus_client import CollectorRegistry, generate_latest
 
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
+from provingfleet.runtime.metrics import OperatorCollector
 
 # From a grant to its call: a launch is sent within 10 minutes or not at all.
 _IN_FLIGHT = timedelta(minutes=11)
+_HOUR = timedelta(hours=1)
 _CENT = 0.01
+_WITH_TRAFFIC = 1.25
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _BY_THE_LISTING = ("Surplus", "Replaced", "Inactive")
 
@@ -45,6 +51,7 @@ class Auditor:
         self._halted_at = {}
         self._asked = set()
         self._claimed = set()
+        self._judged = set()
         self.vast.journal = self.vast._rentals.journal = _Journal(self.vast.journal, self._called)
         rig.cluster.subscribe(self._stored)
 
@@ -80,6 +87,9 @@ class Auditor:
                 history.append((self.now(), obj.spec))
             for grant in obj.status.grants:
                 self._sighted(grant)
+                if (key := (grant.uid, grant.sequence)) not in self._judged:
+                    self._judged.add(key)
+                    self._just_granted(obj.name, grant)
                 if grant.action == "Launch":
                     self._launches[obj.name][grant.instance] = grant
             self._desired_is_frozen(obj)
@@ -87,12 +97,56 @@ class Auditor:
             self._instance(what, obj)
         if isinstance(obj, Diagnosis) and obj.status.verdict:
             self._looks[obj.status.vast_id].append(obj.status)
-            self._search("a Diagnosis", obj.to_json())
+            self.search("a Diagnosis", obj.to_json())
 
     def _sighted(self, grant):
         judged = grant.action in ("Launch", "Resume") or grant.reason in _BY_THE_LISTING
         if judged and self.blind_since and grant.at - self.blind_since > self.rig.options.poll * 6:
             self.breach(4, f"{grant.instance} got {grant.action} with no recent listing")
+
+    def _just_granted(self, fleet, grant):
+        instance = self.rig.stored.get(VastInstance, grant.instance)
+        rental = instance and self.vast.rentals.get(instance.vast_id)
+        if rental is None:
+            return
+        if grant.action == "Resume":
+            more = rental.offer.gpu_dollars_per_hour * (rental.next_state != "running")
+            self._within_caps(fleet, grant.instance, more)
+        elif grant.reason == "OverLimit" and not self._may_be_over_a_cap(fleet):
+            self.breach(6, f"{grant.instance} went as OverLimit, and no cap was near")
+        elif grant.reason == "Inactive" and rental.up:
+            billed = self.vast.books.bill(rental.id, since=self.now() - _HOUR).gpu
+            if billed > rental.offer.gpu_dollars_per_hour / 2:
+                self.breach(6, f"{grant.instance} went as Inactive, and was running")
+
+    def _may_be_over_a_cap(self, fleet):
+        """Every object that is not finished counts at full price, as an unclear launch must."""
+        held = [each for each in self.rig.stored.of(VastInstance, fleet) if not each.finished]
+        dollars = sum(each.status.machine.dollars_per_hour for each in held if each.status.machine)
+        day = self._billed_today(fleet) + dollars * 24 * _WITH_TRAFFIC
+        return any(
+            dollars > limits.max_dollars_per_hour
+            or len(held) > limits.max_instances
+            or day > (limits.max_dollars_per_day or math.inf)
+            for limits in (spec.limits for spec in self._recent_specs(fleet))
+        )
+
+    def _within_caps(self, fleet, name, more=0):
+        caps = [spec.limits for spec in self._recent_specs(fleet)]
+        dollars = sum(each.committed_dollars_per_hour for each in self.rentals_of(fleet)) + more
+        if dollars > max(each.max_dollars_per_hour for each in caps) + _CENT:
+            self.breach(5, f"{name} brought {fleet} to ${dollars:.2f}/h")
+        per_day = max(each.max_dollars_per_day or math.inf for each in caps)
+        if per_day < math.inf and max((dollars - _CENT) * 24, self._billed_today(fleet)) > per_day:
+            self.breach(5, f"{name} brought {fleet} past ${per_day:g} a day")
+
+    def _billed_today(self, fleet):
+        midnight = self.now().replace(hour=0, minute=0, second=0, microsecond=0)
+        return sum(
+            self.vast.books.bill(each.id, since=midnight).total
+            for each in self.vast.all_rentals.values()
+            if (each.label or "").startswith(f"{self._prefix}{fleet}/")
+        )
 
     def _desired_is_frozen(self, fleet):
         status = fleet.status
@@ -189,9 +243,7 @@ class Auditor:
         if sum(each.label == rental.label for each in self.vast.rentals.values()) > 1:
             self.breach(1, f"{name} has two rentals")
         specs, held = self._recent_specs(fleet), self.rentals_of(fleet)
-        dollars = sum(each.committed_dollars_per_hour for each in held)
-        if dollars > max(spec.limits.max_dollars_per_hour for spec in specs) + _CENT:
-            self.breach(5, f"{name} brought {fleet} to ${dollars:.2f}/h")
+        self._within_caps(fleet, name)
         if len(held) > max(spec.limits.max_instances for spec in specs):
             self.breach(5, f"{name} brought {fleet} to {len(held)} rentals")
         grants = self._launches[fleet]
@@ -230,9 +282,15 @@ class Auditor:
             "a rental": [[r.env, r.onstart, r.label] for r in self.vast.all_rentals.values()],
         }
         for place, content in places.items():
-            self._search(place, content)
+            self.search(place, content)
 
-    def _search(self, place, content):
+    def search_metrics(self):
+        for replica in self.rig.replicas:
+            registry = CollectorRegistry()
+            registry.register(OperatorCollector(replica.manager))
+            self.search("a metric", generate_latest(registry).decode())
+
+    def search(self, place, content):
         text = json.dumps(content)
         if any(secret in text for secret in self.secrets):
             self.breach(7, f"a secret is in {place}")

@@ -20,6 +20,7 @@ from tests.support.fleets import make_fleet, plain_market
 from tests.support.invariants import Auditor
 
 DSN = "postgresql://fleet:dsn-password-1234@db.invalid/curio"
+_LOG = logging.getLogger("provingfleet")
 
 
 class Inbox:
@@ -36,8 +37,7 @@ class _Leaks(logging.Handler):
         self._auditor = auditor
 
     def emit(self, record):
-        if any(secret in record.getMessage() for secret in self._auditor.secrets):
-            self._auditor.breach(7, "a secret is in the log")
+        self._auditor.search("the log", self.format(record))
 
 
 class Scene(Rig):
@@ -59,12 +59,16 @@ class Scene(Rig):
         self._leaks = _Leaks(self.auditor)
 
     async def __aenter__(self):
-        logging.getLogger("provingfleet").addHandler(self._leaks)
+        self._level = _LOG.level
+        _LOG.setLevel(logging.DEBUG)
+        _LOG.addHandler(self._leaks)
         return await super().__aenter__()
 
     async def __aexit__(self, kind, *_):
+        self.auditor.search_metrics()
         await super().__aexit__()
-        logging.getLogger("provingfleet").removeHandler(self._leaks)
+        _LOG.removeHandler(self._leaks)
+        _LOG.setLevel(self._level)
         if kind and self.audited:
             print(self.story())
         elif self.audited:
