@@ -86,3 +86,11 @@ async def test_a_budget_spent_early_gives_up_the_disks_too_and_starts_anew_the_n
     assert len(ever_rented(scene)) == 8
     await until_hour(scene, 26)
     assert scene.world.proofs_per_hour() == 90
+
+
+@scenario(dear_traffic, options=COARSE)
+async def test_downloads_that_begin_before_midnight_count_for_the_next_day(scene):
+    await scene.run("23h50m")
+    await scene.apply(135, limits={"maxDollarsPerDay": 52})
+    await scene.run("24h10m")
+    assert 40 < billed(scene, 1) <= 52

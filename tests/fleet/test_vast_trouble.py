@@ -5,6 +5,7 @@ import pytest
 from provingfleet.api.instance import VastInstance
 from provingfleet.sandbox.vast import FixedMarket, make_offer, shapes_for
 from provingfleet.sandbox.workers import Fault
+from tests.support.economy import COARSE, offer
 from tests.support.fleets import plain_market
 from tests.support.rig import minutes, scenario
 
@@ -208,3 +209,17 @@ async def test_a_fleet_keeps_within_the_rate_limits(scene):
     await scene.cluster.delete(scene.fleet)
     await scene.until(lambda: not scene.stored.all(VastInstance), "5m")
     assert not scene.vast.throttled
+
+
+@scenario(
+    lambda: FixedMarket(offer(id_, 0.5, ram_mb=400_000) for id_ in range(1, 100)),
+    options=COARSE,
+    daily_rows=20_000,
+)
+async def test_fleets_that_sit_at_their_caps_leave_search_rows_for_a_repair(scene):
+    for name in ("mainnet", "second", "third"):
+        await scene.apply(900, name, limits={"maxDollarsPerHour": 1})
+    await scene.run("20h")
+    assert scene.reason() == "SpendLimit"
+    scene.vast.vanish(scene.instances[0].vast_id)
+    await scene.until(lambda: len(scene.vast.all_rentals) == 4, "20m")

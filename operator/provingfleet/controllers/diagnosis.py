@@ -17,8 +17,9 @@ from provingfleet.controllers.probing import note_answer, note_fault
 from provingfleet.controllers.setbacks import out_of_credit
 from provingfleet.controllers.views import fleet_of, listing_is_recent, sight_of
 from provingfleet.controllers.worker_config import WorkerConfigs
-from provingfleet.policy.capacity import is_ready, with_totals
+from provingfleet.policy.capacity import with_totals
 from provingfleet.policy.observation import Sight
+from provingfleet.policy.peers import peers_reach_cluster
 from provingfleet.policy.verdicts import judge
 
 _PATIENCE = timedelta(seconds=30)
@@ -76,6 +77,8 @@ class Diagnoses:
     async def _gather(self, instance: VastInstance, sight: Sight) -> Evidence:
         ctx, status, rental = self._ctx, instance.status, sight.rental
         peers = ctx.store.of(VastInstance, instance.spec.fleet) if instance.spec.fleet else []
+        reading = ctx.memory.readings.get(instance.spec.fleet or "")
+        provers = reading.provers if reading else {}
         evidence = Evidence(
             now=sight.now,
             rental=rental,
@@ -88,7 +91,7 @@ class Diagnoses:
             resume_failed=status.resume_failed_at is not None,
             out_of_credit=out_of_credit(ctx),
             vast_unchanged_for=sight.now - max(sight.unchanged_since, _resumed_at(status, sight)),
-            peers_reach_cluster=_peers_reach_cluster(instance, peers, sight),
+            peers_reach_cluster=peers_reach_cluster(instance, peers, sight, provers),
             curio_known=sight.curio_read_at is not None,
             prover=sight.prover,
             wanted_tasks=tuple(sight.source.tasks) if sight.source else (),
@@ -132,21 +135,6 @@ def _resumed_at(status: InstanceStatus, sight: Sight) -> datetime:
     """vast.ai shows a resumed rental as exited until it is up, and that time is no fault."""
     grant = status.grant
     return grant.at if grant and grant.action == Action.RESUME else sight.unchanged_since
-
-
-def _peers_reach_cluster(instance: VastInstance, peers: list[VastInstance], sight: Sight) -> bool:
-    """Whether most of the others work. Ready outlasts an outage while Curio cannot be read."""
-    if sight.source and sight.curio_read_at is None:
-        return False
-    others = [each for each in peers if each.name != instance.name and not each.finished]
-    well = [each for each in others if is_ready(each) and not each.status.suspicion]
-    failure = instance.status.failure
-    if failure and any((each.status.rented_at or failure.since) > failure.since for each in well):
-        return True  # One that was rented since has got through.
-    troubled = sum(
-        bool(each.status.failure and each.status.failure.cluster_side) for each in others
-    )
-    return len(well) > troubled
 
 
 def _with_finding(instance: VastInstance, name: str, found: DiagnosisStatus) -> InstanceStatus:

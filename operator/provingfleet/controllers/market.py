@@ -22,6 +22,7 @@ _LONGEST_PAUSE = timedelta(minutes=30)
 _LOOKUP_LIFE = timedelta(minutes=2)
 _GONE_FOR = timedelta(minutes=30)
 _LOOKUPS_A_PASS = 3
+_HOPEFUL_SEARCHES = 3
 
 
 @dataclass
@@ -34,6 +35,8 @@ class _Shelf:
     tried_at: datetime | None = None
     trouble: Obstacle | None = None
     wanted: bool = False
+    urgent: bool = False
+    """A launch is likely to follow, or there is an emergency."""
     fruitless: int = 0
     """Searches for a launch since the last launch."""
     ranking: Ranking | None = None
@@ -69,6 +72,7 @@ class Market:
         if reason not in ("Searching", "NoOffers", "SpendLimit"):
             return
         shelf = self._shelf(fleet)
+        shelf.urgent = reason == "Searching" or fleet.status.holds("Emergency")
         if reason == "Searching" and not shelf.trouble and shelf.fruitless > 1:
             shelf.fruitless = 1  # The last search found something, which has only grown old.
             shelf.wanted = False
@@ -118,11 +122,15 @@ class Market:
         now = ctx.now()
         if shelf.tried_at and now < (due := shelf.tried_at + self._pause(shelf)):
             return due - now
-        for_launch = shelf.wanted or shelf.searched_at is None
+        wanted = shelf.wanted or shelf.searched_at is None
+        # A fleet that sits at its cap all day must leave the reserve of rows to real launches.
+        hopeful = shelf.urgent or shelf.searched_at is None or shelf.fruitless < _HOPEFUL_SEARCHES
         shelf.tried_at = now
-        shelf.fruitless += for_launch
+        shelf.fruitless += wanted
         try:
-            found = await self._search(fleet, shelf.queries, for_launch)
+            found = await self._search(shelf.queries, wanted and hopeful)
+            if wanted and not found:
+                found = await self._search([offers.loose_query(fleet.spec)], hopeful)
         except VastError as error:
             log.warning("the search for fleet %s failed: %s", name, error)
             shelf.trouble = explain(error)
@@ -147,18 +155,11 @@ class Market:
             shelf = self._shelves[fleet.name] = _Shelf(queries)
         return shelf
 
-    async def _search(
-        self, fleet: ProvingFleet, queries: list[OfferQuery], for_launch: bool
-    ) -> dict[int, Offer]:
+    async def _search(self, queries: list[OfferQuery], for_launch: bool) -> dict[int, Offer]:
         search = self._ctx.vast.search
-        found: dict[int, Offer] = {}
-        for query in queries:
-            rows = await search(query, for_launch=for_launch)
-            found |= {each.id: each for each in rows}
-        if not found and for_launch:
-            rows = await search(offers.loose_query(fleet.spec), for_launch=True)
-            found = {each.id: each for each in rows}
-        return found
+        return {
+            row.id: row for each in queries for row in await search(each, for_launch=for_launch)
+        }
 
     def _known(self, fleet: ProvingFleet, offer_id: int) -> bool:
         """Whether looking it up takes no call."""

@@ -40,7 +40,12 @@ def assess(view: FleetView, status: FleetStatus) -> FleetStatus:
             failing_alike=FailingAlike(cause=cause, since=view.now, worker_revision=revision)
         )
     proven = any(is_ready(each) and _launched_at(each, view) >= alike.since for each in view.ready)
-    healed = view.covered_by(view.ready) and not any(each.status.failure for each in view.staying)
+    # A fleet that needs nothing rents no canary. It waits, since a swap may fail as the last did.
+    healed = (
+        view.now - alike.since >= _CANARY_BACKOFF[1]
+        and view.covered_by(view.ready)
+        and not any(each.status.failure for each in view.staying)
+    )
     recovered = any(
         each.status.diagnosis and each.status.diagnosis.observed_at > alike.since
         for each in view.ready

@@ -14,9 +14,11 @@ from provingfleet.policy.offers import Ranking
 from provingfleet.policy.planner.choice import untaken
 from provingfleet.policy.planner.shrink import spare
 from provingfleet.policy.suspicion import WORKER_CHANGED
+from provingfleet.policy.verdicts import Cause
 from provingfleet.policy.view import EPSILON, FleetView, total
 
 _SHORTLIST = 10
+_UNBOOTED_CANARIES = 3
 _HALTED = Desire(0, "The fleet is halted.", None)
 
 
@@ -54,7 +56,7 @@ def assess(
         ready_instances=len(view.ready),
         dollars_per_hour=round(view.dollars_per_hour, 3),
         dollars_per_proof=round(view.dollars_per_hour / projected, 4) if projected else None,
-        today=spend.accrue(status.today, view.now, spend.all_in_rate(view)),
+        today=spend.accrue(view, status.today),
         next_launch_at=ledger.next_slot(view, Priority.NORMAL),
         scale_in_at=_scale_in_at(view, before),
         failed_revision=_failed_revision(view),
@@ -98,7 +100,7 @@ def _scale_in_at(view: FleetView, before: FleetStatus) -> datetime | None:
 
 
 def _failed_revision(view: FleetView) -> str | None:
-    """The present `worker`, if it ran and failed on a canary and has been Ready nowhere."""
+    """The present `worker`, if it is to blame for a canary and has been Ready nowhere."""
     revision = view.spec.worker.revision
     on_it = [each.status for each in view.instances if each.status.worker_revision == revision]
     if any(each.ready_at for each in on_it):
@@ -106,5 +108,9 @@ def _failed_revision(view: FleetView) -> str | None:
     if view.fleet.status.failed_revision == revision:
         return revision
     rolling = any(each.status.drift == WORKER_CHANGED for each in view.staying)
-    failed = any(each.ever_ran and condemned(each) for each in on_it)
-    return revision if rolling and failed else None
+    failed = [each for each in on_it if condemned(each)]
+    # One machine in ten never boots, whatever the image.
+    blamed = len(failed) >= _UNBOOTED_CANARIES or any(
+        each.ever_ran or (each.failure and each.failure.cause == Cause.BAD_IMAGE) for each in failed
+    )
+    return revision if rolling and blamed else None

@@ -29,6 +29,10 @@ def condemned(status: InstanceStatus) -> bool:
     return status.failure is not None and not status.failure.cluster_side
 
 
+def blames_cluster(status: InstanceStatus) -> bool:
+    return status.failure is not None and status.failure.cluster_side
+
+
 def is_cut_off(instance: VastInstance) -> bool:
     """It could work, and has long blamed the cluster. Only a new machine can tell who is right."""
     return instance.status.drift == CUT_OFF

@@ -54,6 +54,12 @@ def traffic_dollars_per_hour(machine: Quote, proofs_per_hour: float) -> float:
     return proofs_per_hour * INPUT_GB_PER_PROOF * machine.download_dollars_per_gb
 
 
+def cost_of(offer: Quote) -> tuple[float, float, float]:
+    """What a launch adds: dollars an hour, its traffic an hour, and its download."""
+    traffic = traffic_dollars_per_hour(offer, offer.proofs_per_hour)
+    return offer.dollars_per_hour, traffic, download_dollars(offer)
+
+
 def running_dollars(status: InstanceStatus) -> float:
     """An hour of a rental at work, traffic included. What its start cost is gone either way."""
     machine = status.machine

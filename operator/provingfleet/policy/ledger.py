@@ -52,7 +52,7 @@ def record(view: FleetView, grant: Grant) -> FleetStatus:
         grants=[*status.grants, grant],
         sequence=grant.sequence,
         failing_alike=alike,
-        today=spend.accrue(status.today, view.now, spend.all_in_rate(view), once),
+        today=spend.accrue(view, status.today, once),
     )
 
 
@@ -148,7 +148,7 @@ def _refund(view: FleetView, status: FleetStatus, grant: Grant) -> FleetStatus:
     if alike and alike.last_canary_at == grant.at:
         alike = alike.but(canaries=alike.canaries - 1, last_canary_at=None)
     once = download_dollars(grant.quote) if grant.quote else 0
-    today = spend.accrue(status.today, view.now, spend.all_in_rate(view), -once)
+    today = spend.accrue(view, status.today, -once)
     return status.but(failing_alike=alike, today=today)
 
 

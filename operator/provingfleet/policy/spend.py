@@ -8,11 +8,14 @@ from datetime import UTC, datetime, time, timedelta
 
 from provingfleet.api.fleet import DaySpend
 from provingfleet.api.grant import State
-from provingfleet.api.instance import VastInstance
-from provingfleet.policy.costs import traffic_dollars_per_hour
+from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.policy.costs import download_dollars, traffic_dollars_per_hour
 from provingfleet.policy.view import EPSILON, FleetView
 
 _HOUR = timedelta(hours=1)
+# A launch this near to midnight may be billed for its download on the next day.
+_DOWNLOAD_HOURS = 4
+_BEFORE_DOWNLOAD_ENDS = (Phase.PENDING, Phase.LOADING, Phase.FETCHING)
 
 
 def spent_today(today: DaySpend | None, now: datetime) -> float:
@@ -23,9 +26,11 @@ def spent_today(today: DaySpend | None, now: datetime) -> float:
     return today.dollars_per_hour * _hours_gone(now)
 
 
-def accrue(today: DaySpend | None, now: datetime, rate: float, once: float = 0) -> DaySpend:
-    """Carry the day's sum on at a new rate. It is unchanged while the day and the rate are."""
-    rate = round(rate, 4)
+def accrue(view: FleetView, today: DaySpend | None, once: float = 0) -> DaySpend:
+    """Carry the day's sum on at the fleet's rate. It is unchanged while that and the day are."""
+    now, rate = view.now, round(all_in_rate(view), 4)
+    if today and today.day != now.date():
+        once += _downloads_to_come(view)
     if today and (today.day, today.dollars_per_hour, once) == (now.date(), rate, 0):
         return today
     dollars = max(0, round(spent_today(today, now) + once, 4))
@@ -46,6 +51,7 @@ class Room:
         self._all_in = all_in_rate(view) - freed
         self._spent = spent_today(view.fleet.status.today, view.now)
         self._hours_left = 24 - _hours_gone(view.now)
+        self._to_come = _downloads_to_come(view) if self._hours_left < _DOWNLOAD_HOURS else None
 
     def cap_passed(self, hourly: float, traffic: float, once: float) -> str | None:
         """The cap that this much more would pass, in words."""
@@ -53,7 +59,8 @@ class Room:
         if self._hourly + hourly > per_hour + EPSILON:
             return f"limits.maxDollarsPerHour (${per_hour:g})"
         rate = self._all_in + hourly + traffic
-        day = max(rate * 24, self._spent + once + rate * self._hours_left)
+        tomorrow = rate * 24 + (0 if self._to_come is None else self._to_come + once)
+        day = max(tomorrow, self._spent + once + rate * self._hours_left)
         if per_day is not None and day > per_day + EPSILON:
             return f"limits.maxDollarsPerDay (${per_day:g})"
         return None
@@ -93,6 +100,17 @@ def _settled_rates(view: FleetView) -> tuple[float, float]:
             else each.status.dollars_per_hour
         )
     return hourly, hourly + sum(_traffic(each) for each in view.counted)
+
+
+def _downloads_to_come(view: FleetView) -> float:
+    """In full, since the part that midnight leaves for the next day is not known."""
+    return sum(
+        download_dollars(status.machine)
+        for each in view.counted
+        if (status := each.status).machine
+        and status.phase in _BEFORE_DOWNLOAD_ENDS
+        and not (status.ready_at or status.benchmark_proofs_per_hour)
+    )
 
 
 def _traffic(instance: VastInstance) -> float:

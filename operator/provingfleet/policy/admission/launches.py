@@ -39,12 +39,6 @@ def judge_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
     return _instance_limit(view, len(view.staying)) or (more and _over(view, *more))
 
 
-def cost_of(offer: Quote) -> tuple[float, float, float]:
-    """What a launch adds: dollars an hour, its traffic an hour, and its download."""
-    traffic = costs.traffic_dollars_per_hour(offer, offer.proofs_per_hour)
-    return offer.dollars_per_hour, traffic, costs.download_dollars(offer)
-
-
 def _closed(view: FleetView) -> Refusal | None:
     name = view.fleet.name
     if view.fleet.deleting:
@@ -140,7 +134,7 @@ def _instance_limit(view: FleetView, count: int) -> Refusal | None:
 
 def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
     # An unknown offer costs something, so it cannot fit where nothing is left.
-    return _over(view, *cost_of(offer)) if offer else _over(view, 0.001, 0, 0)
+    return _over(view, *costs.cost_of(offer)) if offer else _over(view, 0.001, 0, 0)
 
 
 def _over(view: FleetView, hourly: float, traffic: float, once: float) -> Refusal | None:

@@ -4,15 +4,14 @@ import math
 from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import Verdict
-from provingfleet.api.grant import Action, Priority, Reason
+from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import LastDiagnosis, Phase, VastInstance
 from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy import alike, spend
-from provingfleet.policy.admission.launches import cost_of
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
 from provingfleet.policy.capacity import is_cut_off, is_leaving, is_ready
 from provingfleet.policy.edits import Edit
-from provingfleet.policy.ledger import next_slot
+from provingfleet.policy.succession import is_dead_end, must_go_first
 from provingfleet.policy.view import FleetView, total, without
 
 _BUDGETED = (Reason.UNHEALTHY, Reason.REPLACED)
@@ -63,30 +62,6 @@ def budget(view: FleetView) -> int:
     return max(1, math.ceil(round(len(view.rentals) * fraction(view.spec.disruption.budget), 6)))
 
 
-def must_go_first(view: FleetView, instance: VastInstance) -> bool:
-    """A drifted machine whose successor fits under the caps only once it is gone."""
-    offers = view.fleet.status.offers
-    if not instance.status.drift or view.fleet.halt:
-        return False
-    # Not while another is starting, which may be the successor of one that went first.
-    if not all(map(is_cut_off if is_cut_off(instance) else is_ready, view.staying)):
-        return False
-    # Always the newest, so that a long outage uses up one canary after another, and not the fleet.
-    newest = max(view.staying, key=lambda each: each.vast_id or 0, default=instance)
-    if is_cut_off(instance) and newest.name != instance.name:
-        return False
-    no_slot = next_slot(view, Priority.NORMAL) or not view.spec.limits.launches.count
-    if view.setback or no_slot or any(map(is_leaving, view.rentals)):
-        return False
-
-    def fits(freed: float) -> bool:
-        room = spend.Room(view, freed)
-        return any(room.cap_passed(*cost_of(offer)) is None for offer in offers)
-
-    full = len(view.rentals) >= view.spec.limits.max_instances
-    return (full or not fits(0)) and fits(instance.status.dollars_per_hour)
-
-
 def _working(instance: VastInstance) -> Refusal | None:
     seen = instance.status.diagnosis
     if seen is None or seen.verdict not in (Verdict.HEALTHY, Verdict.STARTING):
@@ -119,7 +94,7 @@ def _not_unhealthy(instance: VastInstance) -> Refusal | None:
 
 
 def _still_needed(view: FleetView, instance: VastInstance) -> Refusal | None:
-    if is_cut_off(instance) and must_go_first(view, instance):
+    if is_dead_end(view, instance) or (is_cut_off(instance) and must_go_first(view, instance)):
         return None
     if view.emergency:
         return Refusal(409, "StillNeeded", "the fleet is in an emergency. Wait until it is over.")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
-from provingfleet.policy.offers import Ranking
+from provingfleet.policy.offers import FRESH_FOR, Ranking
 from provingfleet.policy.planner import repair, shrink, swaps, warm
-from provingfleet.policy.planner.grow import grow
+from provingfleet.policy.planner.grow import SEARCHING, grow
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch
 from provingfleet.policy.suspicion import due_for_diagnosis
 from provingfleet.policy.view import FleetView, Obstacle
@@ -31,6 +31,8 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
     if view.emergency and isinstance(urgent := grow(view, ranking), Launch | Change):
         return Plan(urgent)  # It does not wait behind the removal of the dead.
     looks: list[Diagnose] = []
+    # A machine goes before its successor only if that one is on the market now.
+    searched = ranking is not None and view.now - ranking.searched_at <= FRESH_FOR
     if view.fresh:
         looks += (
             Diagnose(each, f"suspect: {each.status.suspicion}")
@@ -42,6 +44,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             repair.repairs,
             warm.expiries,
             shrink.replaced,
+            *([shrink.making_room] if searched else []),
             shrink.scale_in,
             shrink.idle_when_nothing_is_wanted,
         )
@@ -51,6 +54,8 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             if step:
                 looks.append(step)
     found = grow(view, ranking) or swaps.roll(view, ranking) or swaps.saving(view, ranking)
+    if not (searched or isinstance(found, Launch | Change)) and any(shrink.making_room(view)):
+        found = SEARCHING
     if isinstance(found, Obstacle):
         return Plan(None, tuple(looks), found)
     return Plan(found, tuple(looks))

@@ -5,7 +5,7 @@ import math
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.admission.launches import cost_of
+from provingfleet.policy.costs import cost_of
 from provingfleet.policy.offers import Ranking
 from provingfleet.policy.planner.spares import running_dollars_per_proof, useful_slack
 from provingfleet.policy.spend import Room

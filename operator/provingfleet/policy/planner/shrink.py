@@ -7,12 +7,12 @@ from provingfleet.api.fleet import Halt
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy import spend
-from provingfleet.policy.admission.removals import must_go_first
 from provingfleet.policy.capacity import dollars_per_proof, is_cut_off, is_ready, on_hold
 from provingfleet.policy.planner.choice import disappointments, just_swapped
 from provingfleet.policy.planner.spares import Spares
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
 from provingfleet.policy.planner.warm import worth_keeping
+from provingfleet.policy.succession import is_dead_end, must_go_first
 from provingfleet.policy.view import EPSILON, FleetView, total
 
 
@@ -32,7 +32,7 @@ def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 
 def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Machines whose successor is Ready, and drifted ones that need none or leave no room."""
+    """Machines whose successor is Ready, and those that need none."""
     dearer = disappointments(view)
     for each in dearer:
         why = f"it measured dearer than {each.spec.replaces}, which stays"
@@ -41,20 +41,32 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
         successor, drift = view.successors.get(each.name), each.status.drift
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
             continue
-        if successor is None:
-            if each.deleting or (may_roll(view, each) and must_go_first(view, each)):
+        if is_dead_end(view, each) and may_roll(view, each):
+            why = f"it never reached the cluster, and has drifted: {drift}"
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
+        elif successor is None:
+            if each.deleting:
                 yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
         elif is_ready(successor) and successor not in dearer:
             why = f"{successor.name} has taken over"
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
 
 
+def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    """Drifted machines that leave no room under the caps for their successor."""
+    for each in view.staying:
+        drift = each.status.drift
+        free = drift and each.name not in view.successors and not on_hold(each, view.now)
+        if free and may_roll(view, each) and must_go_first(view, each):
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
+
+
 def may_roll(view: FleetView, instance: VastInstance) -> bool:
-    """Nothing is rolled to a `worker` whose canary failed."""
+    """Nothing that works is rolled to a `worker` whose canary failed."""
     status, revision = view.fleet.status, view.spec.worker.revision
     stopped = status.failed_revision == revision and instance.status.worker_revision != revision
-    alike = status.failing_alike is not None and not is_cut_off(instance)
-    return not stopped and not alike and not view.demand_unknown
+    paused = stopped or status.failing_alike is not None
+    return (is_cut_off(instance) or not paused) and not view.demand_unknown
 
 
 def spare(view: FleetView) -> list[VastInstance]:
