@@ -15,7 +15,7 @@ INPUT_GB_PER_PROOF = 0.051
 _FIXED_STARTUP_HOURS = 40 / 60
 _UNSTATED_MBPS = 100
 _EXPECTED_STAY = {
-    ScalingMode.FIXED: timedelta(days=2),
+    ScalingMode.FIXED: timedelta(days=1),
     ScalingMode.FOLLOW_DEMAND: timedelta(hours=8),
 }
 
