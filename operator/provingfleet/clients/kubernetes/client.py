@@ -187,15 +187,16 @@ class KubernetesCluster:
                 current = [parse(kind, each) for each in listing["items"]]
                 listed = True
                 uids = {obj.metadata.uid for obj in current}
-                for obj in [obj for obj in known.values() if obj.metadata.uid not in uids]:
-                    yield "deleted", known.pop(obj.name)
-                for obj in current:
-                    if known.get(obj.name) != obj:
-                        known[obj.name] = obj
-                        yield "changed", obj
-                changes = self._changes(kind, listing["metadata"]["resourceVersion"])
-                async with contextlib.aclosing(changes):
-                    async for change, obj in changes:
+                # Opened before any yield: once etcd is restored, this version would never come.
+                async with self._changes(kind, listing["metadata"]["resourceVersion"]) as changes:
+                    for obj in [obj for obj in known.values() if obj.metadata.uid not in uids]:
+                        yield "deleted", known.pop(obj.name)
+                    for obj in current:
+                        if known.get(obj.name) != obj:
+                            known[obj.name] = obj
+                            yield "changed", obj
+                    async for line in changes:
+                        change, obj = _change(kind, json.loads(line))
                         if change == "deleted":
                             known.pop(obj.name, None)
                         else:
@@ -209,18 +210,15 @@ class KubernetesCluster:
                 delay = min(2 * delay + 0.25, 5)
             await asyncio.sleep(delay)
 
-    async def _changes(self, kind: type[R], since: str) -> AsyncGenerator[tuple[Change, R]]:
+    @contextlib.asynccontextmanager
+    async def _changes(self, kind: type[R], since: str) -> AsyncIterator[aiohttp.StreamReader]:
         params = {"watch": "1", "resourceVersion": since, "timeoutSeconds": str(_WATCH_SECONDS)}
         timeout = aiohttp.ClientTimeout(_WATCH_SECONDS + self._timeout, connect=self._timeout)
         with self._transport_errors():
-            reply = await self._send("GET", self._path(kind), None, params, "", timeout)
-            async with reply:
-                async for line in reply.content:
-                    event = json.loads(line)
-                    if event["type"] == "ERROR":
-                        raise ClusterError(event["object"].get("message"))
-                    obj = parse(kind, event["object"])
-                    yield "deleted" if event["type"] == "DELETED" else "changed", obj
+            async with await self._send(
+                "GET", self._path(kind), None, params, "", timeout
+            ) as reply:
+                yield reply.content
 
     async def _send(
         self,
@@ -278,6 +276,12 @@ class KubernetesCluster:
         if any(part in ("", ".", "..") or "/" in part for part in parts):
             raise RefusedError(400, f"{name!r} in namespace {self.namespace!r} is no valid name")
         return "".join(f"/{quote(part, safe='')}" for part in parts)
+
+
+def _change(kind: type[R], event: dict[str, Any]) -> tuple[Change, R]:
+    if event["type"] == "ERROR":
+        raise ClusterError(event["object"].get("message"))
+    return "deleted" if event["type"] == "DELETED" else "changed", parse(kind, event["object"])
 
 
 def _version(obj: Resource) -> str:
