@@ -10,6 +10,7 @@ from provingfleet.api.fleet import DemandState, DemandStatus
 from provingfleet.api.vast import Account, Rental
 from provingfleet.clients.curio import Curio
 from provingfleet.policy.observation import Probe
+from provingfleet.policy.roster import Roster
 from provingfleet.policy.view import Obstacle
 
 NOT_LISTED_YET = Obstacle("NotListedYet", "Waiting for the first complete listing from vast.ai.")
@@ -64,6 +65,8 @@ class Memory:
     """By fleet."""
     readings: dict[str, Reading] = field(default_factory=dict)
     """By fleet."""
+    rosters: dict[str, Roster] = field(default_factory=dict)
+    """By fleet: the last one, since sorting 1,000 instances would be most of a review's time."""
     demand_shown_at: dict[str, datetime] = field(default_factory=dict)
     """By fleet: when `status.demand` last changed."""
     probes: dict[int, Probe] = field(default_factory=dict)

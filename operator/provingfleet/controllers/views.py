@@ -1,6 +1,5 @@
 """Putting the store and memory together into what policy judges by."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 
 from provingfleet.api.base import Metadata
@@ -13,6 +12,7 @@ from provingfleet.controllers.memory import Reading
 from provingfleet.policy import ledger
 from provingfleet.policy.capacity import was_released
 from provingfleet.policy.observation import Sight
+from provingfleet.policy.roster import Roster
 from provingfleet.policy.view import FleetView, Obstacle
 
 # Untracked rentals are judged as a fleet that needs none of them and has no cap.
@@ -42,13 +42,12 @@ def listing_is_recent(ctx: Context) -> bool:
     return ctx.now() - listing.ended_at <= _recent(ctx) + (listing.ended_at - listing.began_at)
 
 
-def taken_in(ctx: Context, fleet: str, instances: Sequence[VastInstance]) -> bool:
+def taken_in(ctx: Context, fleet: str, instances: Roster) -> bool:
     """Whether the listing is recent, and each rental in it with this fleet's label is counted."""
     listing = ctx.memory.listing
     if listing is None or not listing_is_recent(ctx):
         return False
-    counted = {each.vast_id for each in instances if each.status.machine and not each.finished}
-    unclaimed = listing.ours.get(fleet, {}).keys() - counted - ctx.memory.gone.keys()
+    unclaimed = listing.ours.get(fleet, {}).keys() - instances.priced_ids - ctx.memory.gone.keys()
     if not unclaimed:
         return True
     sent = {each.name for each in instances if each.status.sent_at and not each.finished}
@@ -65,7 +64,10 @@ def taken_in(ctx: Context, fleet: str, instances: Sequence[VastInstance]) -> boo
 
 def fleet_view(ctx: Context, fleet: ProvingFleet, setback: Obstacle | None = None) -> FleetView:
     now = ctx.now()
-    instances = ledger.overlay(fleet, ctx.store.of(VastInstance, fleet.name), now)
+    instances = Roster(ledger.overlay(fleet, ctx.store.of(VastInstance, fleet.name), now))
+    if (last := ctx.memory.rosters.get(fleet.name)) == instances:
+        instances = last
+    ctx.memory.rosters[fleet.name] = instances
     refused = ctx.memory.setbacks.get(fleet.name)
     if setback is None and refused and now < refused.until:
         setback = refused.obstacle

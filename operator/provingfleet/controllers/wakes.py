@@ -11,6 +11,7 @@ from provingfleet.controllers.context import UNTRACKED, Context
 
 _LARGE = 50
 _SECONDS_AN_INSTANCE = 0.001
+_SECONDS_A_WAKE = 0.005
 
 
 def wake_all(ctx: Context) -> None:
@@ -54,8 +55,11 @@ def _fleet(ctx: Context, name: str) -> None:
     for queue in (queues.demand, queues.offers, queues.fleets):
         queue.wake(name)
     orphans = (each for each in ctx.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
-    for each in (*ctx.store.of(VastInstance, name), *orphans):
-        queues.instances.wake(each.name)
+    for turn, each in enumerate((*ctx.store.of(VastInstance, name), *orphans)):
+        if turn < _LARGE:
+            queues.instances.wake(each.name)
+        else:  # All at once, they would hold up the fleet's own pass and the webhook.
+            queues.instances.wake_within(each.name, turn * _SECONDS_A_WAKE)
 
 
 def _instance(ctx: Context, old: VastInstance | None, new: VastInstance) -> None:

@@ -13,6 +13,7 @@ from provingfleet.policy.offers import FRESH_FOR, Ranking, Rejection
 from provingfleet.policy.planner import SUSPENDED
 from provingfleet.policy.planner.choice import best_offer, untaken
 from provingfleet.policy.planner.grow import SEARCHING, no_offer
+from provingfleet.policy.roster import Roster
 from provingfleet.policy.view import FleetView, Obstacle, total, without
 
 NamedOffers = Mapping[int, Quote | Rejection]
@@ -22,7 +23,7 @@ _ADDING = (Action.LAUNCH, Action.RESUME)
 def waiting(view: FleetView) -> list[Edit]:
     """Removals first, since they make room; then emergencies; then the oldest."""
     retained = view.fleet.deleting and view.spec.deletion_policy == DeletionPolicy.RETAIN
-    edits = [] if retained else [edit for each in view.instances if (edit := pending_edit(each))]
+    edits = [] if retained else view.instances.edits
     return sorted(
         edits,
         key=lambda edit: (
@@ -92,7 +93,7 @@ def _granted(view: FleetView, edit: Edit) -> FleetView:
     return replace(
         view,
         fleet=view.fleet.but(status=ledger.record(view, grant)),
-        instances=[*without(view.instances, instance.name), instance],
+        instances=Roster([*without(view.instances, instance.name), instance]),
     )
 
 

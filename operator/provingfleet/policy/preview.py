@@ -25,6 +25,7 @@ from provingfleet.policy.edits import Edit
 from provingfleet.policy.offers import Ranking
 from provingfleet.policy.planner import Change, Launch, plan
 from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.roster import Roster
 from provingfleet.policy.suspicion import drift
 from provingfleet.policy.view import FleetView, Obstacle, total
 
@@ -194,7 +195,7 @@ class _Copy:
 
     @property
     def view(self) -> FleetView:
-        return FleetView(self._fleet, list(self._instances.values()), self.now, fresh=True)
+        return FleetView(self._fleet, Roster(self._instances.values()), self.now, fresh=True)
 
     def act(self) -> bool:
         """One pass of the gate and the planner. False if neither has anything to do."""

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
 from provingfleet.api.fleet import DemandState, Halt, ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
-from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.capacity import is_ready
+from provingfleet.policy.roster import Roster
 
 EPSILON = 1e-6
 
@@ -27,7 +25,7 @@ class Obstacle:
 @dataclass(frozen=True)
 class FleetView:
     fleet: ProvingFleet
-    instances: Sequence[VastInstance]
+    instances: Roster
     """All that name the fleet, finished ones too, each with its newest grant applied."""
     now: datetime
     fresh: bool
@@ -62,49 +60,33 @@ class FleetView:
         demand = self.fleet.status.demand
         return demand is not None and demand.state == DemandState.UNKNOWN
 
-    @cached_property
+    @property
     def rentals(self) -> list[VastInstance]:
-        """Those that cost money, or may."""
-        return [
-            each
-            for each in self.instances
-            if not each.finished and (each.status.machine or each.vast_id)
-        ]
+        return self.instances.rentals
 
-    @cached_property
+    @property
     def staying(self) -> list[VastInstance]:
-        return [each for each in self.rentals if each.status.granted_state != State.DESTROYED]
+        return self.instances.staying
 
-    @cached_property
+    @property
     def counted(self) -> list[VastInstance]:
-        """Those that are working or starting."""
-        return [each for each in self.rentals if each.status.proofs_per_hour > 0]
+        return self.instances.counted
 
-    @cached_property
+    @property
     def ready(self) -> list[VastInstance]:
-        return [each for each in self.counted if is_ready(each)]
+        return self.instances.ready
 
-    @cached_property
-    def successors(self) -> dict[str, VastInstance]:
-        """By the name of the instance that each replaces, while that one is still to go."""
-        born = {each.name: each.metadata.creation_timestamp for each in self.staying}
-        return {
-            old: each
-            for each in self.counted
-            if (old := each.spec.replaces) in born
-            # A later object of the same name is not the one that was meant.
-            and (born[old] or self.now) <= (each.metadata.creation_timestamp or self.now)
-            and old != each.name
-        }
-
-    @cached_property
+    @property
     def planned(self) -> list[VastInstance]:
-        """Those that count and have no successor."""
-        return [each for each in self.counted if each.name not in self.successors]
+        return self.instances.planned
 
-    @cached_property
+    @property
+    def successors(self) -> dict[str, VastInstance]:
+        return self.instances.successors
+
+    @property
     def dollars_per_hour(self) -> float:
-        return sum(each.status.dollars_per_hour for each in self.rentals)
+        return self.instances.dollars_per_hour
 
     def covered_by(self, instances: Sequence[VastInstance]) -> bool:
         """Whether these alone give the desired capacity and `minInstances`."""

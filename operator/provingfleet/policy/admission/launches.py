@@ -107,9 +107,9 @@ def _offer_rejected(offer: Quote | Rejection | None) -> Refusal | None:
 
 
 def _capacity_met(view: FleetView, replaces: str | None) -> Refusal | None:
-    rest = without(view.planned, replaces)
+    rest = view.planned
     if replaces:  # Machines that are cut off leave room for the one that is to test the cluster.
-        rest = [each for each in rest if not is_cut_off(each)]
+        rest = [each for each in without(rest, replaces) if not is_cut_off(each)]
     enough = view.desired * (1 + fraction(view.spec.limits.headroom))
     if total(rest) + EPSILON < enough or len(rest) < view.min_instances:
         return None
