@@ -1,7 +1,8 @@
 """The operator's process at 100 and 1,000 rentals, on a real API server, PostgreSQL and SSH.
 
 The rentals are adopted by one operator. A second, with the production poll and pacing, then takes
-over and is measured. Usage: scale.py [--settled SECONDS] [RENTALS...]
+over and is measured. A third shows the reaction without vast.ai's gaps between calls.
+Usage: scale.py [--settled SECONDS] [RENTALS...]
 """
 
 import argparse
@@ -14,6 +15,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
@@ -27,7 +29,7 @@ from tests.support.waiting import eventually
 
 RATE, POLL = 45, 30
 LIMITS = {"maxInstances": 2000, "maxDollarsPerHour": 5000}
-REVIEWS, APPLIES = 500, 20
+REVIEWS, APPLIES = 1000, 30
 
 
 def percentile(values, share):
@@ -101,13 +103,21 @@ async def admission(stack):
     return seconds
 
 
-async def reaction(stack, size):
+async def webhook_shares(operator):
+    """By bound in ms, the share of reviews that the webhook itself answered within it."""
+    pattern = r'provingfleet_admission_seconds_bucket\{le="(.+)"\} (.+)'
+    counts = dict(re.findall(pattern, await operator.get("/metrics")))
+    return {ms: float(counts[str(ms / 1000)]) / float(counts["+Inf"]) for ms in (25, 50)}
+
+
+async def reaction(stack):
     """From sending a raised target to the first call that it causes: a search or a label lookup."""
     vast, seconds, called = stack.world.vast, [], asyncio.Event()
-    handle = vast.handle
+    handle, size = vast.handle, len(vast.all_rentals)
 
     async def listen(request):
-        if "bundles" in request.target or "label" in request.target.partition("select_filters")[2]:
+        filters = parse_qs(urlsplit(request.target).query).get("select_filters", [""])[0]
+        if "bundles" in request.target or "label" in filters:
             called.set()
         return await handle(request)
 
@@ -125,23 +135,30 @@ async def reaction(stack, size):
         await asyncio.wait_for(called.wait(), 120)
         seconds.append(time.perf_counter() - began)
         await eventually(lambda count=size + more: len(vast.all_rentals) == count, timeout=120)
-        await asyncio.sleep(5 + more / 7)  # Past the gap between creates, at no fixed phase.
+        await asyncio.sleep(5 + more % 7 / 7)  # Past the gap between creates, at no fixed phase.
+    vast.handle = handle
     return seconds
 
 
+async def take_over(stack, size, **environment):
+    began, listed = time.monotonic(), stack.world.vast.calls["list"]
+    operator = stack.start_operator(**environment)
+    await operator.ready()
+    seconds = time.monotonic() - began
+    await eventually(lambda: stack.world.vast.calls["list"] > listed + size / 25, timeout=300)
+    await asyncio.sleep(30 + size / 20)  # A new process visits every worker once.
+    return operator, seconds
+
+
 async def measure(plane, postgres, size, settled):
-    world = brisk_world(plain_market(), startup=0.5)
+    world = brisk_world(plain_market(2 * APPLIES), startup=0.5)
     async with Stack(plane, world, postgres=postgres, poll=f"{POLL}s") as stack:
         began = time.monotonic()
         adopting_peak = await adopt(stack, size)
         print(f"{size} rentals: adopted and Ready in {time.monotonic() - began:.0f} s", flush=True)
-        began, listed = time.monotonic(), world.vast.calls["list"]
-        operator = stack.start_operator(VAST_PACING_SCALE="1")
-        await operator.ready()
-        print(f"  restart to ready          {time.monotonic() - began:.1f} s", flush=True)
+        operator, seconds = await take_over(stack, size, VAST_PACING_SCALE="1")
+        print(f"  restart to ready          {seconds:.1f} s", flush=True)
         pages = -(-size // 25)
-        await eventually(lambda: world.vast.calls["list"] > listed + pages, timeout=300)
-        await asyncio.sleep(30 + size / 20)  # A new process visits every worker once.
 
         before = cpu_seconds(operator.pid), await writes(stack), world.vast.calls.copy()
         await asyncio.sleep(settled)
@@ -154,10 +171,16 @@ async def measure(plane, postgres, size, settled):
 
         ms = [each * 1000 for each in await admission(stack)]
         print(f"  admission                 {spread(ms, 99, 'ms')}")
-        waits = await reaction(stack, size)
+        for bound, share in (await webhook_shares(operator)).items():
+            print(f"    in the webhook alone    {share:.1%} within {bound} ms")
+        waits = await reaction(stack)
         print(f"  apply to first call       {spread(waits, 95, 's')}")
         peak = max(adopting_peak, peak_megabytes(operator.pid))
         print(f"  peak memory               {peak:.0f} MB, of either process", flush=True)
+
+        operator.stop()
+        await take_over(stack, size)
+        print(f"  the same call, not paced  {spread(await reaction(stack), 95, 's')}", flush=True)
     goals = {
         "apply to first call, p95 under 1 s": percentile(waits, 95) < 1,
         "admission, p99 under 50 ms": percentile(ms, 99) < 50,
