@@ -170,6 +170,8 @@ async def walk(session, cluster, tmp_path):
 
     await at_capacity(270)
     assert re.search(r"Capacity +270 ready", await session.shell("kubectl proving status"))
+    checkup = await session.shell("provingfleet doctor")
+    assert "OK       layers" in checkup and "FAIL" not in checkup, checkup
     queued = [int(each) for each in re.findall(r"Active, (\d+) queued", session.output)]
     assert queued != sorted(queued)
     before = (await session.request("GET", "sandbox/books")).json()["rentals"]

@@ -15,6 +15,7 @@ spec:
     minRam: 256Gi
   worker:
     image: example/curio-cuzk:1
+    layers: [snark]
   scaling:
     scaleDownAfter: 1m
     replaceForSavings: false

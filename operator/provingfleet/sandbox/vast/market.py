@@ -85,7 +85,7 @@ def demo_market(size: int = 60, seed: int = 0) -> FixedMarket:
             download_mbps=chance.choice((600, 800, 950, 1_800, 6_000)),
             download_dollars_per_gb=chance.choice((0.001, 0.0026, 0.0026, 0.005, 0.02)),
             reliability=round(chance.uniform(0.95, 0.999), 3),
-            cuda=chance.choice((12.8, 12.9, 13.0)),
+            cuda=chance.choice((12.8, 13.0, 13.2)),
             country=chance.choice(_COUNTRIES),
             verified=chance.random() < 0.8,
         )
