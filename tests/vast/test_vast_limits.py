@@ -51,6 +51,24 @@ async def test_a_busy_endpoint_does_not_hold_up_another():
     await creates
 
 
+@pytest.mark.parametrize("page", range(4))
+@virtual
+async def test_a_lookup_takes_the_next_turn_though_listings_follow_each_other(page):
+    sim = simulated(rate_limits=True)
+    for _ in range(60):
+        sim.add_foreign_rental("theirs")
+    client = client_of(sim, pacing=DOCUMENTED_GAPS)
+
+    async def list_twice():
+        return [len(await client.list_rentals()) for _ in range(2)]
+
+    listings = asyncio.create_task(list_twice())
+    await asyncio.sleep(1.05 * page + 0.1)
+    await client.list_rentals("ours")
+    assert now() == pytest.approx(1.05 * (page + 1))
+    assert (await listings, sim.throttled) == ([60, 60], {})
+
+
 @pytest.mark.parametrize(
     ("shape", "waited"),
     [

@@ -72,6 +72,8 @@ class VastClient:
             page = seen[reply.content] = known or _rental_page(reply)
             return page
 
+        if label is None:
+            await self._wire.give_way("list")  # As between pages: listings can follow each other.
         pages = await self._walk("list", lambda token: requests.listing_path(label, token), read)
         rentals = {each.id: each for page in pages for each in page.rows}
         if label is not None:
