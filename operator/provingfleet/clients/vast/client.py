@@ -72,9 +72,9 @@ class VastClient:
             page = seen[reply.content] = known or _rental_page(reply)
             return page
 
-        if label is None:
-            await self._wire.give_way("list")  # As between pages: listings can follow each other.
-        pages = await self._walk("list", lambda token: requests.listing_path(label, token), read)
+        pages = await self._walk(
+            "list", lambda token: requests.listing_path(label, token), read, give_way=label is None
+        )
         rentals = {each.id: each for page in pages for each in page.rows}
         if label is not None:
             return [each for each in rentals.values() if each.label == label]
@@ -194,15 +194,21 @@ class VastClient:
         await self._wire.call("change", "PUT", _instance(vast_id), Reply.confirm, body)
 
     async def _walk(
-        self, endpoint: str, path: Callable[[str | None], str], read: Callable[[Reply], _Page[T]]
+        self,
+        endpoint: str,
+        path: Callable[[str | None], str],
+        read: Callable[[Reply], _Page[T]],
+        *,
+        give_way: bool = True,
     ) -> list[_Page[T]]:
         pages: dict[str | None, _Page[T]] = {}
         token = None
         while token not in pages and len(pages) < MOST_PAGES:
+            if give_way:  # A launch's lookup must not wait behind a walk.
+                await self._wire.give_way(endpoint)
             page = pages[token] = await self._wire.call(endpoint, "GET", path(token), read)
             if (token := page.next_token) is None:
                 return list(pages.values())
-            await self._wire.give_way(endpoint)  # A launch's lookup must not wait behind a walk.
         raise UnavailableError("vast.ai's pages do not end")
 
 
