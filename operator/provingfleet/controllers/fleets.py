@@ -120,7 +120,7 @@ class Fleets:
             return ctx.poll
         # The gate takes it at once, so that the next plan counts it.
         view = await self._gate.run(fleet.name)
-        if any(each.status.condition("Admitted") and pending_edit(each) for each in view.instances):
+        if any(edit.instance.status.condition("Admitted") for edit in view.instances.edits):
             return min(ctx.poll, timedelta(seconds=1))
         ctx.queues.fleets.wake(fleet.name)
         return None
