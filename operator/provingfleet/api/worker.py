@@ -51,6 +51,12 @@ class WorkerConfig:
     tunnel: Tunnel | None = None
     tunnel_key: str | None = field(default=None, repr=False)
     pre_start: str | None = field(default=None, repr=False)
+    ram_mb: int = 0
+    """The rental's share of RAM, which its cgroup may exceed. 0 if vast.ai does not say."""
+    cores: int = 0
+    """The rental's share of vCPUs. 0 if vast.ai does not say."""
+    tasks: tuple[str, ...] = ()
+    """`demand.curio.tasks`: empty if the fleet does not name them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The four things that the operator does on a worker."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,7 +17,7 @@ from provingfleet.clients.worker_wire import (
     parse_sections,
 )
 
-__all__ = ["ONSTART", "Contact", "WorkerClient", "Workers", "config_digest"]
+__all__ = ["ONSTART", "Contact", "WorkerClient", "Workers", "config_digest", "onstart"]
 
 ONSTART = f"touch ~/.no_auto_tmux; {PROGRAM} start"
 """What vast.ai runs at each start of the container. It shows this text to anyone with the key."""
@@ -24,6 +25,15 @@ ONSTART = f"touch ~/.no_auto_tmux; {PROGRAM} start"
 _PROBE = Limits(seconds=10, output_bytes=16 * 1024)
 _COLLECT = Limits(seconds=15, output_bytes=512 * 1024)
 _CHANGE = Limits(seconds=30, output_bytes=16 * 1024)
+
+
+def onstart(public_key: str) -> str:
+    """`ONSTART`, after adding our key: an attach through the API may never reach the container."""
+    key, file = shlex.quote(public_key), "~/.ssh/authorized_keys"
+    return (
+        f"mkdir -p ~/.ssh; grep -qsF {key} {file} || printf '\\n%s\\n' {key} >>{file};"
+        f" chmod go= ~/.ssh {file}; {ONSTART}"
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,10 @@ class AuthError(VastError):
     outcome = "auth"
 
 
+class TwoFactorError(AuthError):
+    """The account has two-factor login, and this key has not passed it."""
+
+
 class OutOfCreditError(VastError):
     outcome = "out_of_credit"
 
@@ -43,6 +47,10 @@ class RejectedError(VastError):
     """vast.ai understood a change and refused it."""
 
     outcome = "rejected"
+
+
+class SpendCapError(RejectedError):
+    """vast.ai caps what a new account may spend, whichever offer is asked for."""
 
 
 class UnavailableError(VastError):
