@@ -6,7 +6,7 @@ import pytest
 from provingfleet.clients.curio import CurioError
 from provingfleet.clients.curio.checks import GRANTS, layer_problems
 
-STATEMENTS = [line for line in GRANTS.splitlines() if line.startswith("GRANT")]
+*STATEMENTS, OPTIONAL = [line for line in GRANTS.splitlines() if line.startswith("GRANT")]
 SNARK = "[Subsystems]\nEnablePoRepProof = true\n"
 
 
@@ -46,6 +46,28 @@ async def test_each_grant_is_needed_and_its_lack_is_named(admin, curio, grant):
 def test_the_role_can_do_no_more(postgres, statement):
     with psycopg.connect(postgres.dsn) as role, pytest.raises(psycopg.errors.InsufficientPrivilege):
         role.execute(statement)
+
+
+async def test_each_storage_url_is_listed_once(admin, curio):
+    admin.execute(
+        "INSERT INTO storage_path VALUES ('a', 'http://b/remote,http://a/remote'),"
+        " ('b', 'http://a/remote'), ('c', ''), ('d', NULL)"
+    )
+    try:
+        urls = await curio.storage_urls()
+    finally:
+        admin.execute("DELETE FROM storage_path WHERE storage_id <> 'sealer'")
+    assert urls == ["http://192.0.2.1:12300/remote", "http://a/remote", "http://b/remote"]
+
+
+async def test_the_grant_on_storage_is_optional(admin, curio):
+    admin.execute("REVOKE SELECT (urls) ON storage_path FROM provingfleet")
+    try:
+        assert await curio.storage_urls() is None
+        assert await curio.missing_grants() == []
+        assert await use_everything(curio) == []
+    finally:
+        admin.execute(OPTIONAL)
 
 
 async def test_a_misspelt_layer_is_named(curio):

@@ -12,6 +12,7 @@ from provingfleet.clients.curio.session import Connection
 GRANTS = files(__package__).joinpath("grants.sql").read_text()
 
 _ON_TABLE = re.compile(r"^GRANT (\w+)(?: \((.+)\))? ON curio\.(\w+) TO", re.MULTILINE)
+_OPTIONAL = ("storage_path",)
 _TABLES = """
 SELECT c.relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = %s
@@ -36,6 +37,8 @@ async def missing_grants(connection: Connection, schema: str) -> list[str]:
     if tables and not await ask("SELECT has_schema_privilege(%s, 'USAGE')", schema):
         missing.append(f"GRANT USAGE ON SCHEMA {quoted} TO {role};")
     for privilege, columns, table in _ON_TABLE.findall(GRANTS):
+        if table in _OPTIONAL:
+            continue
         if table not in tables:
             raise CurioError(
                 "SchemaMismatch",
@@ -53,6 +56,16 @@ async def missing_grants(connection: Connection, schema: str) -> list[str]:
             what = f"{privilege} ({columns})" if columns else privilege
             missing.append(f"GRANT {what} ON {quoted}.{table} TO {role};")
     return missing
+
+
+async def storage_urls(connection: Connection) -> list[str] | None:
+    granted = await connection.execute(
+        "SELECT 1 WHERE has_column_privilege('storage_path', 'urls', 'SELECT')"
+    )
+    if not await granted.fetchone():
+        return None
+    rows = await (await connection.execute("SELECT urls FROM storage_path")).fetchall()
+    return sorted({url.strip() for (urls,) in rows for url in (urls or "").split(",")} - {""})
 
 
 def layer_problems(

@@ -24,3 +24,6 @@ GRANT DELETE ON curio.harmony_machines TO provingfleet;
 -- Only `provingfleet doctor` reads the layers. They hold the cluster's API tokens, so you may
 -- revoke this one once it has passed.
 GRANT SELECT (title, config) ON curio.harmony_config TO provingfleet;
+
+-- This one is optional. With it, `provingfleet doctor` lists the URLs that a worker must reach.
+GRANT SELECT (urls) ON curio.storage_path TO provingfleet;

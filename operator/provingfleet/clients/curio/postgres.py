@@ -44,6 +44,10 @@ class PostgresCurio:
 
         return checks.layer_problems(await self._session.run(read), layers, self._source.tasks)
 
+    async def storage_urls(self) -> list[str] | None:
+        """What a worker must reach, sorted. None if the role lacks that optional grant."""
+        return await self._session.run(checks.storage_urls)
+
     async def aclose(self) -> None:
         await self._session.aclose()
 

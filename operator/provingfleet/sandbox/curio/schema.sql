@@ -67,6 +67,10 @@ EnableProofShare = true
 Address = "127.0.0.1:9820"
 ');
 
+-- `urls` is joined with commas.
+CREATE TABLE storage_path (storage_id varchar PRIMARY KEY, urls varchar);
+INSERT INTO storage_path VALUES ('sealer', 'http://192.0.2.1:12300/remote');
+
 CREATE TABLE proofshare_queue (
     service_id bigint NOT NULL,
     obtained_at timestamptz NOT NULL DEFAULT now(),
