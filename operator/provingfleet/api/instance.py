@@ -180,6 +180,8 @@ class InstanceStatus(Status):
     """Whether the operator's key has been attached to it."""
     host_key: str | None = None
     """The SSH host key, pinned at first contact."""
+    host_key_may_change: bool = False
+    """Its container has just started again, so the next host key that it shows is pinned."""
     sent_at: Time | None = None
     """When the create was sent. It is never sent again."""
     rented_at: Time | None = None

@@ -68,6 +68,9 @@ class Demand:
             curio = await self._connect(fleet, source)
         except MissingError as error:
             return Reading(began, trouble=Obstacle(SECRET_MISSING, str(error)))
+        except ClusterError as error:
+            message = f"The Secret of spec.demand.curio cannot be read: {error}"
+            return Reading(began, trouble=Obstacle("SecretUnread", message))
         try:
             snapshot = await curio.snapshot()
         except CurioError as error:

@@ -4,11 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Finding, Verdict
+from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Excerpt, Finding, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
 from provingfleet.api.grant import Action, State
 from provingfleet.api.instance import Failure, InstanceStatus, LastDiagnosis, VastInstance
-from provingfleet.api.worker import SshTarget
 from provingfleet.clients.cluster import NotFoundError
 from provingfleet.clients.ssh import SshError
 from provingfleet.clients.vast import VastError
@@ -18,11 +17,16 @@ from provingfleet.controllers.setbacks import out_of_credit
 from provingfleet.controllers.views import fleet_of, listing_is_recent, sight_of
 from provingfleet.controllers.worker_config import WorkerConfigs
 from provingfleet.policy.capacity import with_totals
+from provingfleet.policy.host_keys import ssh_target
 from provingfleet.policy.observation import Sight
 from provingfleet.policy.peers import peers_reach_cluster
 from provingfleet.policy.verdicts import judge
 
 _PATIENCE = timedelta(seconds=30)
+_WITHHELD = Excerpt(
+    source="operator",
+    text="The worker's own text is left out: the Secrets to redact from it could not be read.",
+)
 _TICK = timedelta(milliseconds=10)
 
 
@@ -55,6 +59,8 @@ class Diagnoses:
         status = judge(await self._gather(instance, sight), self._configs.secrets).but(
             vast_id=sight.rental.id, observed_at=began, finished_at=ctx.now()
         )
+        if fleet and not self._configs.knows_secrets_of(fleet):
+            status = _without_worker_text(status)
         # The instance first: whoever sees the verdict may act on it at once.
         with suppress(NotFoundError):
             await ctx.store.amend(instance, lambda latest: _with_finding(latest, name, status))
@@ -99,7 +105,7 @@ class Diagnoses:
         )
         if not sight.tracked or rental.stopped:
             return evidence  # Even a request for logs is a call about a rental that is not ours.
-        if status.ssh_key_attached:
+        if evidence.ever_ran:
             evidence = await self._over_ssh(instance, evidence)
         if evidence.host is None and not rental.offline:
             with suppress(VastError):
@@ -108,7 +114,7 @@ class Diagnoses:
 
     async def _over_ssh(self, instance: VastInstance, evidence: Evidence) -> Evidence:
         ctx, status = self._ctx, instance.status
-        target = SshTarget(evidence.rental.ssh, status.host_key)
+        target = ssh_target(status, evidence.rental)
         try:
             host_key, host = await ctx.clients.workers.collect(target)
         except SshError as error:
@@ -129,6 +135,15 @@ class Diagnoses:
             unreachable_for=ctx.now() - since,
             peers_answer=answered is not None and answered > since,
         )
+
+
+def _without_worker_text(status: DiagnosisStatus) -> DiagnosisStatus:
+    """Text that may hold a secret which we do not know, and so could not redact, is not stored."""
+    quotes, evidence = (
+        [each for each in excerpts if each.source in ("vast", "order", "ssh")]
+        for excerpts in (status.quotes, status.evidence)
+    )
+    return status.but(quotes=quotes, evidence=[*evidence, _WITHHELD])
 
 
 def _resumed_at(status: InstanceStatus, sight: Sight) -> datetime:

@@ -1,12 +1,14 @@
 """One pass over a fleet, in a fixed order: deletion, finalizer, admission, planner, status."""
 
+import logging
+from contextlib import suppress
 from datetime import timedelta
 
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import InstanceSpec, VastInstance
-from provingfleet.clients.cluster import RefusedError
+from provingfleet.clients.cluster import ClusterError, RefusedError
 from provingfleet.controllers.context import UNTRACKED, Context
 from provingfleet.controllers.editing import request_diagnosis, write_spec
 from provingfleet.controllers.gate import Gate
@@ -20,6 +22,8 @@ from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
 from provingfleet.policy.planner.grow import SEARCHING
 from provingfleet.policy.specs import edited, new_instance
 from provingfleet.policy.view import FleetView, Obstacle
+
+log = logging.getLogger(__name__)
 
 _PAST = timedelta(milliseconds=10)
 _NOT_READ_YET = Obstacle("NotReadYet", "Curio's database has not been read yet.")
@@ -99,15 +103,19 @@ class Fleets:
             held = each.status.condition("Admitted")
             if held is None:
                 continue
-            if pending_edit(each) is None:  # It was reverted.
-                await store.set_status(each, each.status.without_condition("Admitted"))
-            elif _ours_to_drop(each) and held.reason != SEARCHING.reason:
-                await store.delete(each)
+            with suppress(ClusterError):  # The next pass tries again.
+                if pending_edit(each) is None:  # It was reverted.
+                    await store.set_status(each, each.status.without_condition("Admitted"))
+                elif _ours_to_drop(each) and held.reason != SEARCHING.reason:
+                    await store.delete(each)
 
     async def _follow(self, fleet: ProvingFleet, planned: Plan) -> timedelta | None:
         ctx, step = self._ctx, planned.step
         for look in planned.diagnoses:
-            await request_diagnosis(ctx, look.instance, look.why)
+            try:
+                await request_diagnosis(ctx, look.instance, look.why)
+            except ClusterError as error:  # The step is about another machine, or needs none.
+                log.warning("%s got no Diagnosis: %s", look.instance.name, error)
         if step is None:
             return None
         try:

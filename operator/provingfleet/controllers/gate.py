@@ -18,6 +18,7 @@ from provingfleet.policy.assessment import assess
 from provingfleet.policy.edits import Edit, pending_edit
 from provingfleet.policy.offers import Ranking
 from provingfleet.policy.planner.grow import SEARCHING
+from provingfleet.policy.spec_checks import disk_too_small
 from provingfleet.policy.view import FleetView, Obstacle
 
 # The API server gives the webhook five seconds.
@@ -126,7 +127,8 @@ class Gate:
             await self._copy(stored[instance_name], grant)
         config = None if fleet.deleting else await self._configs.of(fleet)
         fleet = self._fleet(name)
-        view = fleet_view(ctx, fleet, config if isinstance(config, Obstacle) else None)
+        unfit = disk_too_small(fleet.spec) or (config if isinstance(config, Obstacle) else None)
+        view = fleet_view(ctx, fleet, unfit)
         demand, desire = demand_of(ctx, view)
         instances = ctx.store.of(VastInstance, name)
         return assess(view, instances, demand, desire, self._market.ranking(fleet))

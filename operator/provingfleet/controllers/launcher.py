@@ -7,8 +7,14 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action, Quote, State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.api.vast import RentalRequest
-from provingfleet.clients.vast import OfferGoneError, RejectedError, UnclearError, VastError
-from provingfleet.clients.workers import ONSTART
+from provingfleet.clients.vast import (
+    OfferGoneError,
+    RejectedError,
+    SpendCapError,
+    UnclearError,
+    VastError,
+)
+from provingfleet.clients.workers import onstart
 from provingfleet.controllers.context import Context
 from provingfleet.controllers.market import Market
 from provingfleet.controllers.setbacks import set_back
@@ -82,7 +88,7 @@ class Launcher:
             label=label,
             image=fleet.spec.worker.image,
             disk_gb=offer.disk_gb,
-            onstart=ONSTART,
+            onstart=onstart(ctx.clients.ssh_public_key),
             image_login=config.image_login,
         )
         try:
@@ -107,7 +113,7 @@ class Launcher:
         self, instance: VastInstance, fleet: ProvingFleet, offer_id: int, error: VastError
     ) -> None:
         gone = isinstance(error, OfferGoneError)
-        if gone or isinstance(error, RejectedError):
+        if gone or (isinstance(error, RejectedError) and not isinstance(error, SpendCapError)):
             self._market.withdraw(offer_id)
         if not gone:
             set_back(self._ctx, fleet.name, error)

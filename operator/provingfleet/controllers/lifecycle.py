@@ -1,10 +1,13 @@
 """One instance: show its rental, and carry out its grant. Nothing else changes a rental."""
 
+import logging
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
+from provingfleet.clients.vast import VastError
 from provingfleet.controllers.context import Context
 from provingfleet.controllers.editing import write_spec
 from provingfleet.controllers.launcher import Launcher
@@ -16,6 +19,9 @@ from provingfleet.policy.observation import Sight, observe
 from provingfleet.policy.specs import in_fleet
 from provingfleet.policy.suspicion import drift, suspicion
 
+log = logging.getLogger(__name__)
+
+_UNLISTED_FOR = timedelta(minutes=30)
 _AT_REST = timedelta(minutes=10)
 _OTHER_IMAGE = "other"
 
@@ -26,6 +32,7 @@ class Lifecycle:
         self._launcher = launcher
         self._power = Power(ctx)
         self._labelled_at: dict[int, datetime] = {}
+        self._unlisted: dict[int, set[datetime]] = defaultdict(set)
 
     async def reconcile(self, name: str) -> timedelta | None:
         ctx = self._ctx
@@ -45,6 +52,7 @@ class Lifecycle:
         sight = sight_of(ctx, instance)
         if sight is None:
             return await self._missing(instance, instance.vast_id)
+        self._unlisted.pop(instance.vast_id, None)
         if instance.status.vast_id is None and (why := self._impostor(instance, sight)):
             await self._finish(instance, Phase.FAILED, why)
             return None
@@ -122,7 +130,7 @@ class Lifecycle:
         if not self._power.destroyed_before(vast_id, listing.began_at):
             born = status.sent_at or instance.metadata.creation_timestamp or ctx.now()
             new = status.rented_at is None and listing.began_at - born < ctx.options.listing_lag
-            if new or await ctx.vast.show(vast_id):
+            if new or not await self._confirmed_gone(vast_id, listing.began_at):
                 return ctx.poll
         ctx.memory.gone[vast_id] = ctx.now()
         await self._power.release(vast_id, fleet_of(ctx, instance))
@@ -130,6 +138,19 @@ class Lifecycle:
         message = "vast.ai confirms that it is gone." if asked else "It vanished from vast.ai."
         await self._finish(instance, Phase.DESTROYED, message)
         return None
+
+    async def _confirmed_gone(self, vast_id: int, listed_at: datetime) -> bool:
+        """By `show`; or, while that call fails, by many complete listings in a row."""
+        try:
+            gone = await self._ctx.vast.show(vast_id) is None
+        except VastError as error:
+            log.warning("rental %d is not listed, and cannot be looked up: %s", vast_id, error)
+            self._unlisted[vast_id].add(listed_at)
+            gone = len(self._unlisted[vast_id]) * self._ctx.poll >= _UNLISTED_FOR
+            if not gone:
+                return False
+        self._unlisted.pop(vast_id, None)
+        return gone
 
     async def _finish(self, instance: VastInstance, phase: Phase, message: str) -> None:
         now = self._ctx.now()

@@ -42,6 +42,8 @@ async def reconcile_mirror(ctx: Context, _: str) -> timedelta:
         trouble = explain(error)
     if trouble is None:
         await _take_in(ctx, began, rentals)
+    elif was and was.reason == trouble.reason and not trouble.stalls:
+        trouble = was  # The words of an outage vary, and each change would be a write.
     # One failed poll among good ones is no news.
     if trouble is None or trouble.stalls or not listing_is_recent(ctx):
         memory.listing_trouble = trouble
@@ -58,7 +60,7 @@ async def _other_account(ctx: Context, rentals: Iterable[Rental]) -> Obstacle | 
     accounts = {each.status.account_id for each in held if each.vast_id} - {None}
     if not accounts or any(each.vast_id in listed for each in held):
         return None
-    return None if (await ctx.vast.account()).id in accounts else _OTHER_ACCOUNT
+    return None if await ctx.vast.account_id() in accounts else _OTHER_ACCOUNT
 
 
 async def _take_in(ctx: Context, began: datetime, rentals: Iterable[Rental]) -> None:
@@ -116,7 +118,7 @@ async def _give_object(ctx: Context, rental: Rental, expected: set[str]) -> None
     store = ctx.store
     if rental.id in ctx.memory.gone:
         if await ctx.vast.show(rental.id) is None:
-            return  # The listing lags.
+            return  # The listing lags. If this call fails, `gone` lapses within the hour.
         ctx.memory.gone.pop(rental.id, None)
     name, fleet = mirror_name(rental.id), None
     if label := own_label(rental.label, ctx.options.installation):

@@ -7,18 +7,20 @@ from typing import Any
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action, Grant, State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
-from provingfleet.api.worker import SshTarget
 from provingfleet.clients.curio import CurioError
 from provingfleet.clients.ssh import SshError
-from provingfleet.clients.vast import NoSuchRentalError, OutOfCreditError, RejectedError
+from provingfleet.clients.vast import NoSuchRentalError, OutOfCreditError, RejectedError, VastError
 from provingfleet.controllers.context import Context
 from provingfleet.controllers.demand import SECRET_MISSING
 from provingfleet.controllers.setbacks import out_of_credit, set_back
 from provingfleet.controllers.views import reading_of
 from provingfleet.policy.drain import drained, wants_cordon
+from provingfleet.policy.host_keys import ssh_target
 from provingfleet.policy.observation import Sight
 
 log = logging.getLogger(__name__)
+
+_REBOOT_RETRIES = timedelta(minutes=5)
 
 
 class Power:
@@ -162,15 +164,25 @@ class Power:
 
     async def _restart(self, instance: VastInstance, grant: Grant, sight: Sight) -> None:
         ctx, rental = self._ctx, sight.rental
+        reboot = grant.action == Action.REBOOT
         try:
-            if grant.action == Action.REBOOT:
+            if reboot:
                 await ctx.vast.reboot(rental.id)
             else:
-                await ctx.clients.workers.restart(SshTarget(rental.ssh, instance.status.host_key))
-        except (SshError, RejectedError) as error:
+                await ctx.clients.workers.restart(ssh_target(instance.status, rental))
+        except (SshError, VastError) as error:
+            passing = not isinstance(error, SshError | RejectedError)
+            if passing and ctx.now() - grant.at < _REBOOT_RETRIES:
+                raise
             # The rung counts as tried, so that the ladder goes on.
             await ctx.announce(instance, f"{grant.action}Failed", str(error), warning=True)
-        await self._done(instance, grant, started_at=ctx.now(), unreachable_since=None)
+        await self._done(
+            instance,
+            grant,
+            started_at=ctx.now(),
+            unreachable_since=None,
+            host_key_may_change=reboot or instance.status.host_key_may_change,
+        )
         ctx.memory.probes.pop(rental.id, None)
         ctx.queues.workers.wake(instance.name)
 

@@ -1,19 +1,20 @@
 """Reaching workers over SSH: the key, the configuration, and the phase file."""
 
 import logging
-from contextlib import suppress
 from datetime import datetime, timedelta
 
 from provingfleet.api.evidence import SshFault
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.api.vast import Rental
 from provingfleet.api.worker import SshTarget, WorkerPhase, WorkerReport
 from provingfleet.clients.ssh import SshError
-from provingfleet.clients.vast import NoSuchRentalError, RejectedError
+from provingfleet.clients.vast import VastError
 from provingfleet.clients.workers import config_digest
 from provingfleet.controllers.context import Context
 from provingfleet.controllers.views import fleet_of, sight_of
 from provingfleet.controllers.worker_config import Resolved, WorkerConfigs
+from provingfleet.policy.host_keys import pinned, ssh_target
 from provingfleet.policy.observation import Probe
 
 log = logging.getLogger(__name__)
@@ -46,25 +47,22 @@ class Prober:
             instance = await self._attach_key(instance, rental.id)
         began = ctx.now()
         try:
-            contact = await ctx.clients.workers.probe(
-                SshTarget(rental.ssh, instance.status.host_key)
-            )
+            contact = await ctx.clients.workers.probe(ssh_target(instance.status, rental))
         except SshError as error:
             note_fault(ctx, instance, began, error.fault)
             return ctx.poll
         note_answer(ctx, instance, began, contact.host_key, contact.report)
-        if instance.status.host_key is None:
-            # Pinned before any secret is sent.
-            instance = await ctx.store.amend(
-                instance,
-                lambda each: each.status.but(host_key=each.status.host_key or contact.host_key),
-            )
+        # Pinned before any secret is sent.
+        instance = await ctx.store.amend(
+            instance, lambda each: pinned(each.status, contact.host_key, began)
+        )
         if contact.report:
-            target = SshTarget(rental.ssh, instance.status.host_key)
-            await self._configure(instance, fleet, target, contact.report)
+            await self._configure(instance, fleet, rental, contact.report)
         working = contact.report and contact.report.phase == WorkerPhase.RUNNING
         unregistered = sight.source and instance.status.phase != Phase.READY
         if not working or unregistered or instance.status.suspicion:
+            return ctx.poll
+        if instance.status.host_key_may_change:
             return ctx.poll
         # Uneven, so that rentals which were visited together do not stay together.
         share = 0.5 + rental.id * _GOLDEN % 1
@@ -77,13 +75,17 @@ class Prober:
         ctx, last = self._ctx, self._attached_at.get(instance.name)
         if last and ctx.now() - last < min(_REATTACH_AFTER, ctx.poll * 20):
             return instance
-        with suppress(RejectedError, NoSuchRentalError):  # A key that is there may be refused.
-            await ctx.vast.attach_ssh_key(vast_id, ctx.clients.ssh_public_key)
         self._attached_at[instance.name] = ctx.now()
+        try:
+            await ctx.vast.attach_ssh_key(vast_id, ctx.clients.ssh_public_key)
+        except VastError as error:
+            # The probe goes ahead: `onstart` adds the key too, and the call may have worked.
+            log.warning("our key was not attached to %s: %s", instance.name, error)
+            return instance
         return await ctx.store.amend(instance, lambda each: each.status.but(ssh_key_attached=True))
 
     async def _configure(
-        self, instance: VastInstance, fleet: ProvingFleet, target: SshTarget, report: WorkerReport
+        self, instance: VastInstance, fleet: ProvingFleet, rental: Rental, report: WorkerReport
     ) -> None:
         """A rotated Secret reaches running workers. A changed `worker` reaches only successors."""
         current = instance.status.worker_revision == fleet.spec.worker.revision
@@ -92,8 +94,9 @@ class Prober:
         resolved = await self._configs.of(fleet)
         if not isinstance(resolved, Resolved):
             return
-        config = resolved.for_rental(instance.vast_id or 0)
+        config = resolved.for_rental(fleet, rental, instance.status.machine)
         if config_digest(config) != report.config_digest:
+            target = SshTarget(rental.ssh, instance.status.host_key)
             try:
                 await self._ctx.clients.workers.configure(target, config)
             except SshError as error:

@@ -9,6 +9,8 @@ from provingfleet.clients.vast import (
     QuotaError,
     RateLimitedError,
     RejectedError,
+    SpendCapError,
+    TwoFactorError,
     VastError,
 )
 from provingfleet.controllers.context import Context
@@ -20,23 +22,63 @@ KEY_REJECTED = "KeyRejected"
 _LONGEST_PAUSE = timedelta(minutes=15)
 
 
+# The first kind that fits: the condition's reason, what happened, what to do, and whether it lasts.
+_EXPLANATIONS: tuple[tuple[type[VastError], str, str, str, bool], ...] = (
+    (
+        OutOfCreditError,
+        OUT_OF_CREDIT,
+        "The vast.ai account is out of credit",
+        "Add credit on vast.ai's billing page; launches then go on by themselves.",
+        True,
+    ),
+    (
+        TwoFactorError,
+        KEY_REJECTED,
+        "vast.ai wants two-factor login for the API key",
+        "Log in to its console with the second factor, make a new key there, and put it in the"
+        " operator's Secret (VAST_API_KEY). The session key of the vastai CLI expires.",
+        True,
+    ),
+    (
+        AuthError,
+        KEY_REJECTED,
+        "vast.ai rejects the API key",
+        "Put a valid key, with the scopes misc, user_read, instance_read and instance_write, in"
+        " the operator's Secret (VAST_API_KEY).",
+        True,
+    ),
+    (QuotaError, "SearchQuota", "The quota of offer searches is used up for now", "Wait.", False),
+    (
+        RateLimitedError,
+        "VastThrottled",
+        "vast.ai asks for fewer calls",
+        "They are being retried.",
+        False,
+    ),
+    (
+        SpendCapError,
+        "VastRefused",
+        "vast.ai caps what this account may spend, as it does for new ones",
+        "Lower the target, or ask vast.ai's support to raise the cap. Launches are retried.",
+        True,
+    ),
+    (RejectedError, "VastRefused", "vast.ai refused the launch", "Check spec.worker.", True),
+    (
+        VastError,
+        "VastUnavailable",
+        "vast.ai's API gives no usable answer",
+        "It is being retried.",
+        False,
+    ),
+)
+
+
 def explain(error: VastError) -> Obstacle:
-    if isinstance(error, OutOfCreditError):
-        advice = "Add credit on vast.ai's billing page; launches then go on by themselves."
-        return Obstacle(OUT_OF_CREDIT, f"The vast.ai account is out of credit. {advice}", True)
-    if isinstance(error, AuthError):
-        advice = (
-            "Put a valid key, with the scopes misc, user_read, instance_read and instance_write,"
-            " in the operator's Secret (VAST_API_KEY)."
-        )
-        return Obstacle(KEY_REJECTED, f"vast.ai rejects the API key. {advice}", True)
-    if isinstance(error, QuotaError):
-        return Obstacle("SearchQuota", "The quota of offer searches is used up for now. Wait.")
-    if isinstance(error, RateLimitedError):
-        return Obstacle("VastThrottled", "vast.ai asks for fewer calls. They are being retried.")
-    if isinstance(error, RejectedError):
-        return Obstacle("VastRefused", f"vast.ai refused: {error}. Check spec.worker.", True)
-    return Obstacle("VastUnavailable", "vast.ai's API gives no usable answer. It is being retried.")
+    """What happened, in our words and in vast.ai's, and what to do."""
+    _, reason, what, advice, stalls = next(
+        each for each in _EXPLANATIONS if isinstance(error, each[0])
+    )
+    return Obstacle(reason, f"{what} ({error}). {advice}", stalls)
 
 
 def set_back(ctx: Context, fleet: str, error: VastError) -> None:

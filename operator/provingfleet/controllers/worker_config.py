@@ -10,8 +10,10 @@ from datetime import datetime
 from provingfleet.api.base import KeyReference
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import WorkerSpec
+from provingfleet.api.grant import Quote
+from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerConfig
-from provingfleet.clients.cluster import Cluster
+from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.controllers.context import Context
 from provingfleet.policy.view import Obstacle
 
@@ -31,14 +33,21 @@ class Resolved:
     image_login: str | None = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
 
-    def for_rental(self, vast_id: int) -> WorkerConfig:
+    def for_rental(
+        self, fleet: ProvingFleet, rental: Rental, ordered: Quote | None
+    ) -> WorkerConfig:
+        source = fleet.spec.demand.curio
         return WorkerConfig(
-            vast_id=vast_id,
+            vast_id=rental.id,
             env=self.env,
             layers=tuple(self.spec.layers),
             tunnel=self.spec.tunnel,
             tunnel_key=self.tunnel_key,
             pre_start=self.spec.pre_start,
+            # An offer states the share. A rental's is derived from the whole machine's.
+            ram_mb=ordered.ram_gib * 1024 if ordered else int(rental.ram_mb),
+            cores=int(rental.cores),
+            tasks=tuple(source.tasks) if source else (),
         )
 
 
@@ -49,7 +58,13 @@ class WorkerConfigs:
         self.secrets: set[str] = set()
         """Every secret that a worker may hold, rotated ones too, for redaction."""
 
+        self._learnt: set[str] = set()
+
+    def knows_secrets_of(self, fleet: ProvingFleet) -> bool:
+        return fleet.spec.worker.revision in self._learnt
+
     async def of(self, fleet: ProvingFleet) -> Resolved | Obstacle:
+        """It never raises, since a Diagnosis or a removal must go ahead without it."""
         now, spec = self._ctx.now(), fleet.spec.worker
         known = self._known.get(fleet.name)
         if known and known[1] == spec and now - known[0] < self._ctx.poll * 2:
@@ -58,6 +73,12 @@ class WorkerConfigs:
         try:
             result = await resolve(self._ctx.clients.cluster, spec)
             self.secrets |= result.secrets
+            self._learnt.add(spec.revision)
+        except ClusterError as error:
+            unread = Obstacle(
+                "WorkerConfigUnread", f"spec.worker's Secrets cannot be read: {error}"
+            )
+            result = known[2] if known and known[1] == spec else unread
         except MissingError as error:
             result = Obstacle("WorkerConfigMissing", str(error), stalls=True)
         self._known[fleet.name] = now, spec, result

@@ -15,6 +15,7 @@ from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy import costs
 from provingfleet.policy.capacity import with_totals
 from provingfleet.policy.demand import serves
+from provingfleet.policy.host_keys import pinned
 from provingfleet.policy.rates import Knowledge
 
 _SAYING = {
@@ -103,6 +104,7 @@ def _from_vast(status: InstanceStatus, sight: Sight, knowledge: Knowledge) -> In
         ever_ran=status.ever_ran or rental.running or (rental.stopped and not status.sent_at),
         inactive_since=None if rental.running else status.inactive_since or now,
         unreachable_since=None if came_up else status.unreachable_since,
+        host_key_may_change=status.host_key_may_change or (came_up and bool(status.host_key)),
         ends_at=rental.ends_at,
     )
 
@@ -113,8 +115,9 @@ def _from_worker(status: InstanceStatus, probe: Probe) -> InstanceStatus:
     if probe.failures == 1:
         unreachable = status.unreachable_since
     benchmark = probe.report.proofs_per_hour if probe.report else None
+    if probe.host_key:
+        status = pinned(status, probe.host_key, probe.at)
     return status.but(
-        host_key=status.host_key or probe.host_key,
         unreachable_since=unreachable,
         benchmark_proofs_per_hour=round(benchmark, 1)
         if benchmark

@@ -54,6 +54,8 @@ class VastClient:
     ) -> None:
         self._wire = Wire(url, api_key, transport, pacing, on_call)
         self._budget = RowBudget(clock)
+        self._api_key = api_key
+        self._account_ids: dict[str, int] = {}
         self._last_listing: dict[bytes, _Page[Rental]] = {}
         """Pages by their bytes. Most polls bring the same ones, which need no parsing."""
 
@@ -181,7 +183,13 @@ class VastClient:
                 raise UnavailableError("vast.ai's reply does not give the account and its credit")
             return Account(account_id, left)
 
-        return await self._wire.call("account", "GET", "/api/v0/users/current/", read)
+        key = self._api_key()
+        account = await self._wire.call("account", "GET", "/api/v0/users/current/", read)
+        self._account_ids = {key: account.id} if key == self._api_key() else {}
+        return account
+
+    async def account_id(self) -> int:
+        return self._account_ids.get(self._api_key()) or (await self.account()).id
 
     async def charges(self, start: datetime, end: datetime) -> list[Charge]:
         def read(reply: Reply) -> _Page[object]:

@@ -52,5 +52,8 @@ class Vast(Protocol):
 
     async def account(self) -> Account: ...
 
+    async def account_id(self) -> int:
+        """Whose the present key is. It takes a call only if that key has not been seen yet."""
+
     async def charges(self, start: datetime, end: datetime) -> list[Charge]:
         """One sum for each rental that was billed on these days."""

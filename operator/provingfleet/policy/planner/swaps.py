@@ -30,8 +30,10 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
         for each in view.planned
         if each.status.drift and not on_hold(each, view.now) and may_roll(view, each)
     ]
-    if not drifted or view.setback:
+    if not drifted:
         return None
+    if view.setback:
+        return view.setback
     proven = any(each.status.worker_revision == revision for each in view.ready)
     if _under_way(view) >= (budget(view) if proven else 1):
         return None
