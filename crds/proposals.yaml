@@ -153,8 +153,8 @@ spec:
                 type: string
                 maxLength: 32
                 x-kubernetes-validations:
-                - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                  rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                  rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
               machineId:
                 description: The machine to note or avoid.
                 type: integer
@@ -222,8 +222,8 @@ spec:
                 default: 1h
                 maxLength: 32
                 x-kubernetes-validations:
-                - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                  rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                  rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
               model:
                 description: The model that proposed it.
                 type: string
@@ -248,10 +248,14 @@ spec:
               rule: '!(self.action in [''Note'', ''Alert'']) || has(self.text)'
             - fieldPath: .hold
               message: must be 3h or less
-              rule: '!has(self.hold) || duration(self.hold) <= duration(''3h'')'
+              rule: '!has(self.hold) || duration(self.hold.contains(''d'') ? ''%dms%s''.format([int(double(self.hold.split(''d'')[0])
+                * 86400000.0 + 0.5), self.hold.split(''d'')[1]]) : self.hold) <= duration(''3h'')'
             - fieldPath: .expiresAfter
               message: must be from 1s to 24h
-              rule: duration(self.expiresAfter) >= duration('1s') && duration(self.expiresAfter) <= duration('24h')
+              rule: 'duration(self.expiresAfter.contains(''d'') ? ''%dms%s''.format([int(double(self.expiresAfter.split(''d'')[0])
+                * 86400000.0 + 0.5), self.expiresAfter.split(''d'')[1]]) : self.expiresAfter) >= duration(''1s'')
+                && duration(self.expiresAfter.contains(''d'') ? ''%dms%s''.format([int(double(self.expiresAfter.split(''d'')[0])
+                * 86400000.0 + 0.5), self.expiresAfter.split(''d'')[1]]) : self.expiresAfter) <= duration(''24h'')'
             - fieldPath: .fleet
               message: 'fleet is immutable: only approved may change'
               rule: has(self.fleet) == has(oldSelf.fleet) && (!has(self.fleet) || self.fleet == oldSelf.fleet)

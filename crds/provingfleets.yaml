@@ -144,12 +144,14 @@ spec:
                         default: 15m
                         maxLength: 32
                         x-kubernetes-validations:
-                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                        - message: write a duration such as 90s, 15m or 1h30m; days come first, as in
+                            1d12h
+                          rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                     x-kubernetes-validations:
                     - fieldPath: .per
                       message: must be 1s or more
-                      rule: duration(self.per) >= duration('1s')
+                      rule: 'duration(self.per.contains(''d'') ? ''%dms%s''.format([int(double(self.per.split(''d'')[0])
+                        * 86400000.0 + 0.5), self.per.split(''d'')[1]]) : self.per) >= duration(''1s'')'
                     default:
                       count: 3
                       per: 15m
@@ -170,12 +172,14 @@ spec:
                         default: 15m
                         maxLength: 32
                         x-kubernetes-validations:
-                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                        - message: write a duration such as 90s, 15m or 1h30m; days come first, as in
+                            1d12h
+                          rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                     x-kubernetes-validations:
                     - fieldPath: .per
                       message: must be 1s or more
-                      rule: duration(self.per) >= duration('1s')
+                      rule: 'duration(self.per.contains(''d'') ? ''%dms%s''.format([int(double(self.per.split(''d'')[0])
+                        * 86400000.0 + 0.5), self.per.split(''d'')[1]]) : self.per) >= duration(''1s'')'
                     default:
                       count: 10
                       per: 15m
@@ -209,7 +213,8 @@ spec:
                     maximum: 1000000
                     minimum: 0
                   gpuNames:
-                    description: Only these GPUs, such as `RTX 4090`. Empty allows all.
+                    description: Only these GPUs. `RTX 4090`, `4090`, `rtx4090` and `NVIDIA GeForce RTX
+                      4090` all match the same card. Empty allows all.
                     type: array
                     items:
                       type: string
@@ -222,17 +227,18 @@ spec:
                     default: 12.5G
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a size with its unit, such as 250Gi or 12.5G
-                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                    - message: write a size with its unit, such as 250Gi, 256GB or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})? ?[MGTmgt][Ii]?[Bb]?$')
                   minRam:
-                    description: The rental's share of RAM. A host may report 5% less than its nominal
-                      size.
+                    description: 'The rental''s share of RAM. A host may report 5% less than its nominal
+                      size. The least RAM also follows `demand.curio.tasks`: it is more when they hold
+                      both PoRep and UpdateProve.'
                     type: string
                     default: 128Gi
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a size with its unit, such as 250Gi or 12.5G
-                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                    - message: write a size with its unit, such as 250Gi, 256GB or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})? ?[MGTmgt][Ii]?[Bb]?$')
                   minCores:
                     description: The rental's share of vCPUs.
                     type: integer
@@ -241,8 +247,8 @@ spec:
                     minimum: 0
                     format: int64
                   minCuda:
-                    description: The CUDA version that the host's driver must support. Set it to that
-                      of the image.
+                    description: 'The CUDA version that the host''s driver must support: that of your
+                      image. Absent: hosts that can run the default image, which has CUDA 12.8.'
                     type: number
                     maximum: 100
                     minimum: 0
@@ -316,8 +322,8 @@ spec:
                     default: 250Gi
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a size with its unit, such as 250Gi or 12.5G
-                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$')
+                    - message: write a size with its unit, such as 250Gi, 256GB or 12.5G
+                      rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})? ?[MGTmgt][Ii]?[Bb]?$')
                   env:
                     description: Variables for Curio and cuzk, handed over SSH. They win over `envFrom`.
                     type: array
@@ -517,8 +523,8 @@ spec:
                     default: 1h
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   keepStoppedFor:
                     description: Stop spare machines and keep their disks this long. With 0s they are
                       destroyed.
@@ -526,8 +532,8 @@ spec:
                     default: 0s
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   resumeLate:
                     description: Resume the warm pool when the first proof is due, not when the forecast
                       first sees it.
@@ -592,8 +598,9 @@ spec:
                         default: 3m
                         maxLength: 32
                         x-kubernetes-validations:
-                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                        - message: write a duration such as 90s, 15m or 1h30m; days come first, as in
+                            1d12h
+                          rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                       claimInterval:
                         description: 'How long a cordoned worker may go on claiming tasks: one poll of
                           Curio''s.'
@@ -601,14 +608,17 @@ spec:
                         default: 30s
                         maxLength: 32
                         x-kubernetes-validations:
-                        - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                          rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                        - message: write a duration such as 90s, 15m or 1h30m; days come first, as in
+                            1d12h
+                          rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                     required:
                     - dsnSecretRef
                     x-kubernetes-validations:
                     - fieldPath: .heartbeatTimeout
                       message: must be 1s or more
-                      rule: duration(self.heartbeatTimeout) >= duration('1s')
+                      rule: 'duration(self.heartbeatTimeout.contains(''d'') ? ''%dms%s''.format([int(double(self.heartbeatTimeout.split(''d'')[0])
+                        * 86400000.0 + 0.5), self.heartbeatTimeout.split(''d'')[1]]) : self.heartbeatTimeout)
+                        >= duration(''1s'')'
                 default: {}
               disruption:
                 description: How machines may be removed.
@@ -620,32 +630,32 @@ spec:
                     default: 10m
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   inactiveTimeout:
                     description: Destroy a rental that vast.ai has not shown running for this long.
                     type: string
                     default: 3h
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   drainTimeout:
                     description: How long a removal waits for running proofs.
                     type: string
                     default: 45m
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   resumeTimeout:
                     description: Cancel a start that vast.ai has queued for this long.
                     type: string
                     default: 10m
                     maxLength: 32
                     x-kubernetes-validations:
-                    - message: write a duration such as 90s, 15m or 1h30m (a day is 24h)
-                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$')
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   budget:
                     description: The share of the fleet that may be under repair-removal or replacement.
                       At least one may.
@@ -658,10 +668,14 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .diagnosisMaxAge
                   message: must be 5s or more
-                  rule: duration(self.diagnosisMaxAge) >= duration('5s')
+                  rule: 'duration(self.diagnosisMaxAge.contains(''d'') ? ''%dms%s''.format([int(double(self.diagnosisMaxAge.split(''d'')[0])
+                    * 86400000.0 + 0.5), self.diagnosisMaxAge.split(''d'')[1]]) : self.diagnosisMaxAge)
+                    >= duration(''5s'')'
                 - fieldPath: .inactiveTimeout
                   message: must be 1s or more
-                  rule: duration(self.inactiveTimeout) >= duration('1s')
+                  rule: 'duration(self.inactiveTimeout.contains(''d'') ? ''%dms%s''.format([int(double(self.inactiveTimeout.split(''d'')[0])
+                    * 86400000.0 + 0.5), self.inactiveTimeout.split(''d'')[1]]) : self.inactiveTimeout)
+                    >= duration(''1s'')'
                 default:
                   diagnosisMaxAge: 10m
                   inactiveTimeout: 3h

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from provingfleet.api import units
 from provingfleet.api.crds import RULES, schema
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerSpec
 from provingfleet.api.units import Duration, Percent, Quantity, format_duration, parse_duration
 
 SPEC = schema(ProvingFleet)["properties"]["spec"]["properties"]
@@ -44,6 +45,7 @@ each_spelling = pytest.mark.parametrize(
 
 @given(DURATION.stored)
 @example("0")
+@example("9999.999d" + "999999h" * 3)
 @example("0.000001ms")
 @example("999999h" * 4)
 def test_any_stored_duration_can_be_counted_from_today(text):
@@ -76,6 +78,19 @@ def test_any_stored_quantity_has_the_size_that_kubernetes_gives_it(text):
     gigabyte = 2**30 if unit.endswith("i") else 1e9
     assert math.isclose(units.to_bytes(text), float(number) * factor)
     assert math.isclose(units.nominal_gigabytes(text), float(number) * factor / gigabyte)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "revision"),
+    [
+        (["250Gi", "250GiB", "250 GiB", "250gi", "250GIB"], "d067b5539c"),
+        (["250G", "250GB", "250 GB", "250gb", "250Gb", "250g"], "c511582e2e"),
+        (["1.5T", "1.5TB", "1.5 tb"], "6366fe745d"),
+    ],
+)
+def test_respelling_a_disk_keeps_the_revision_that_machines_hold(spellings, revision):
+    workers = [WorkerSpec(image="example/worker:1", disk=each) for each in spellings]
+    assert {(each.disk, each.revision) for each in workers} == {(spellings[0], revision)}
 
 
 @given(PERCENT.stored)

@@ -84,7 +84,7 @@ async def test_the_fleet_must_be_named_only_among_several(cluster, proving):
 
 
 async def test_a_bad_duration_is_refused_with_the_right_spelling():
-    assert "90s, 15m or 1h30m" in (await invoke(app, "stop", "x", "--hold", "2d", code=2)).err
+    assert "90s, 15m or 1h30m" in (await invoke(app, "stop", "x", "--hold", "2w", code=2)).err
 
 
 async def test_a_command_loads_none_of_the_operators_heavy_libraries(cluster, proving):

@@ -1,6 +1,7 @@
 """What the CRDs give a kubectl user, and the edits that they refuse."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -84,6 +85,10 @@ async def test_an_edit_is_refused(cluster, kind, change, message):
         ({"action": "Destroy", "target": TARGET, "reason": "Override"}, "spec.reason"),
         ({"action": "Destroy", "reason": "Surplus"}, "spec.target"),
         ({"hold": "3h1s"}, "spec.hold"),
+        ({"hold": "1d"}, "must be 3h or less"),
+        ({"hold": "0.125d1ms"}, "must be 3h or less"),
+        ({"expiresAfter": "1d1s"}, "must be from 1s to 24h"),
+        ({"expiresAfter": "0d"}, "must be from 1s to 24h"),
     ],
 )
 async def test_a_proposal_cannot_ask_for_too_much(cluster, change, field):
@@ -91,3 +96,11 @@ async def test_a_proposal_cannot_ask_for_too_much(cluster, change, field):
     with pytest.raises(RefusedError) as refusal:
         await cluster.request("POST", path_of(cluster.namespace, "proposals"), body=document)
     assert field in refusal.value.message
+
+
+async def test_a_proposal_written_in_days_can_be_approved(cluster):
+    document = manifest("Proposal", "a", **SPECS[Proposal], hold="0.125d", expiresAfter="1d")
+    await cluster.request("POST", path_of(cluster.namespace, "proposals"), body=document)
+    [stored] = await cluster.list(Proposal)
+    spec = (await cluster.patch(stored, {"spec": {"approved": True}})).spec
+    assert (spec.hold, spec.expires_after) == (timedelta(hours=3), timedelta(hours=24))

@@ -2,13 +2,16 @@
 
 import json
 import typing
+from functools import reduce
 
 import pytest
 import yaml
 
 from provingfleet.api.base import Model
+from provingfleet.api.crds import RULES, schema
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.manifest import TWINS, ManifestError, load_fleet
+from provingfleet.api.units import DURATION_PATTERN
 from provingfleet.clients.cluster import RefusedError
 from tests.support.platform import fleet_manifest, path_of
 
@@ -27,7 +30,12 @@ BAD = [
     ({"limits.launches.per": 900}, "spec.limits.launches.per"),
     ({"limits.launches.per": "0s"}, "spec.limits.launches.per"),
     ({"limits.emergencyLaunches.per": "10ms"}, "spec.limits.emergencyLaunches.per"),
-    ({"offers.minRam": "128GB"}, "spec.offers.minRam"),
+    ({"limits.launches.per": "0d"}, "spec.limits.launches.per"),
+    ({"limits.launches.per": "0.0d999ms"}, "spec.limits.launches.per"),
+    ({"disruption.diagnosisMaxAge": "0d4s"}, "spec.disruption.diagnosisMaxAge"),
+    ({"scaling.keepStoppedFor": "12h1d"}, "spec.scaling.keepStoppedFor"),
+    ({"offers.minRam": "128"}, "spec.offers.minRam"),
+    ({"offers.minRam": "128 gigs"}, "spec.offers.minRam"),
     ({"offers.minReliability": 95}, "spec.offers.minReliability"),
     ({"offers.countries": ["US", False]}, "spec.offers.countries[1]"),
     ({"worker.image": "example/curio\N{NO-BREAK SPACE}"}, "spec.worker.image"),
@@ -54,6 +62,8 @@ GOOD = [
     {"scaling.scaleDownAfter": "1h30m", "limits.launches": {"per": "90s"}},
     {"limits.emergencyLaunches": {"per": "1.5h"}, "scaling.keepStoppedFor": "0"},
     {"worker.disk": "250G", "offers.minRam": "250Gi", "offers.minVram": "12.5G"},
+    {"worker.disk": "1 TB", "offers.minRam": "256GB", "offers.minVram": "24gib"},
+    {"limits.launches.per": "0d1s", "disruption.diagnosisMaxAge": "0.001d"},
     {"offers": None, "worker.env": [], "limits.minInstances": 20},
     {"scaling.mode": "FollowDemand", "demand.curio.dsnSecretRef": SECRET},
 ]
@@ -91,6 +101,24 @@ async def test_usual_spellings_and_defaults_mean_the_same_to_both(cluster, load,
     loaded = load(fleet_manifest(changes))
     assert stored.spec == loaded.spec
     assert stored.spec.worker.revision == loaded.spec.worker.revision
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"), [("1d", 24), ("7d", 168), ("1d12h", 36), ("1.5d", 36), ("9999d", 239_976)]
+)
+async def test_every_duration_of_a_fleet_takes_days(cluster, load, text, hours):
+    def durations(node, path):
+        if any(DURATION_PATTERN in each["rule"] for each in node.get(RULES, ())):
+            yield path
+        for name, each in node.get("properties", {}).items():
+            yield from durations(each, (*path, name))
+
+    paths = list(durations(schema(ProvingFleet)["properties"]["spec"], ()))
+    changes = {"demand.curio.dsnSecretRef": SECRET} | {".".join(each): text for each in paths}
+    stored = ProvingFleet.model_validate(await submit(cluster, fleet_manifest(changes)))
+    assert stored.spec == load(fleet_manifest(changes)).spec
+    written = stored.spec.to_json()
+    assert {reduce(dict.get, each, written) for each in paths} == {f"{hours}h"}
 
 
 @pytest.mark.parametrize("name", ["a" * 51, "Mainnet", "main_net"])

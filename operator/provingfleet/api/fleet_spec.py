@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from provingfleet.api.base import Dollars, KeyReference, Model, Port, Reference, Rule
-from provingfleet.api.units import Duration, Percent, Quantity
+from provingfleet.api.units import Duration, Percent, Quantity, cel_duration
 
 Host = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$")]
 Country = Annotated[str, Field(pattern=r"^[A-Za-z]{2}$")]
@@ -17,9 +17,8 @@ SnarkTask = Literal["PoRep", "UpdateProve", "PSProve"]
 
 
 def _at_least(field: str, least: str) -> Rule:
-    return Rule(
-        f"duration(self.{field}) >= duration('{least}')", f"must be {least} or more", f".{field}"
-    )
+    value = cel_duration(f"self.{field}")
+    return Rule(f"{value} >= duration('{least}')", f"must be {least} or more", f".{field}")
 
 
 class LaunchWindow(Model):
@@ -77,15 +76,18 @@ class OfferFilters(Model):
     gpu_names: list[Annotated[str, Field(min_length=1, max_length=64)]] = Field(
         default=[], max_length=100
     )
-    """Only these GPUs, such as `RTX 4090`. Empty allows all."""
+    """Only these GPUs. `RTX 4090`, `4090`, `rtx4090` and `NVIDIA GeForce RTX 4090` all match the
+    same card. Empty allows all."""
     min_vram: Quantity = "12.5G"
     """Memory of one GPU. A card may report 7% less than its nominal size."""
     min_ram: Quantity = "128Gi"
-    """The rental's share of RAM. A host may report 5% less than its nominal size."""
+    """The rental's share of RAM. A host may report 5% less than its nominal size. The least
+    RAM also follows `demand.curio.tasks`: it is more when they hold both PoRep and UpdateProve."""
     min_cores: int = Field(default=0, ge=0, le=4096)
     """The rental's share of vCPUs."""
     min_cuda: float | None = Field(default=None, ge=0, le=100)
-    """The CUDA version that the host's driver must support. Set it to that of the image."""
+    """The CUDA version that the host's driver must support: that of your image. Absent: hosts
+    that can run the default image, which has CUDA 12.8."""
     min_download_mbps: int = Field(default=0, ge=0, le=1_000_000)
     """Download bandwidth in Mbit/s."""
     max_download_dollars_per_gb: Dollars | None = None

@@ -19,7 +19,7 @@ from provingfleet.api.base import (
 )
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.grant import Priority, Reason
-from provingfleet.api.units import Duration, format_duration
+from provingfleet.api.units import Duration, cel_duration, format_duration
 
 MAX_HOLD = timedelta(hours=3)
 MAX_LIFE = timedelta(hours=24)
@@ -108,13 +108,14 @@ class ProposalSpec(Model):
         _needs("machineId", "Note", "Avoid"),
         _needs("text", "Note", "Alert"),
         Rule(
-            f"!has(self.hold) || duration(self.hold) <= duration('{format_duration(MAX_HOLD)}')",
+            f"!has(self.hold) || {cel_duration('self.hold')}"
+            f" <= duration('{format_duration(MAX_HOLD)}')",
             f"must be {format_duration(MAX_HOLD)} or less",
             ".hold",
         ),
         Rule(
-            "duration(self.expiresAfter) >= duration('1s')"
-            f" && duration(self.expiresAfter) <= duration('{format_duration(MAX_LIFE)}')",
+            f"{cel_duration('self.expiresAfter')} >= duration('1s')"
+            f" && {cel_duration('self.expiresAfter')} <= duration('{format_duration(MAX_LIFE)}')",
             f"must be from 1s to {format_duration(MAX_LIFE)}",
             ".expiresAfter",
         ),

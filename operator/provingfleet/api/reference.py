@@ -18,8 +18,8 @@ Every kind is `{API_VERSION}` and namespaced. `kubectl get {CATEGORY}` lists the
 
 | Type | Written as |
 |---|---|
-| duration | `90s`, `15m`, `1h30m`; a day is `24h` |
-| size | `250Gi`, `250G`, `12.5G` |
+| duration | `90s`, `15m`, `1h30m`, `7d`, `1d12h`, `1.5d`; a day is 24 hours |
+| size | `250Gi`, `256GB`, `12.5G`, `1 TB`; `G` and `GB` are 1000³ bytes, `Gi` and `GiB` 1024³ |
 | percentage | `20%` |
 | time | `"2027-01-01T00:00:00Z"` |
 | money | a number of US dollars: `12`, `0.5` |

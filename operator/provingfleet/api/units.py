@@ -1,4 +1,4 @@
-"""Durations, sizes and percentages, spelt as in Kubernetes."""
+"""Durations, sizes and percentages, spelt as in Kubernetes or as people write them."""
 
 import re
 from datetime import timedelta
@@ -7,24 +7,26 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, WithJsonSchema
 
 MAX_LENGTH = 32
-DURATION_PATTERN = r"^(0|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4})$"
-QUANTITY_PATTERN = r"^[0-9]{1,7}(\.[0-9]{1,6})?(M|G|T)i?$"
+_DAYS = r"[0-9]{1,4}(\.[0-9]{1,3})?d"
+_PART = r"([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h))"
+DURATION_PATTERN = rf"^(0|({_DAYS}|{_PART}){_PART}{{0,3}})$"
+QUANTITY_PATTERN = r"^[0-9]{1,7}(\.[0-9]{1,6})? ?[MGTmgt][Ii]?[Bb]?$"
 PERCENT_PATTERN = r"^(100|[0-9]{1,2})%$"
 
-_DURATION_ADVICE = "write a duration such as 90s, 15m or 1h30m (a day is 24h)"
-_QUANTITY_ADVICE = "write a size with its unit, such as 250Gi or 12.5G"
+_DURATION_ADVICE = "write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h"
+_QUANTITY_ADVICE = "write a size with its unit, such as 250Gi, 256GB or 12.5G"
 _PERCENT_ADVICE = "write a whole percentage from 0% to 100%"
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _POWERS = {"M": 2, "G": 3, "T": 4}
 
 
 def parse_duration(text: object) -> timedelta:
-    """Read `90s` or `1h30m`."""
+    """Read `90s`, `1h30m` or `1.5d`."""
     if isinstance(text, timedelta):
         return text
     if not isinstance(text, str) or not _matches(DURATION_PATTERN, text):
         raise ValueError(_DURATION_ADVICE)
-    parts = re.findall(r"([0-9.]+)(ms|s|m|h)", text)
+    parts = re.findall(r"([0-9.]+)(ms|s|m|h|d)", text)
     return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in parts))
 
 
@@ -37,6 +39,14 @@ def format_duration(span: timedelta) -> str:
         if count:
             text += f"{count}{unit}"
     return text or "0s"
+
+
+def cel_duration(field: str) -> str:
+    """A CEL expression for the value of a `Duration` field. CEL's `duration()` knows no days."""
+    days, rest = f"{field}.split('d')[0]", f"{field}.split('d')[1]"
+    # The API server can put no bound on the cost of `string(n) + 'ms'`, and so would refuse it.
+    without_days = f"'%dms%s'.format([int(double({days}) * 86400000.0 + 0.5), {rest}])"
+    return f"duration({field}.contains('d') ? {without_days} : {field})"
 
 
 def roughly(span: timedelta) -> str:
@@ -63,7 +73,13 @@ def fraction(percent: str) -> float:
     return int(percent.removesuffix("%")) / 100
 
 
+def _as_in_kubernetes(quantity: str) -> str:
+    """`250 GB` as `250G`. The models hold this spelling, so that another rolls no machine."""
+    return quantity.upper().replace(" ", "").removesuffix("B").replace("I", "i")
+
+
 def _split(quantity: str) -> tuple[float, int, int]:
+    quantity = _as_in_kubernetes(quantity)
     decimal = quantity.removesuffix("i")
     return float(decimal[:-1]), _POWERS[decimal[-1]], 1000 if decimal == quantity else 1024
 
@@ -96,7 +112,10 @@ Duration = Annotated[
     _schema(DURATION_PATTERN, _DURATION_ADVICE),
 ]
 Quantity = Annotated[
-    str, _spelt(QUANTITY_PATTERN, _QUANTITY_ADVICE), _schema(QUANTITY_PATTERN, _QUANTITY_ADVICE)
+    str,
+    _spelt(QUANTITY_PATTERN, _QUANTITY_ADVICE),
+    AfterValidator(_as_in_kubernetes),
+    _schema(QUANTITY_PATTERN, _QUANTITY_ADVICE),
 ]
 Percent = Annotated[
     str, _spelt(PERCENT_PATTERN, _PERCENT_ADVICE), _schema(PERCENT_PATTERN, _PERCENT_ADVICE)
