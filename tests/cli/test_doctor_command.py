@@ -6,11 +6,20 @@ import pytest
 
 from provingfleet.api.fleet import ProvingFleet
 from tests.support.cli import CURIO, fleet, manifest, store
+from tests.support.tunnels import PRIVATE_KEY, tunnel
+
+PUBLIC_DATABASE = {"name": "CURIO_DB_HOST", "value": "db.example.com"}
 
 
-def proving_fleet(*layers, **spec):
-    worker = {"image": "example/worker:1", "layers": list(layers or ["snark"])}
+def proving_fleet(*layers, worker=None, **spec):
+    usual = {"image": "example/worker:1", "env": [PUBLIC_DATABASE]}
+    worker = usual | {"layers": list(layers or ["snark"])} | (worker or {})
     return fleet(demand=CURIO, worker=worker, **spec)
+
+
+async def put(cluster, plural, name, **data):
+    body = {"metadata": {"name": name}, "stringData" if plural == "secrets" else "data": data}
+    await cluster.request("POST", f"/api/v1/namespaces/{cluster.namespace}/{plural}", body=body)
 
 
 def with_webhook(made, active, message=""):
@@ -20,14 +29,18 @@ def with_webhook(made, active, message=""):
 
 @pytest.fixture
 def doctor(provingfleet, control_plane, namespace, vast, dsn_secret, sql):
-    """Gives what is not ok, as `name: (result, detail)`."""
+    """Gives what is not ok, as `name: (result, detail)`, with the lines of one name joined."""
 
     async def run(*args, code):
         flags = ("--kubeconfig", control_plane.kubeconfig, "-n", namespace, "-o", "json")
         data = (await provingfleet("doctor", *flags, *args, code=code)).json
         assert data["ok"] == (code == 0)
-        bad = [each for each in data["checks"] if each["result"] != "ok"]
-        return {each["name"]: (each["result"], each["detail"]) for each in bad}
+        found = {}
+        for each in data["checks"]:
+            if each["result"] != "ok":
+                result, before = found.get(each["name"], (each["result"], ""))
+                found[each["name"]] = result, f"{before}\n{each['detail']}".strip()
+        return found
 
     return run
 
@@ -74,12 +87,83 @@ async def test_little_credit(doctor, sound, vast, credit, result):
     [
         ({"offers": {"minRam": "2Ti"}}, "13 by minRam"),
         ({"limits": {"maxDollarsPerHour": 0.1}}, "Raise limits.maxDollarsPerHour"),
+        ({"limits": {"maxDollarsPerHour": 10, "maxDollarsPerDay": 5}}, "admits no machine"),
     ],
 )
 async def test_no_matching_offer(doctor, sound, tmp_path, spec, advice):
     found = await doctor(manifest(tmp_path, proving_fleet(**spec)), code=1)
     assert list(found) == ["offers"]
     assert advice in found["offers"][1]
+
+
+@pytest.mark.parametrize(
+    ("spec", "name", "result", "advice"),
+    [
+        ({"worker": {"disk": "50Gi"}}, "disk", "fail", "140Gi or more"),
+        ({"worker": {"env": []}}, "route", "warn", "no visible way"),
+        ({"worker": {"env": [], "preStart": "wg-quick up wg0"}}, "route", "skipped", "preStart"),
+        ({"target": 5000}, "target", "warn", "limits.maxDollarsPerHour ($10) allows about"),
+        ({"limits": {"maxDollarsPerHour": 10, "launches": {"count": 0}}}, "spec", "warn", "is 0"),
+    ],
+)
+async def test_a_fault_of_the_spec_is_named(doctor, sound, tmp_path, spec, name, result, advice):
+    found = await doctor(manifest(tmp_path, proving_fleet(**spec)), code=int(result == "fail"))
+    assert {name: each[0] for name, each in found.items()} == {name: result}
+    assert advice in found[name][1]
+
+
+async def test_everything_missing_is_listed_at_once_and_no_value_is_shown(
+    doctor, sound, cluster, tmp_path
+):
+    await put(cluster, "secrets", "db", other="hunter2")
+    password = {"secretKeyRef": {"name": "db", "key": "password"}}
+    worker = {
+        "envFrom": [{"secretRef": {"name": "worker"}}, {"configMapRef": {"name": "settings"}}],
+        "env": [{"name": "CURIO_DB_PASSWORD", "valueFrom": password}],
+        "tunnel": tunnel(),
+        "imagePullSecret": {"name": "registry"},
+    }
+    found = await doctor(manifest(tmp_path, proving_fleet(worker=worker)), code=1)
+    lacks = ("Secret worker", "ConfigMap settings", "no key password", "Secret tunnel", "registry")
+    lines = found["secrets"][1].splitlines()
+    assert all(lack in line for lack, line in zip(lacks, lines, strict=True))
+    results = {name: each[0] for name, each in found.items()}
+    assert results == {"secrets": "fail", "tunnel": "skipped", "route": "skipped", "hosts": "warn"}
+    assert "hunter2" not in str(found)
+
+
+@pytest.mark.parametrize(("port", "lacks"), [("5432", []), ("6543", ["route"])])
+async def test_the_route_follows_the_variables_in_a_secret(
+    doctor, sound, cluster, tmp_path, port, lacks
+):
+    await put(cluster, "secrets", "tunnel", key=PRIVATE_KEY)
+    await put(cluster, "secrets", "worker", CURIO_DB_PORT=port)
+    from_secret = [{"secretRef": {"name": "worker"}}]
+    worker = {"env": [], "envFrom": from_secret, "tunnel": tunnel(5432, 9042)}
+    made = proving_fleet(worker=worker, offers={"verified": True})
+    found = await doctor(manifest(tmp_path, made), code=0)
+    assert list(found) == lacks
+    assert port not in str(found)
+
+
+async def test_a_dsn_file_does_not_hide_that_the_operator_has_no_dsn(
+    doctor, sound, cluster, postgres, tmp_path
+):
+    await cluster.request("DELETE", f"/api/v1/namespaces/{cluster.namespace}/secrets/curio")
+    (tmp_path / "dsn").write_text(postgres.dsn)
+    assert list(await doctor("--dsn-file", tmp_path / "dsn", code=1)) == ["secrets"]
+
+
+async def test_storage_that_a_worker_cannot_reach_is_named(doctor, sound, sql):
+    url = "http://10.0.0.7:12300"
+    sql("INSERT INTO storage_path (storage_id, urls) VALUES ('far', %s)", [f"{url}/remote"])
+    try:
+        result, detail = (await doctor(code=0))["storage"]
+        assert (result, url in detail) == ("warn", True)
+        sql("REVOKE SELECT (urls) ON storage_path FROM provingfleet")
+        assert (await doctor(code=0))["storage"][0] == "skipped"
+    finally:
+        sql("DELETE FROM storage_path WHERE storage_id = 'far'")
 
 
 async def test_a_missing_grant_comes_with_its_statement(doctor, sound, sql):
@@ -120,7 +204,8 @@ async def test_a_manifest_is_checked_before_anything_is_installed(
     path = manifest(tmp_path, proving_fleet())
     out = (await provingfleet("doctor", path, "--dsn-file", tmp_path / "dsn")).out
     results = {line[9:31].strip(): line.split()[0] for line in out.splitlines()}
-    assert (results.pop("cluster"), results.pop("webhook")) == ("WARN", "SKIPPED")
+    unknown = [results.pop(each) for each in ("cluster", "secrets", "webhook")]
+    assert unknown == ["WARN", "SKIPPED", "SKIPPED"]
     assert set(results.values()) == {"OK"}
     assert {"credit", "offers", "grants", "layers"} < results.keys()
 

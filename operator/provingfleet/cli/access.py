@@ -47,6 +47,12 @@ Installation = Annotated[
     ),
 ]
 
+TWO_FACTOR_ADVICE = (
+    "The account has two-factor login. Log in to vast.ai's console with your second factor, make"
+    " a key in that session, and set VAST_API_KEY or VAST_API_KEY_FILE to it. Do not use the"
+    " session key of vast.ai's CLI, which expires."
+)
+
 
 def open_cluster(
     namespace: str | None, kubeconfig: str | None, context: str | None
@@ -65,7 +71,7 @@ async def open_vast(scopes: str) -> AsyncIterator["Vast"]:
     """`scopes` names what the command needs of the key."""
     from pydantic import ValidationError
 
-    from provingfleet.clients.vast import AuthError, VastError, VastSettings
+    from provingfleet.clients.vast import AuthError, TwoFactorError, VastError, VastSettings
 
     advice = f"Set VAST_API_KEY or VAST_API_KEY_FILE to a vast.ai key with {scopes}."
     if not has_vast_key():
@@ -78,6 +84,8 @@ async def open_vast(scopes: str) -> AsyncIterator["Vast"]:
         raise CommandError(f"correct {variable}: {fault['msg']}") from None
     try:
         yield client
+    except TwoFactorError as error:
+        raise CommandError(f"vast.ai refused the key ({error}). {TWO_FACTOR_ADVICE}") from None
     except AuthError as error:
         raise CommandError(f"vast.ai refused the key ({error}). {advice}") from None
     except VastError as error:

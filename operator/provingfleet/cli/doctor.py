@@ -33,9 +33,9 @@ def command(
     kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
 ) -> None:
-    """Check the key, credit, offers, Curio's grants and layers, and the webhook. Spends nothing."""
-    from provingfleet.cli import checkups
-    from provingfleet.cli.checkups import Check, Result
+    """Check the key, the market, each fleet's spec and Secrets, and Curio. Spends nothing."""
+    from provingfleet.cli.checkups import curio, installation, spec, vast
+    from provingfleet.cli.checkups.check import Check, Result
 
     async def main() -> None:
         manifest = read_manifest(file) if file else None
@@ -52,12 +52,13 @@ def command(
                 # A manifest can be checked before anything is installed.
                 checks = [Check("cluster", Result.WARN if manifest else Result.FAIL, str(error))]
             else:
-                cluster, checks = reached, [checkups.fleets(reached.namespace, live, manifest)]
+                cluster, checks = reached, [installation.fleets(reached.namespace, live, manifest)]
             fleets = [manifest] if manifest else live
-            checks += await checkups.vast_ai(fleets, machines)
+            checks += await vast.checks(fleets, machines)
             for fleet in fleets:
-                checks += await checkups.curio(fleet, dsn_file, cluster)
-            checks.append(checkups.webhook(live))
+                checks += await spec.checks(fleet, cluster)
+                checks += await curio.checks(fleet, dsn_file, cluster)
+            checks.append(installation.webhook(live))
         failed = any(each.result == Result.FAIL for each in checks)
         emit(output, {"ok": not failed, "checks": checks}, map(str, checks))
         if failed:

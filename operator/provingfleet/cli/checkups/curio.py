@@ -1,0 +1,73 @@
+"""The checks that read Curio's database."""
+
+from pathlib import Path
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.cli.access import read_dsn, read_dsn_file
+from provingfleet.cli.checkups.check import Check, Result, judged, skipped
+from provingfleet.cli.checkups.spec import UNDER_PRE_START
+from provingfleet.cli.output import CommandError
+from provingfleet.clients.cluster import Cluster, ClusterError
+from provingfleet.clients.curio import CurioError, PostgresCurio
+from provingfleet.policy.spec_checks import Finding
+from provingfleet.policy.worker_checks import storage_findings
+
+_EVERY_URL = "Make sure yourself that a worker reaches every storage URL, or it will not run Curio."
+
+
+async def checks(
+    fleet: ProvingFleet, dsn_file: Path | None, cluster: Cluster | None
+) -> list[Check]:
+    source = fleet.spec.demand.curio
+    if source is None:
+        why = "There is no spec.demand.curio, so no demand is read and nothing is drained."
+        blind = "Without the database, make sure yourself that they enable no WdPost or WinPost."
+        return [
+            *skipped("grants", fleet, why),
+            *judged("layers", fleet, [Finding(blind)]),
+            *skipped("storage", fleet, _EVERY_URL),
+        ]
+    grants: list[Check] = []
+    try:
+        dsn = read_dsn_file(dsn_file) if dsn_file else await read_dsn(source, cluster)
+        database = PostgresCurio(dsn, source)
+        try:
+            grants = await _grants(fleet, database)
+            layers = await _layers(fleet, database)
+            return [*grants, *layers, *await _storage(fleet, database, source.search_path)]
+        finally:
+            await database.aclose()
+    except (CommandError, ClusterError, CurioError) as error:
+        return [
+            *(grants or [Check("grants", Result.FAIL, str(error), fleet.name)]),
+            Check("layers", Result.FAIL, f"They could not be read: {error}", fleet.name),
+            *skipped("storage", fleet, "Its URLs are checked once the layers can be read."),
+        ]
+
+
+async def _grants(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
+    missing = await database.missing_grants()
+    findings = [Finding(f"Run: {' '.join(missing)}", fatal=True)] if missing else []
+    return judged("grants", fleet, findings, "The role has all that it needs.")
+
+
+async def _layers(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
+    layers = fleet.spec.worker.layers
+    findings = [Finding(each, fatal=True) for each in await database.layer_problems(layers)]
+    fine = f"With {', '.join(['base', *layers])}, rentals prove SNARKs, and no WdPost or WinPost."
+    return judged("layers", fleet, findings, fine)
+
+
+async def _storage(fleet: ProvingFleet, database: PostgresCurio, schema: str) -> list[Check]:
+    try:
+        urls = await database.storage_urls()
+    except CurioError as error:
+        return skipped("storage", fleet, f"Its URLs could not be read: {error}")
+    if urls is None:
+        why = f"To have its URLs checked, grant the role SELECT (urls) ON {schema}.storage_path."
+        return skipped("storage", fleet, f"{why} {_EVERY_URL}")
+    findings = list(storage_findings(fleet.spec.worker, urls))
+    if findings and fleet.spec.worker.pre_start:
+        return skipped("storage", fleet, f"Can a worker reach every storage URL? {UNDER_PRE_START}")
+    fine = "A forward or a public address leads to every storage URL. None was dialled."
+    return judged("storage", fleet, findings, fine if urls else "Curio lists no storage URL.")

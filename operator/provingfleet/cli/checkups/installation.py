@@ -1,0 +1,29 @@
+"""The checks of what is installed in the cluster."""
+
+from collections.abc import Sequence
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.cli.checkups.check import Check, Result
+from provingfleet.cli.output import NO_OPERATOR
+
+
+def fleets(namespace: str, live: Sequence[ProvingFleet], manifest: ProvingFleet | None) -> Check:
+    names = ", ".join(each.name for each in live) or "none"
+    found = f"The CRDs are installed. Fleets in namespace {namespace}: {names}."
+    if live or manifest:
+        return Check("cluster", Result.OK, found)
+    advice = "To check offers, grants and layers, pass a manifest, or -n."
+    return Check("cluster", Result.WARN, f"{found} {advice}")
+
+
+def webhook(live: Sequence[ProvingFleet]) -> Check:
+    said = [found for each in live if (found := each.status.condition("AdmissionActive"))]
+    if not live:
+        return Check("webhook", Result.SKIPPED, "The operator reports on it once a fleet exists.")
+    if not said:
+        return Check(
+            "webhook", Result.FAIL, f"No fleet has the condition AdmissionActive. {NO_OPERATOR}"
+        )
+    if bad := next((each for each in said if each.status != "True"), None):
+        return Check("webhook", Result.FAIL, f"{bad.reason}: {bad.message}")
+    return Check("webhook", Result.OK, "It refused the operator's dry run, as it should.")

@@ -1,0 +1,100 @@
+"""The checks of a fleet's spec, and of the Secrets and ConfigMaps that it names."""
+
+from collections.abc import Awaitable, Iterator
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerSpec
+from provingfleet.cli.checkups.check import Check, judged, skipped
+from provingfleet.clients.cluster import Cluster, ClusterError
+from provingfleet.controllers.worker_config import MissingError, Resolved, read_key, resolve
+from provingfleet.policy import spec_checks, worker_checks
+from provingfleet.policy.spec_checks import Finding
+
+UNDER_PRE_START = "That is up to spec.worker.preStart, which only a rental can run."
+
+
+async def checks(fleet: ProvingFleet, cluster: Cluster | None) -> list[Check]:
+    spec = fleet.spec
+    roomy = f"{spec.worker.disk} holds the proof parameters and cuzk's precomputation."
+    verified = "Only verified machines are rented." if spec.offers.verified else None
+    references, resolved = await _references(fleet, cluster)
+    return [
+        *judged("spec", fleet, spec_checks.spec_findings(fleet), "Its settings allow launches."),
+        *judged("disk", fleet, spec_checks.disk_findings(spec), roomy),
+        *references,
+        *_tunnel(fleet, resolved),
+        *_route(fleet, resolved),
+        *judged("hosts", fleet, worker_checks.exposure_findings(spec), verified),
+    ]
+
+
+async def _references(
+    fleet: ProvingFleet, cluster: Cluster | None
+) -> tuple[list[Check], Resolved | None]:
+    worker, curio = fleet.spec.worker, fleet.spec.demand.curio
+    parts = list(_one_reference_each(worker))
+    if not (parts or curio):
+        return [], None
+    if cluster is None:
+        return skipped("secrets", fleet, "They are looked up once the cluster check passes."), None
+    findings = [await _read(resolve(cluster, each)) for each in parts]
+    resolved = None
+    if not any(findings):
+        try:
+            resolved = await resolve(cluster, worker)
+        except (MissingError, ClusterError) as error:
+            findings.append(_finding(error))
+    if curio:
+        where = "spec.demand.curio.dsnSecretRef"
+        findings.append(await _read(read_key(cluster, curio.dsn_secret_ref, where)))
+    fine = "Every Secret, ConfigMap and key that it names is there."
+    return judged("secrets", fleet, dict.fromkeys(filter(None, findings)), fine), resolved
+
+
+def _one_reference_each(worker: WorkerSpec) -> Iterator[WorkerSpec]:
+    """`resolve` stops at the first thing that is missing, and a person wants to hear of all."""
+    bare = WorkerSpec(image=worker.image)
+    yield from (bare.but(env_from=[each]) for each in worker.env_from)
+    yield from (bare.but(env=[each]) for each in worker.env if each.value_from)
+    if worker.tunnel:
+        yield bare.but(tunnel=worker.tunnel)
+    if worker.image_pull_secret:
+        yield bare.but(image_pull_secret=worker.image_pull_secret)
+
+
+async def _read(call: Awaitable[object]) -> Finding | None:
+    try:
+        await call
+    except (MissingError, ClusterError) as error:
+        return _finding(error)
+    return None
+
+
+def _finding(error: MissingError | ClusterError) -> Finding:
+    if isinstance(error, MissingError):
+        return Finding(str(error), fatal=True)
+    # The operator may be allowed to read what this person is not.
+    return Finding(f"One could not be checked: {error}")
+
+
+def _tunnel(fleet: ProvingFleet, resolved: Resolved | None) -> list[Check]:
+    worker = fleet.spec.worker
+    if not worker.tunnel:
+        return []
+    findings = worker_checks.tunnel_findings(worker, resolved.tunnel_key if resolved else None)
+    fine = "Its keys and ports are usable. No login was tried." if resolved else None
+    unread = "Its private key is checked once the secrets check passes."
+    return judged("tunnel", fleet, findings, fine) or skipped("tunnel", fleet, unread)
+
+
+def _route(fleet: ProvingFleet, resolved: Resolved | None) -> list[Check]:
+    worker = fleet.spec.worker
+    hidden = [each for each in worker.env if each.value_from and each.name.startswith("CURIO_DB_")]
+    if not resolved and (worker.env_from or hidden):
+        return skipped("route", fleet, "The way to Curio is checked once the secrets check passes.")
+    env = resolved.env if resolved else {each.name: each.value or "" for each in worker.env}
+    findings = list(worker_checks.route_findings(worker, env))
+    if findings and worker.pre_start:
+        return skipped("route", fleet, f"Can a worker reach Curio's database? {UNDER_PRE_START}")
+    fine = "A forward or a public address leads to SQL and CQL. Neither was dialled."
+    return judged("route", fleet, findings, fine)
