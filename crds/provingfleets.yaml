@@ -854,6 +854,16 @@ spec:
                       takes to start.
                     type: integer
                     format: int64
+                  dropped:
+                    description: Sectors whose proof task Curio gave up. They wait for a person, and are
+                      no demand.
+                    type: integer
+                    format: int64
+                  droppedSectors:
+                    description: Up to five of them, each as miner/number.
+                    type: array
+                    items:
+                      type: string
                 required:
                 - state
               nextLaunchAt:

@@ -608,6 +608,11 @@ spec:
               hostKey:
                 description: The SSH host key, pinned at first contact.
                 type: string
+              hostKeyMayChange:
+                description: Its container has just started again, so the next host key that it shows
+                  is pinned.
+                type: boolean
+                default: false
               sentAt:
                 description: When the create was sent. It is never sent again.
                 type: string
@@ -670,6 +675,7 @@ spec:
               grantedState: Running
               orphaned: false
               sshKeyAttached: false
+              hostKeyMayChange: false
               everRan: false
         required:
         - spec

@@ -917,6 +917,16 @@ spec:
                       takes to start.
                     type: integer
                     format: int64
+                  dropped:
+                    description: Sectors whose proof task Curio gave up. They wait for a person, and are
+                      no demand.
+                    type: integer
+                    format: int64
+                  droppedSectors:
+                    description: Up to five of them, each as miner/number.
+                    type: array
+                    items:
+                      type: string
                 required:
                 - state
               nextLaunchAt:
@@ -1815,6 +1825,11 @@ spec:
               hostKey:
                 description: The SSH host key, pinned at first contact.
                 type: string
+              hostKeyMayChange:
+                description: Its container has just started again, so the next host key that it shows
+                  is pinned.
+                type: boolean
+                default: false
               sentAt:
                 description: When the create was sent. It is never sent again.
                 type: string
@@ -1877,6 +1892,7 @@ spec:
               grantedState: Running
               orphaned: false
               sshKeyAttached: false
+              hostKeyMayChange: false
               everRan: false
         required:
         - spec

@@ -43,6 +43,16 @@ async def test_status_shows_capacity_demand_spend_runway_and_instances(cluster, 
     assert data["fleets"][0]["demand"]["oldestWaitSeconds"] == 720
 
 
+async def test_status_names_dropped_sectors_and_the_way_to_resume_them(cluster, proving):
+    named = ["f01000/7", "f01000/9"]
+    await settled(cluster, demand=DemandStatus(state="Idle", dropped=8, dropped_sectors=named))
+    [line] = [each for each in (await proving("status")).out.splitlines() if "Dropped" in each]
+    assert "8 sectors" in line and "f01000/7, f01000/9 and 6 more" in line
+    assert "Resume All" in line
+    demand = (await proving("status", "-o", "json")).json["fleets"][0]["demand"]
+    assert (demand["dropped"], demand["droppedSectors"]) == (8, named)
+
+
 async def test_status_says_once_what_blocks_the_fleet(cluster, proving):
     made = await settled(cluster)
     status, now = made.status, datetime.now(UTC)

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import socket
 import traceback
 
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from provingfleet.clients.curio import CurioError
 from provingfleet.sandbox.processes import LOOPBACK
@@ -103,3 +105,53 @@ async def test_a_wrong_schema_names_the_field(connect_curio):
         with pytest.raises(CurioError, match=r"spec\.demand\.curio\.searchPath") as caught:
             await call()
         assert caught.value.reason == "SchemaMismatch"
+
+
+@pytest.fixture
+def silent():
+    """The port of a socket that takes connections and never answers."""
+    with socket.create_server((LOOPBACK, 0)) as server:
+        yield server.getsockname()[1]
+
+
+def dsn_of(postgres, form, ports, *keys, password=None):
+    password = password or conninfo_to_dict(postgres.dsn)["password"]
+    if form == "url":
+        hosts = ",".join(f"{LOOPBACK}:{port}" for port in ports)
+        return f"postgresql://provingfleet:{password}@{hosts}/postgres?{'&'.join(keys)}"
+    place = f"host={','.join([LOOPBACK] * len(ports))} port = {','.join(map(str, ports))}"
+    return f"{place} user=provingfleet password='{password}' dbname=postgres {' '.join(keys)}"
+
+
+@pytest.mark.parametrize("form", ["url", "keywords"])
+async def test_a_yugabyte_dsn_works_past_a_silent_host(
+    postgres, connect_curio, curio, silent, form
+):
+    keys = (
+        *("load_balance=true", "topology_keys=aws.eu.a:1,aws.eu.*:2", "search_path=curio,public"),
+        *("pool_max_conns=4", "yb_servers_refresh_interval=30", "loadBalance=any"),
+        *("load_balance_hosts=true", "sslmode=disable"),
+    )
+    dsn = dsn_of(postgres, form, [silent, postgres.port], *keys)
+    assert await connect_curio(dsn, timeout=10).snapshot() == await curio.snapshot()
+
+
+async def test_a_host_that_goes_silent_costs_no_reading(postgres, connect_curio):
+    async with relay(postgres) as (relayed, flowing):
+        ports = [conninfo_to_dict(relayed)["port"], postgres.port]
+        curio = connect_curio(dsn_of(postgres, "url", ports), timeout=6)
+        before = await curio.snapshot()
+        flowing.clear()
+        assert await curio.snapshot() == before
+
+
+async def test_a_refusal_is_told_before_another_hosts_silence(postgres, connect_curio, silent):
+    dsn = dsn_of(postgres, "url", [postgres.port, silent], password="hunter2")
+    assert await reason(connect_curio(dsn, timeout=2).snapshot(), "hunter2") == "LoginRefused"
+    dsn = dsn_of(postgres, "url", [silent, silent])
+    assert await reason(connect_curio(dsn, timeout=0.2).snapshot()) == "DatabaseSlow"
+
+
+async def test_a_bad_value_of_a_key_is_an_invalid_dsn(postgres, connect_curio):
+    dsn = dsn_of(postgres, "url", [postgres.port], "connect_timeout=hunter2")
+    assert await reason(connect_curio(dsn).snapshot(), "hunter2") == "InvalidDsn"

@@ -1,13 +1,17 @@
 """What `provingfleet doctor` asks of Curio's database."""
 
+from pathlib import Path
+
 import psycopg
 import pytest
 
 from provingfleet.clients.curio import CurioError
-from provingfleet.clients.curio.checks import GRANTS, layer_problems
+from provingfleet.clients.curio.checks import GRANTS
+from provingfleet.clients.curio.layers import CUZK_ADDRESS, layer_problems
 
 *STATEMENTS, OPTIONAL = [line for line in GRANTS.splitlines() if line.startswith("GRANT")]
-SNARK = "[Subsystems]\nEnablePoRepProof = true\n"
+CUZK = '[Cuzk]\nAddress = "127.0.0.1:9820"\n'
+SNARK = f"{CUZK}[Subsystems]\nEnablePoRepProof = true\n"
 
 
 async def use_everything(curio):
@@ -90,7 +94,7 @@ def test_deadline_tasks_are_refused_unless_a_later_layer_turns_them_off(switch, 
 
 
 def test_layers_must_enable_the_fleets_tasks():
-    stored = {"base": "[Subsystems]\n#EnablePoRepProof = true", "snark": SNARK}
+    stored = {"base": f"{CUZK}[Subsystems]\n#EnablePoRepProof = true", "snark": SNARK}
     [problem] = layer_problems(stored, [], [])
     assert "no SNARK task" in problem
     [problem] = layer_problems(stored, ["snark"], ["PoRep", "UpdateProve"])
@@ -101,3 +105,75 @@ def test_a_broken_layer_is_not_quoted():
     [problem] = layer_problems({"base": "token hunter2", "snark": SNARK}, ["snark"], [])
     assert "'base' is not valid TOML" in problem
     assert "hunter2" not in problem
+
+
+def problems(*texts, base=""):
+    layers = {f"layer{number}": text for number, text in enumerate(texts, 1)}
+    return layer_problems({"base": base, **layers}, list(layers), [])
+
+
+def switches(*names):
+    return "[Subsystems]\n" + "".join(f"Enable{name} = true\n" for name in names)
+
+
+def test_the_stock_snark_layer_needs_the_address_of_cuzk():
+    stock = switches("PoRepProof", "SendCommitMsg")
+    [problem] = problems(stock)
+    assert "No layer sets Cuzk.Address" in problem and '"127.0.0.1:9820"' in problem
+    assert problems(stock, CUZK) == problems(stock, 'cuzk.address = "localhost:9820"') == []
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1:9821", "hunter2:9820", "unix:///cuzk.sock"])
+def test_the_last_address_of_cuzk_counts(address):
+    other = f'CUZK = {{ address = "{address}" }}'
+    [problem] = problems(SNARK, other)
+    assert "'layer2' sets another Cuzk.Address" in problem and "hunter2" not in problem
+    assert problems(SNARK, base=other) == []
+
+
+def test_the_address_is_the_one_that_the_worker_script_uses():
+    scripts = (Path(__file__).parents[2] / "operator/worker").rglob("*.sh")
+    assert any(f"CUZK_ADDRESS={CUZK_ADDRESS}\n" in each.read_text() for each in scripts)
+
+
+def test_the_stock_seal_layer_is_refused():
+    messages = "SendPrecommitMsg", "SendCommitMsg"
+    stock = switches("SealSDR", "SealSDRTrees", "PoRepProof", "MoveStorage", *messages)
+    sdr, trees, storage = problems(stock, CUZK)
+    assert "puts SDR on rentals" in sdr and "TreeRC" in trees and "MoveStorage" in storage
+
+
+@pytest.mark.parametrize(
+    ("switch", "words"),
+    [
+        ("Subsystems.EnableRemoteProofs", "UpdateProve but never claim"),
+        ("Subsystems.EnableUpdateEncode", "no storage"),
+        ("subsystems.enablebatchseal", "no storage"),
+        ("Subsystems.EnableParkPiece", "no storage"),
+        ("Subsystems.EnableCommP", "no storage"),
+        ("Subsystems.EnablePDP", "deadline"),
+        ("Subsystems.EnableDealMarket", "cannot reach"),
+        ("HTTP.Enable", "cannot reach"),
+        ("Subsystems.EnableWebGui", "no login"),
+        ("Subsystems.EnableSomethingNew", "not known to suit"),
+    ],
+)
+def test_unfit_work_is_refused_and_the_advice_mends_it(switch, words):
+    base, snark = f"{switch} = true", SNARK + "EnableUpdateProve = true"
+    [problem] = problems(snark, base=base)
+    assert words in problem and f"Set {switch} = false" in problem
+    assert problems(snark, f"{switch.upper()} = false", base=base) == []
+
+
+def test_a_value_that_curio_cannot_read_is_refused_even_if_it_is_overridden():
+    [problem] = problems(SNARK, base='Subsystems.EnablePoRepProof = "hunter2"')
+    assert "cannot start with layer 'base'" in problem and "hunter2" not in problem
+
+
+def test_two_spellings_that_disagree_are_refused():
+    [problem] = problems(SNARK + "EnableSealSDR = true\nenablesealsdr = false")
+    assert "Remove one" in problem
+
+
+def test_old_address_sections_may_repeat():
+    assert problems(SNARK, base="[Addresses]\nA = 1\n[Addresses]\nA = 2\n") == []

@@ -153,6 +153,45 @@ async def test_work_that_has_no_task_yet_is_seen(admin, curio):
     assert (demand.state, demand.queued, demand.upcoming) == ("WorkersDead", 0, 7)
 
 
+@pytest.mark.parametrize(
+    ("name", "table", "column", "proved"),
+    [
+        ("PoRep", "sectors_sdr_pipeline", "task_id_porep", "after_porep"),
+        ("UpdateProve", "sectors_snap_pipeline", "task_id_prove", "after_prove"),
+    ],
+)
+async def test_only_a_sector_whose_task_was_given_up_is_dropped(
+    admin, curio, name, table, column, proved
+):
+    given_up, uploaded = 900_001, 900_002
+    attempt(admin, 90 * 86400, name=name, err="error: no")
+    admin.execute("UPDATE harmony_task_history SET task_id = %s", [given_up])
+    attempt(admin, 60, name="PSPutVanilla", err="error: no")
+    attempt(admin, 30, name="PSPutVanilla")
+    admin.execute("UPDATE harmony_task_history SET task_id = %s WHERE task_id = 1", [uploaded])
+    others = [
+        {},
+        {column: task(admin, name)},
+        {column: task(admin, "PSPutVanilla")},
+        {column: uploaded},
+        {column: given_up, proved: True},
+        {column: given_up, "failed": True},
+    ]
+    for number, each in enumerate(others):
+        insert(admin, table, sector_number=number, **each)
+    before = classify(await curio.snapshot(), source())
+    assert (before.dropped, before.dropped_sectors) == (0, None)
+
+    for number in range(103, 96, -1):
+        insert(admin, table, sp_id=2000, sector_number=number, **{column: given_up})
+    seen = await curio.snapshot()
+    after = classify(seen, source())
+    assert after.dropped == 7
+    assert after.dropped_sectors == [f"f02000/{number}" for number in range(97, 102)]
+    assert (after.state, after.queued, after.upcoming) == (before.state, 1, before.upcoming)
+    assert classify(seen, source(tasks=["PSProve"])).dropped == 0
+
+
 async def test_changes_touch_only_our_own_row(admin, curio):
     task(admin, owner=machine(admin))
     task(admin, owner=machine(admin, curio_address(70)))

@@ -87,6 +87,28 @@ async def test_both_fronts_agree_on_sectors_that_wait_for_a_seed_or_a_prover(pos
     assert seen.of("PoRep").unposted > 256
 
 
+async def test_both_fronts_agree_on_sectors_whose_task_was_dropped(postgres, curio):
+    clock = ManualClock(datetime.now(UTC) - timedelta(hours=3))
+    simulated = SimulatedCurio(clock, random.Random(1))
+    async with contextlib.aclosing(Mirror(simulated, postgres.admin_dsn)) as mirror:
+        simulated.worker_up(1, 60)
+        simulated.fail_tasks(1)
+        for task, count in (("PoRep", 7), ("UpdateProve", 2), ("PSProve", 1)):
+            simulated.post(count, task)
+        await mirror.sync()
+        seen = await agreed(simulated, clock, mirror, curio)
+        assert [each.dropped for each in seen.work.values()] == [7, 2, 0]
+        assert seen.of("UpdateProve").dropped_sectors == ((1000, 8), (1000, 9))
+        simulated.worker_down(1)
+        simulated.resume_sectors()
+        seen = await agreed(simulated, clock, mirror, curio)
+    assert [(each.dropped, each.unposted) for each in seen.work.values()] == [
+        (0, 7),
+        (0, 2),
+        (0, 0),
+    ]
+
+
 async def test_a_drain_through_the_tables_reaches_the_simulator_across_an_outage(postgres, curio):
     simulated = SimulatedCurio(SystemClock(), random.Random(0))
     simulated.worker_up(1, 1)

@@ -3,6 +3,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from provingfleet.clients.alerts import AlertError, WebhookAlerts
+from tests.support.fleets import CURIO
 from tests.support.rig import scenario
 
 
@@ -42,6 +43,39 @@ async def test_a_rejected_key_is_told_once_for_all_fleets(scene):
     scene.vast.rotate_key("another")
     await scene.run("30m")
     assert names(scene) == ["KeyRejected"]
+
+
+@scenario()
+async def test_dropped_sectors_are_told_once_rent_nothing_and_outlast_an_outage(scene):
+    scene.curio.add_prover("in-house", 60)
+    scene.curio.fail_tasks("in-house")
+    scene.curio.post(7, "UpdateProve")
+    await scene.run("2m")
+    await scene.apply(90, demand=CURIO, scaling={"mode": "FollowDemand"})
+    await scene.run("10m")
+    [told] = scene.alerts.sent
+    assert told.startswith("[SectorsDropped]") and "f01000/5 and 2 more" in told
+    assert (scene.fleet.status.demand.state, scene.fleet.status.demand.dropped) == ("Idle", 7)
+    settled = scene.fleet.metadata.resource_version
+    await scene.run("30m")
+    assert scene.fleet.metadata.resource_version == settled
+    assert not scene.vast.rentals
+
+    scene.curio.outage()
+    await scene.run("10m")
+    await scene.restart()
+    await scene.run("10m")
+    assert scene.fleet.status.demand.dropped is None
+    scene.curio.outage(False)
+    await scene.run("10m")
+    assert names(scene) == ["SectorsDropped"]
+
+    scene.curio.fail_tasks("in-house", False)
+    scene.curio.resume_sectors()
+    await scene.run("15m")
+    assert names(scene) == ["SectorsDropped", "Recovered"]
+    assert scene.fleet.status.demand.dropped_sectors is None
+    assert scene.curio.books.done["in-house"] == 7
 
 
 async def test_the_webhook_gets_plain_text_and_an_error_hides_its_url():

@@ -73,7 +73,7 @@ def troubled():
     clients = SimpleNamespace(cluster=None, vast=SimpleNamespace(search_rows_left=7))
     manager = Manager(Options(installation="proving"), clients, SystemClock())
     manager.leading = True
-    demand = DemandStatus(state="WorkersDead", queued=59, running=0)
+    demand = DemandStatus(state="WorkersDead", queued=59, running=0, dropped=2)
     dead = FleetStatus(demand=demand, desired_proofs_per_hour=90, dollars_per_hour=5000)
     for name in ("Stalled", "FailingAlike", "Synced", "DemandKnown", "AdmissionActive"):
         holds = name in ("Stalled", "FailingAlike")

@@ -21,6 +21,8 @@ def test_gauges_follow_the_status_and_leave_out_what_is_unknown(troubled):
     assert value("fleet_instances", fleet="blind", phase="Offline") == 0
     assert (value("orphaned_instances"), value("untracked_dollars_per_hour")) == (1, 0.5)
     assert value("demand_queued_tasks", fleet="blind") is None
+    assert value("demand_dropped_sectors", fleet="dead") == 2
+    assert value("demand_dropped_sectors", fleet="blind") is None
     assert value("vast_listing_age_seconds") is None
 
 

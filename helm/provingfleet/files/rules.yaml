@@ -16,6 +16,19 @@ groups:
         annotations:
           summary: Work waits for {{ $labels.fleet }} and no prover is live.
           runbook: Run `kubectl proving status`, then `kubectl get diagnoses` for the cause.
+      - alert: ProvingFleetSectorsDropped
+        # The last known count stands while demand is Unknown, since that is no recovery.
+        expr: >-
+          max by (namespace, fleet) (provingfleet_demand_dropped_sectors{namespace!=""}) > 0
+          or (
+            max by (namespace, fleet) (last_over_time(provingfleet_demand_dropped_sectors{namespace!=""}[1d])) > 0
+            and on (namespace, fleet) provingfleet_demand_state{namespace!="", state="Unknown"} == 1
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Curio gave up the proofs of sectors that {{ $labels.fleet }} serves, and they wait for a person.
+          runbook: Find them with `kubectl proving status`, mend the cause, then press Resume All on the PoRep or Snap page of Curio's web UI.
       - alert: ProvingFleetStalled
         expr: provingfleet_fleet_condition{namespace!="", condition="Stalled"} == 1
         for: 15m

@@ -18,6 +18,8 @@ RATE_SAMPLES = 12
 """How many back-to-back proofs a busy rate needs."""
 COHORT_SECONDS = 600
 """Sectors are counted together when their times fall in one such span."""
+NAMED_SECTORS = 5
+"""How many of the sectors whose task was dropped are named."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +47,14 @@ def busy_rate(proofs: int, seconds: float) -> float | None:
     return round(proofs * 3600 / seconds, 1) if proofs >= RATE_SAMPLES and seconds > 0 else None
 
 
+class Sector(NamedTuple):
+    miner: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"f0{self.miner}/{self.number}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Work:
     """The work of one task type."""
@@ -57,6 +67,10 @@ class Work:
     """Proofs that are due and have no task yet: only a live prover posts one."""
     done_per_hour: float = 0
     """What the whole cluster has finished of late."""
+    dropped: int = 0
+    """Sectors whose task Curio gave up. They wait for a person, so they are no demand."""
+    dropped_sectors: tuple[Sector, ...] = ()
+    """The lowest few of them."""
 
 
 class Stage(StrEnum):

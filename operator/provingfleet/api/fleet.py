@@ -39,6 +39,10 @@ class DemandStatus(Model):
     """Machines with a fresh heartbeat that run SNARK tasks, ours or not."""
     upcoming: int | None = None
     """Proofs that the pipelines will ask for within the time that a machine takes to start."""
+    dropped: int | None = None
+    """Sectors whose proof task Curio gave up. They wait for a person, and are no demand."""
+    dropped_sectors: list[str] | None = None
+    """Up to five of them, each as miner/number."""
 
 
 class FailingAlike(Model):

@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration
 from provingfleet.policy.view import Obstacle
 
+_DROPPED = "SectorsDropped"
 _CAPS = ("SpendLimit", "InstanceLimit")
 # The alert ends well above where it begins, so that it does not flap.
 _LOW_RUNWAY_HOURS, _ENOUGH_RUNWAY_HOURS = 24, 36
@@ -27,7 +28,23 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Obstacle | None) -> dict[str,
         alerts["CapReached" if stalled.reason in _CAPS else stalled.reason] = stalled.message
     if (drifted := status.condition("Drifted")) and drifted.reason == "CanaryFailed":
         alerts[drifted.reason] = drifted.message
+    if demand := status.demand:
+        if demand.dropped:
+            alerts[_DROPPED] = dropped_sectors(demand)
+        elif demand.state == DemandState.UNKNOWN and _DROPPED in status.alerts:
+            alerts[_DROPPED] = ""  # Unknown demand is no recovery.
     return alerts
+
+
+def dropped_sectors(demand: DemandStatus) -> str:
+    """Which sectors wait for a person, and what that person does."""
+    count, named = demand.dropped or 0, demand.dropped_sectors or []
+    more = f" and {count - len(named)} more" if count > len(named) else ""
+    return (
+        f"Curio gave up the proof of {count} sector{'' if count == 1 else 's'}, and will not try"
+        f" again: {', '.join(named)}{more}. Mend the cause (see `kubectl get diagnoses`), then"
+        " press Resume All on the PoRep or Snap page of Curio's web UI."
+    )
 
 
 def of_account(

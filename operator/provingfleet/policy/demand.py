@@ -7,6 +7,7 @@ from datetime import datetime
 
 from provingfleet.api.curio import (
     MARKET,
+    NAMED_SECTORS,
     POREP,
     RECENT_SECONDS,
     SNAP,
@@ -59,6 +60,7 @@ def classify(snapshot: CurioSnapshot | None, source: CurioSource) -> DemandStatu
     else:
         state = DemandState.ACTIVE if queued + unposted + running else DemandState.IDLE
     sealing = sum(forecast.sealing_forecast(snapshot.pipeline)) if POREP in tasks else 0
+    named = sorted(sector for each in work for sector in each.dropped_sectors)[:NAMED_SECTORS]
     return DemandStatus(
         state=state,
         queued=queued,
@@ -66,6 +68,8 @@ def classify(snapshot: CurioSnapshot | None, source: CurioSource) -> DemandStatu
         oldest_wait_seconds=int(max(each.oldest_wait_seconds for each in work)),
         live_provers=live,
         upcoming=unposted + round(sealing) + (_encoding(snapshot) if SNAP in tasks else 0),
+        dropped=sum(each.dropped for each in work),
+        dropped_sectors=[str(each) for each in named] or None,
     )
 
 

@@ -36,6 +36,7 @@ _DEMAND_GAUGES = {
     "running_tasks": ("Tasks on live machines.", "running"),
     "oldest_wait_seconds": ("How long the oldest task has waited.", "oldest_wait_seconds"),
     "live_provers": ("Provers with a fresh heartbeat.", "live_provers"),
+    "dropped_sectors": ("Sectors whose proof task Curio gave up.", "dropped"),
 }
 # Known outcomes start at zero, so that `increase` sees the first of each.
 _COUNTS: dict[str, tuple[str, str, Iterable[str]]] = {

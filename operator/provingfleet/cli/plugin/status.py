@@ -12,6 +12,7 @@ from provingfleet.api.units import roughly
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.halt import EFFECTS
 from provingfleet.cli.plugin.session import FleetName, Session
+from provingfleet.policy.alerts import dropped_sectors
 from provingfleet.policy.spend import spent_today
 
 # The status with which each condition is bad news, the weightiest first.
@@ -119,6 +120,8 @@ def _summary(
     ]
     blockers = [f"{reason}: {message}" for reason, message in _blockers(fleet).items()]
     rows += [("Blocked", each) for each in blockers or ["by nothing"]]
+    if status.demand and status.demand.dropped:
+        rows.append(("Dropped", dropped_sectors(status.demand)))
     webhook = status.condition("AdmissionActive")
     if webhook and webhook.status != "True":
         rows.append(("Webhook", f"{webhook.reason}: {webhook.message}"))

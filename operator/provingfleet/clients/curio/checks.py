@@ -1,11 +1,8 @@
-"""Whether a role and a set of layers are fit for rented workers."""
+"""What `doctor` asks of the database: the grants that the role lacks, and the storage URLs."""
 
 import re
-import tomllib
-from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
-from provingfleet.api.curio import MARKET, POREP, SNAP
 from provingfleet.clients.curio.protocol import CurioError
 from provingfleet.clients.curio.session import Connection
 
@@ -17,12 +14,6 @@ _TABLES = """
 SELECT c.relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = %s
 """
-_SNARK_SWITCHES = {
-    POREP: "EnablePoRepProof",
-    SNAP: "EnableUpdateProve",
-    MARKET: "EnableProofShare",
-}
-_DEADLINE_SWITCHES = {"WdPost": "EnableWindowPost", "WinPost": "EnableWinningPost"}
 
 
 async def missing_grants(connection: Connection, schema: str) -> list[str]:
@@ -66,47 +57,3 @@ async def storage_urls(connection: Connection) -> list[str] | None:
         return None
     rows = await (await connection.execute("SELECT urls FROM storage_path")).fetchall()
     return sorted({url.strip() for (urls,) in rows for url in (urls or "").split(",")} - {""})
-
-
-def layer_problems(
-    stored: Mapping[str, str], layers: Sequence[str], tasks: Sequence[str]
-) -> list[str]:
-    """`stored` is TOML by title. Nothing of it is quoted, since it holds the cluster's tokens."""
-    problems = []
-    enabled_by: dict[str, str | None] = {}
-    for layer in ("base", *layers):
-        if layer not in stored:
-            problems.append(
-                f"Curio has no layer {layer!r}, and would skip it silently. Create it with"
-                " `curio config set`, or correct spec.worker.layers."
-            )
-            continue
-        try:
-            config = tomllib.loads(stored[layer])
-        except tomllib.TOMLDecodeError:
-            problems.append(f"Layer {layer!r} is not valid TOML. Mend it with `curio config edit`.")
-            continue
-        # Curio's TOML reader ignores the case of keys.
-        for section, switches in config.items():
-            if section.lower() == "subsystems" and isinstance(switches, dict):
-                enabled_by |= {key.lower(): layer if on else None for key, on in switches.items()}
-    for task, switch in _DEADLINE_SWITCHES.items():
-        if culprit := enabled_by.get(switch.lower()):
-            problems.append(
-                f"Layer {culprit!r} puts {task} on rentals, where a lost machine misses a deadline."
-                f" Set Subsystems.{switch} = false in the last of spec.worker.layers."
-            )
-    off = {task: key for task, key in _SNARK_SWITCHES.items() if not enabled_by.get(key.lower())}
-    if len(off) == len(_SNARK_SWITCHES):
-        problems.append(
-            "The layers enable no SNARK task. In one of spec.worker.layers, set one of"
-            f" {', '.join(off.values())} under [Subsystems]."
-        )
-    else:
-        problems += [
-            f"spec.demand.curio.tasks has {task}, which the layers do not enable, so no worker"
-            f" would be Ready. Set Subsystems.{off[task]} = true in one of spec.worker.layers."
-            for task in tasks
-            if task in off
-        ]
-    return problems

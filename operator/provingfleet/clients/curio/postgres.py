@@ -6,6 +6,7 @@ from provingfleet.api.curio import CurioSnapshot
 from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.curio import checks
+from provingfleet.clients.curio.layers import layer_problems
 from provingfleet.clients.curio.reading import read_snapshot
 from provingfleet.clients.curio.session import Connection, Session
 
@@ -42,7 +43,7 @@ class PostgresCurio:
             query = "SELECT title, config FROM harmony_config WHERE title = ANY(%s)"
             return dict(await (await connection.execute(query, [["base", *layers]])).fetchall())
 
-        return checks.layer_problems(await self._session.run(read), layers, self._source.tasks)
+        return layer_problems(await self._session.run(read), layers, self._source.tasks)
 
     async def storage_urls(self) -> list[str] | None:
         """What a worker must reach, sorted. None if the role lacks that optional grant."""

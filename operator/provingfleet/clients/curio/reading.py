@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from provingfleet.api import curio
-from provingfleet.api.curio import CurioSnapshot, Prover, Stage, Work
+from provingfleet.api.curio import CurioSnapshot, Prover, Sector, Stage, Work
 from provingfleet.api.text import one_line
 from provingfleet.clients.curio.session import Connection
 
@@ -34,7 +34,7 @@ FROM harmony_machines m LEFT JOIN harmony_machine_details d ON d.machine_id = m.
 ORDER BY m.host_and_port, m.id
 """
 
-# History is never pruned, so each query of it is bounded by `work_end`, which leads its index.
+# History is never pruned, so each scan of it is bounded by `work_end`, which leads its index.
 _FLOW = f"""
 SELECT name, count(*) FROM harmony_task_history
 WHERE work_end > now() - %(flow)s * interval '1 second' AND result AND {_SNARK}
@@ -107,7 +107,31 @@ SELECT 'PSProve', NULL, count(*) FROM proofshare_queue
 WHERE NOT compute_done AND compute_task_id IS NULL
 """
 
+# Curio deletes a task that has failed too often, and the sector keeps its id. A sector and its task
+# are written in one transaction and read in one snapshot, so a new task is never missed. A sector
+# whose proof is being bought also keeps the id of a deleted task, but that one succeeded.
+_DROPPED = """
+SELECT sp_id, sector_number, count(*) OVER () FROM (
+    SELECT sp_id, sector_number, {task} AS task FROM {table} s
+    WHERE NOT failed AND NOT {proved} AND {task} IS NOT NULL
+      AND NOT EXISTS (SELECT 1 FROM harmony_task t WHERE t.id = s.{task})
+    OFFSET 0
+) taskless
+-- OFFSET 0 keeps this one look-up in history's index of task ids for each such sector.
+WHERE NOT EXISTS (SELECT 1 FROM harmony_task_history WHERE task_id = task AND result OFFSET 0)
+ORDER BY 1, 2 LIMIT %(named)s
+"""
+_DROPPED_BY_TASK = {
+    curio.POREP: _DROPPED.format(
+        table="sectors_sdr_pipeline", task="task_id_porep", proved="after_porep"
+    ),
+    curio.SNAP: _DROPPED.format(
+        table="sectors_snap_pipeline", task="task_id_prove", proved="after_prove"
+    ),
+}
+
 _CONSTANTS = {
+    "named": curio.NAMED_SECTORS,
     "flow": curio.FLOW_SECONDS,
     "rate": curio.RATE_SECONDS,
     "recent": curio.RECENT_SECONDS,
@@ -129,6 +153,7 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
     rates = {host: curio.busy_rate(count, seconds) for host, count, seconds in await rows(_RATES)}
     recent = {machine: rest for machine, *rest in await rows(_RECENT)}
     pipelines = await rows(_PIPELINES)
+    dropped = {task: await rows(query) for task, query in _DROPPED_BY_TASK.items()}
 
     owned: Counter[int] = Counter()
     for _, owner, _, count, _ in tasks:
@@ -153,12 +178,15 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
 
     def work(task: str) -> Work:
         groups = [(live, count, age) for name, _, live, count, age in tasks if name == task]
+        named = dropped.get(task, [])
         return Work(
             queued=sum(count for live, count, _ in groups if not live),
             running=sum(count for live, count, _ in groups if live),
             oldest_wait_seconds=max([0, *(age for live, _, age in groups if not live)]),
             unposted=sum(count for kind, _, count in pipelines if kind == task),
             done_per_hour=flow.get(task, 0) * 3600 / curio.FLOW_SECONDS,
+            dropped=named[0][2] if named else 0,
+            dropped_sectors=tuple(Sector(miner, number) for miner, number, _ in named),
         )
 
     return CurioSnapshot(

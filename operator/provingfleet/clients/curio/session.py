@@ -5,20 +5,17 @@ import contextlib
 import os
 import socket
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import psycopg
 from psycopg import errors, sql
-from psycopg.conninfo import conninfo_to_dict
 
+from provingfleet.clients.curio.dsn import SECRET, parse_dsn
+from provingfleet.clients.curio.hosts import Connection as Connection
+from provingfleet.clients.curio.hosts import connect, is_refusal
 from provingfleet.clients.curio.protocol import CurioError
 
 T = TypeVar("T")
-Connection = psycopg.AsyncConnection[tuple[Any, ...]]
-
-_SECRET = "the Secret that spec.demand.curio.dsnSecretRef names"
-# libpq gives a failed login no SQLSTATE.
-_REFUSALS = ("authentication failed", "no password", "pg_hba.conf", "does not exist", "permitted")
 
 
 class Session:
@@ -38,14 +35,15 @@ class Session:
                 await self._lock.acquire()
             try:
                 if stale := self._connection:
+                    # A host that has gone silent must leave time to reach another.
+                    begun_by = min(deadline, loop.time() + self._timeout / 3)
                     try:
-                        return await self._transact(stale, work, write, deadline)
+                        return await self._transact(stale, work, write, begun_by, deadline)
                     except psycopg.OperationalError:
                         if loop.time() >= deadline:
                             raise
-                async with asyncio.timeout_at(deadline):
-                    self._connection = await self._connect()
-                return await self._transact(self._connection, work, write, deadline)
+                self._connection = await connect(parse_dsn(self._dsn, self._schema), deadline)
+                return await self._transact(self._connection, work, write, deadline, deadline)
             finally:
                 self._lock.release()
         except (psycopg.Error, TimeoutError) as error:
@@ -61,36 +59,19 @@ class Session:
         if connection:
             await connection.close()
 
-    async def _connect(self) -> Connection:
-        try:
-            # With no host, libpq would try whatever database is local to the operator.
-            if {"host", "hostaddr"} & conninfo_to_dict(self._dsn).keys():
-                return await psycopg.AsyncConnection.connect(
-                    self._dsn,
-                    autocommit=True,
-                    prepare_threshold=None,
-                    client_encoding="utf8",
-                    fallback_application_name="provingfleet",
-                )
-        except (psycopg.ProgrammingError, ValueError):
-            pass
-        raise CurioError(
-            "InvalidDsn",
-            f"Curio's DSN is not valid. Put postgresql://USER:PASSWORD@HOST:5433/DATABASE in"
-            f" {_SECRET}, with special characters percent-encoded.",
-        )
-
     async def _transact(
         self,
         connection: Connection,
         work: Callable[[Connection], Awaitable[T]],
         write: bool,
+        begun_by: float,
         deadline: float,
     ) -> T:
         begin = sql.SQL("BEGIN {}; SET LOCAL search_path = {}; SET LOCAL statement_timeout = {}")
         mode = "ISOLATION LEVEL REPEATABLE READ READ ONLY"
         # A cancelled query waits for the server's answer, so a hung server needs the socket cut.
-        timer = asyncio.get_running_loop().call_at(deadline, _sever, connection)
+        loop = asyncio.get_running_loop()
+        timer = loop.call_at(begun_by, _sever, connection)
         try:
             await connection.execute(
                 begin.format(
@@ -99,6 +80,8 @@ class Session:
                     int(self._timeout * 1000),
                 )
             )
+            timer.cancel()
+            timer = loop.call_at(deadline, _sever, connection)
             result = await work(connection)
             await connection.execute("COMMIT")
             return result
@@ -109,6 +92,14 @@ class Session:
             timer.cancel()
 
     def _explain(self, error: Exception, *, late: bool) -> CurioError:
+        if is_refusal(error):
+            return CurioError(
+                "LoginRefused",
+                f"Curio's database refused the login. Check the user, password and database in"
+                f" {SECRET}.",
+            )
+        if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
+            return CurioError("InvalidDsn", f"Curio's DSN has a bad value. Correct it in {SECRET}.")
         if late or isinstance(error, TimeoutError | errors.QueryCanceled):
             return CurioError(
                 "DatabaseSlow",
@@ -128,17 +119,11 @@ class Session:
                 " that schema, and that Curio is up to date.",
             )
         code = getattr(error, "sqlstate", None)
-        if code is None and any(words in str(error) for words in _REFUSALS):
-            return CurioError(
-                "LoginRefused",
-                f"Curio's database refused the login. Check the user, password and database in"
-                f" {_SECRET}.",
-            )
         if code is None or code.startswith(("08", "57")):
             return CurioError(
                 "DatabaseUnreachable",
                 f"Curio's database cannot be reached. Check that it is up, and the host, port and"
-                f" sslmode in {_SECRET}.",
+                f" sslmode in {SECRET}.",
             )
         return CurioError(
             "QueryFailed", f"Curio's database failed a query with SQLSTATE {code}. See its log."

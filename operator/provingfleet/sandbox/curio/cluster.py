@@ -128,6 +128,13 @@ class SimulatedCurio:
         self.advance()
         self.pipeline.snap(count)
 
+    def resume_sectors(self) -> None:
+        """As Resume All in Curio's web UI: each sector whose task was dropped is due again."""
+        self.advance()
+        for task, sectors in self.scheduler.dropped.items():
+            self._due(task, sectors)
+            sectors.clear()
+
     def follow(self, shape: Shape | None, *, snap: bool = False) -> None:
         """From now on, begin sectors at random at the shape's rate. None ends that."""
         self.advance()

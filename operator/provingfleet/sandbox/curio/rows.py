@@ -54,6 +54,9 @@ def rows_of(cluster: SimulatedCurio, now: float) -> Rows:
     for tasks in scheduler.unposted.values():
         for task in tasks:
             _add_source(rows, task, None)
+    for name, sectors in scheduler.dropped.items():
+        for sector in sectors:
+            _add_source(rows, Task(sector, name, curio.GENESIS), sector)
     _add_pipeline(rows, cluster)
     return rows
 

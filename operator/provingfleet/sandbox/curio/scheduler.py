@@ -1,5 +1,6 @@
 """Tasks and machines: posting, claiming, finishing, failing and stranding."""
 
+import bisect
 import heapq
 import itertools
 from collections import deque
@@ -24,6 +25,8 @@ class Scheduler:
         self.queued: dict[str, list[tuple[float, int, Task]]] = {name: [] for name in SNARK_TASKS}
         self.delayed: dict[Task, None] = {}
         """Those that wait out a retry delay."""
+        self.dropped: dict[str, list[int]] = {POREP: [], SNAP: []}
+        """The sectors that keep the id of a deleted task, in order."""
         self.flow = {name: Window(curio.FLOW_SECONDS) for name in SNARK_TASKS}
         self.history: list[Attempt] | None = None
         """Kept only for a mirror, which empties it."""
@@ -180,6 +183,8 @@ class Scheduler:
         task.retries += 1
         if task.retries >= _ATTEMPTS[task.name]:
             self.books.dropped += 1
+            if task.name in self.dropped:
+                bisect.insort(self.dropped[task.name], task.id)
             return
         delay = {POREP: min(2**task.retries, 120), SNAP: 0, MARKET: 10 * task.retries}[task.name]
         self.delayed[task] = None

@@ -51,6 +51,7 @@ CREATE TABLE harmony_task_history (
     completed_by_host_and_port varchar(300) NOT NULL
 );
 CREATE INDEX ON harmony_task_history (work_end DESC, completed_by_host_and_port, name, result);
+CREATE INDEX ON harmony_task_history (task_id, result);
 
 CREATE TABLE harmony_config (
     id serial PRIMARY KEY,

@@ -1,9 +1,10 @@
 """What a reader of the simulated Curio's database would see, with no database."""
 
 from provingfleet.api import curio
-from provingfleet.api.curio import CurioSnapshot, Prover, Work
+from provingfleet.api.curio import CurioSnapshot, Prover, Sector, Work
 from provingfleet.sandbox.curio.pipeline import Pipeline
 from provingfleet.sandbox.curio.scheduler import CUZK_DOWN, Scheduler
+from provingfleet.sandbox.curio.state import MINER
 
 
 def snapshot_of(
@@ -39,12 +40,15 @@ def snapshot_of(
 
     def work(name: str) -> Work:
         heap, posted = scheduler.queued[name], [task.posted for task in stuck if task.name == name]
+        dropped = scheduler.dropped.get(name, [])
         return Work(
             queued=len(heap) + len(posted),
             running=running.count(name),
             oldest_wait_seconds=now - min([heap[0][0] if heap else now, *posted]),
             unposted=len(scheduler.unposted[name]),
             done_per_hour=scheduler.flow[name].read(now)[0] * 3600 / curio.FLOW_SECONDS,
+            dropped=len(dropped),
+            dropped_sectors=tuple(Sector(MINER, each) for each in dropped[: curio.NAMED_SECTORS]),
         )
 
     return CurioSnapshot(

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+MINER = 1000
+"""Whose sectors they all are. It is the default of `sp_id` in the schema."""
+
 
 @dataclass(frozen=True)
 class Timings:
