@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.clients.cluster import ClusterError
 from tests.support.cli import CURIO, fleet, manifest, store
 from tests.support.tunnels import PRIVATE_KEY, tunnel
 
@@ -188,6 +189,35 @@ async def test_a_layer_that_puts_post_on_rentals_is_refused(
     found = await doctor(manifest(tmp_path, proving_fleet("snark", "post")), code=1)
     assert list(found) == ["layers"]
     assert f"puts {task} on rentals" in found["layers"][1]
+
+
+@pytest.mark.parametrize(
+    ("layers", "config", "fault"),
+    [
+        (["own"], "[Subsystems]\nEnablePoRepProof = true", "No layer sets Cuzk.Address"),
+        (["snark", "own"], '[Cuzk]\nAddress = "10.0.0.9:9820"', "another Cuzk.Address"),
+        (["snark", "own"], "[Subsystems]\nEnableSealSDR = true", "puts SDR on rentals"),
+        (["snark", "own"], "[Subsystems]\nEnableRemoteProofs = true", "never claim"),
+    ],
+)
+async def test_layers_with_which_a_rental_would_not_prove_fail(
+    doctor, sound, sql, tmp_path, layers, config, fault
+):
+    sql("INSERT INTO harmony_config (title, config) VALUES ('own', %s)", [config])
+    found = await doctor(manifest(tmp_path, proving_fleet(*layers)), code=1)
+    assert list(found) == ["layers"]
+    assert fault in found["layers"][1]
+
+
+async def test_what_may_not_be_read_does_not_pass(doctor, sound, cluster, monkeypatch, tmp_path):
+    async def refuse(self, name):
+        raise ClusterError(f'configmaps "{name}" is forbidden')
+
+    monkeypatch.setattr(type(cluster), "read_config_map", refuse)
+    made = proving_fleet(worker={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    found = await doctor(manifest(tmp_path, made), code=0)
+    assert (found["secrets"][0], found["route"][0]) == ("warn", "skipped")
+    assert "forbidden" in found["secrets"][1]
 
 
 async def test_a_webhook_that_is_off_or_unreported_fails(doctor, cluster):

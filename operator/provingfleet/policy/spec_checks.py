@@ -32,8 +32,8 @@ def disk_too_small(spec: FleetSpec) -> Obstacle | None:
         return None
     return Obstacle(
         "DiskTooSmall",
-        f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, and the proof parameters alone"
-        f" take 135Gi. Set it to {LEAST_DISK} or more, or leave it out.",
+        f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, too small for the 135Gi of proof"
+        f" parameters and the logs. Set it to {LEAST_DISK} or more, or leave it out.",
         stalls=True,
     )
 
