@@ -1,6 +1,7 @@
 """The plugin as kubectl runs it: flags, help, completion, errors and start-up."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -92,10 +93,24 @@ async def test_a_command_loads_none_of_the_operators_heavy_libraries(cluster, pr
     script = (
         "import sys\nfrom provingfleet.cli.plugin.main import app\n"
         "app(['--help'], standalone_mode=False)\n"
-        "assert not {'kubernetes', 'httpx', 'psycopg'} & set(sys.modules)\n"
+        "assert not {'aiohttp', 'httpx', 'psycopg'} & set(sys.modules)\n"
         f"app(['status', '-n', '{cluster.namespace}'], standalone_mode=False)\n"
         "assert not {'kopf', 'openai', 'paramiko'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "mainnet-1" in done.stdout
+
+
+async def test_each_other_flag_of_kubectl_is_refused_by_name(kubectl):
+    flags = set(re.findall(r"(?<= )--?[a-z-]+(?==|, --)", kubectl("options").stdout))
+    others = flags - {"-n", "--namespace", "--context", "--kubeconfig"}
+    assert {"--as", "--token", "--server", "-s"} <= others
+    for flag in others:
+        for words in (
+            [f"{flag}=hunter2", "halt"],
+            *([each, f"{flag}=hunter2"] for each in COMMANDS),
+        ):
+            said = (await invoke(app, *words, code=2)).err
+            assert f"No such option: {flag}" in said
+            assert "hunter2" not in said

@@ -3,8 +3,6 @@
 import base64
 import socket
 import ssl
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -152,8 +150,3 @@ async def test_the_namespace_comes_from_the_kubeconfig(control_plane, monkeypatc
     monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
     async with connect() as cluster:
         assert cluster.namespace == control_plane.namespace
-
-
-def test_the_big_generated_classes_stay_unimported():
-    code = "import sys, provingfleet.clients.kubernetes; print(*sys.modules)"
-    assert "core_v1_api" not in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -13,6 +13,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+import aiohttp
 import kopf
 
 from provingfleet.api.base import API_VERSION, GROUP, VERSION, Metadata, Resource
@@ -24,6 +25,7 @@ from provingfleet.controllers.store import Store
 log = logging.getLogger(__name__)
 
 _PAUSE = 1.0
+_LOGIN_PAUSE = 5.0
 _FIRST_RELOAD, _RELOAD = 5.0, 300.0
 _STUCK = 300.0
 
@@ -116,18 +118,32 @@ class Watches:
             self._loop.call_soon_threadsafe(call)
 
     async def _watch(self) -> None:
+        connection = self._cluster.connection
+        sessions: list[aiohttp.ClientSession] = []
+
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            if sessions:
+                # kopf has closed the last one, whose renewed credentials were refused too.
+                await asyncio.sleep(_LOGIN_PAUSE)
+            sessions[:] = [connection.session()]
+            return kopf.AiohttpSession(server=connection.address, aiohttp_session=sessions[0])
+
         registry = kopf.OperatorRegistry()
-        kopf.on.login(registry=registry)(self._login)
+        kopf.on.login(registry=registry)(login)
         for kind in KINDS:
             handles = kopf.on.event(GROUP, VERSION, kind.plural, param=kind, registry=registry)
             handles(self._on_event)
         self._note_turn()
-        await kopf.operator(
-            registry=registry,
-            settings=_kopf_settings(self._timeout),
-            standalone=True,
-            namespaces=[self._cluster.namespace],
-        )
+        try:
+            await kopf.operator(
+                registry=registry,
+                settings=_kopf_settings(self._timeout),
+                standalone=True,
+                namespaces=[self._cluster.namespace],
+            )
+        finally:
+            for session in sessions:
+                await session.close()
 
     def _note_turn(self) -> None:
         self._kopf_turned_at = self._loop.time()
@@ -135,24 +151,6 @@ class Watches:
 
     async def _on_event(self, *, event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
         self._post(partial(take_event, self._store, param, event))
-
-    async def _login(self, **_: Any) -> kopf.ConnectionInfo:
-        """Our client's own credentials, so that both surely speak to one cluster."""
-        login = self._cluster.login
-        asked = asyncio.run_coroutine_threadsafe(login.headers(), self._loop)
-        headers = {key.lower(): value for key, value in (await asyncio.wrap_future(asked)).items()}
-        scheme, _gap, token = headers.get("authorization", "").partition(" ")
-        config = login.configuration
-        return kopf.ConnectionInfo(
-            server=config.host,
-            ca_path=config.ssl_ca_cert,
-            insecure=not config.verify_ssl,
-            certificate_path=config.cert_file,
-            private_key_path=config.key_file,
-            proxy_url=config.proxy,
-            scheme=scheme or None,
-            token=token or None,
-        )
 
 
 def _kopf_settings(timeout: float) -> kopf.OperatorSettings:

@@ -5,7 +5,6 @@ import base64
 import contextlib
 import json
 import logging
-import os
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -14,8 +13,6 @@ from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 import aiohttp
-from kubernetes.aio.client.rest import RESTClientObject
-from kubernetes.aio.config import ConfigException
 
 from provingfleet.api.base import API_VERSION, Model, Resource
 from provingfleet.clients.cluster import (
@@ -25,7 +22,7 @@ from provingfleet.clients.cluster import (
     R,
     RefusedError,
 )
-from provingfleet.clients.kubernetes.login import Login
+from provingfleet.clients.kubernetes.connection import AGENT, Connection
 from provingfleet.clients.kubernetes.replies import failure, parse
 
 log = logging.getLogger(__name__)
@@ -35,7 +32,6 @@ Change = Literal["changed", "deleted"]
 TIMEOUT = 30.0
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
-_AGENT = "provingfleet"
 _WATCH_SECONDS = 300
 _MAX_EVENT_LENGTH = 1024
 
@@ -48,29 +44,20 @@ async def connect(
     *,
     timeout: float = TIMEOUT,
 ) -> AsyncIterator["KubernetesCluster"]:
-    """Use `kubeconfig`, else $KUBECONFIG, else the pod's ServiceAccount, else ~/.kube/config."""
-    chosen = kubeconfig or os.environ.get("KUBECONFIG")
-    in_pod = not chosen and "KUBERNETES_SERVICE_HOST" in os.environ
-    login = Login(None if in_pod else str(chosen or "~/.kube/config"), context)
-    default_namespace = await login.load()
-    try:
-        transport = RESTClientObject(login.configuration)
-    except OSError as error:
-        raise ClusterError(f"cannot use the certificates of {login.source}: {error}") from error
-    try:
-        yield KubernetesCluster(namespace or default_namespace, login, transport, timeout)
-    finally:
-        await transport.close()
+    """Use `kubeconfig`, else $KUBECONFIG, else ~/.kube/config, else the pod's ServiceAccount."""
+    connection = await Connection.open(kubeconfig, context)
+    async with connection.session() as session:
+        yield KubernetesCluster(namespace or connection.namespace, connection, session, timeout)
 
 
 class KubernetesCluster:
     """A `Cluster`. No call is sent twice, but for one that was turned away as unauthenticated."""
 
     def __init__(
-        self, namespace: str, login: Login, transport: RESTClientObject, timeout: float
+        self, namespace: str, login: Connection, transport: aiohttp.ClientSession, timeout: float
     ) -> None:
         self.namespace = namespace
-        self.login = login
+        self.connection = login
         self._transport = transport
         self._timeout = timeout
 
@@ -147,7 +134,7 @@ class KubernetesCluster:
             "type": "Warning" if warning else "Normal",
             "reason": reason,
             "message": message[:_MAX_EVENT_LENGTH],
-            "source": {"component": _AGENT},
+            "source": {"component": AGENT},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
@@ -229,21 +216,13 @@ class KubernetesCluster:
         content_type: str,
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
-        async def attempt() -> aiohttp.ClientResponse:
-            url = self.login.configuration.host + path + (f"?{urlencode(params)}" if params else "")
-            headers = {"Accept": "application/json", "User-Agent": _AGENT}
-            headers |= {"Content-Type": content_type, **await self.login.headers()}
-            sent = await self._transport.request(  # type: ignore[no-untyped-call]
-                method, url, headers, body, _request_timeout=timeout
-            )
-            response: aiohttp.ClientResponse = sent.response
-            return response
-
-        reply = await attempt()
-        if reply.status == 401:
-            reply.release()
-            await self.login.load()
-            reply = await attempt()
+        reply = await self._transport.request(
+            method,
+            self.connection.address + path + (f"?{urlencode(params)}" if params else ""),
+            headers={"Accept": "application/json", "Content-Type": content_type},
+            data=None if body is None else json.dumps(body).encode(),
+            timeout=timeout,
+        )
         if not reply.ok:
             raise failure(reply.status, await reply.text(errors="replace"), path)
         return reply
@@ -252,10 +231,10 @@ class KubernetesCluster:
     def _transport_errors(self) -> Iterator[None]:
         try:
             yield
-        except (aiohttp.ClientError, OSError, ValueError, ConfigException) as error:
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             why = "it did not answer in time" if isinstance(error, TimeoutError) else error
             raise ClusterError(
-                f"cannot reach Kubernetes at {self.login.configuration.host}: {why}"
+                f"cannot reach Kubernetes at {self.connection.address}: {why}"
             ) from error
 
     async def _find(self, path: str) -> dict[str, Any] | None:
