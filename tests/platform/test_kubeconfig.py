@@ -94,7 +94,8 @@ class Site:
 
     def answer(self, **status):
         body = {"apiVersion": V1, "kind": "ExecCredential", "status": status}
-        (self.directory / "answer.json").write_text(json.dumps(body))
+        (self.directory / "draft").write_text(json.dumps(body))
+        (self.directory / "draft").replace(self.directory / "answer.json")
 
     def answer_as(self, name, **status):
         certificate, key = self.issue(name)
@@ -312,7 +313,7 @@ async def test_a_pod_uses_its_rotating_token_unless_it_has_a_kubeconfig(
     (site.directory / "namespace").write_text(namespace)
     monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", site.directory)
     monkeypatch.delenv("KUBECONFIG")
-    monkeypatch.setenv("HOME", str(site.directory))
+    monkeypatch.setenv("HOME", os.devnull)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", LOOPBACK)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(urlsplit(site.url).port))
     async with connect() as cluster:
@@ -325,6 +326,7 @@ async def test_a_pod_uses_its_rotating_token_unless_it_has_a_kubeconfig(
     with pytest.raises(ClusterError, match="cannot use the kubeconfig"):
         async with connect(context="staging"):
             pass
+    monkeypatch.setenv("HOME", str(site.directory))
     (site.directory / ".kube").mkdir()
     ca = {"certificate-authority": "../ca.crt"}
     site.write(ca, path=site.directory / ".kube" / "config")
@@ -503,3 +505,26 @@ async def test_kopf_watches_over_the_same_connection(site, proxy, cluster, contr
         finally:
             watching.cancel()
     assert len(site.asked()) == 1
+
+
+async def test_kopf_outlasts_a_time_of_refused_credentials(site, cluster, monkeypatch, caplog):
+    async def load_nothing():
+        """So that only the watch can fill the store."""
+
+    monkeypatch.setattr("provingfleet.runtime.watches._LOGIN_PAUSE", 0.1)
+    caplog.set_level("DEBUG")
+    site.answer(token="hunter2")
+    site.write(user={"exec": EXEC})
+    await cluster.create(make_fleet(name="first"))
+    async with connect(cluster.namespace) as far:
+        store = Store(far)
+        watches = Watches(far, store, load_nothing, timedelta(seconds=5))
+        watching = asyncio.create_task(watches.run())
+        try:
+            await eventually(lambda: len(site.asked()) > 3)
+            site.answer(token=site.token)
+            await eventually(lambda: store.get(ProvingFleet, "first"))
+        finally:
+            watching.cancel()
+    assert "hunter2" not in caplog.text
+    assert site.token not in caplog.text

@@ -57,7 +57,8 @@ def choose(kubeconfig: str | None, context: str | None) -> Target:
     # Path.expanduser raises for a user with no home, as a container's may be.
     files = [Path(os.path.expanduser(each)).absolute() for each in listed if each]  # noqa: PTH111
     in_pod = not kubeconfig and not context and os.environ.get("KUBERNETES_SERVICE_HOST")
-    if in_pod and not _load(files[0]).current_context:
+    # A container's user may be barred from its own home.
+    if in_pod and not (os.access(files[0], os.R_OK) and _load(files[0]).current_context):
         return _of_the_pod()
     return from_files(files, context)
 
