@@ -65,6 +65,8 @@ advisor:
   apiKeySecret: {name: llm, key: api-key}
   # tools, or json for a server without tool calls.
   output: tools
+  # Fields to add to each request, such as {reasoning_effort: low}.
+  extraBody: {}
   # By default, the advisor's own interval, timeout and budget.
   interval: ""
   timeout: ""

@@ -47,6 +47,7 @@ spec:
             {{- include "provingfleet.env" (dict
               "PROVINGFLEET_NAMESPACE" .Values.watchNamespace
               "PROVINGFLEET_MODEL" (required "advisor.model is required when advisor.enabled is true" $advisor.model)
+              "PROVINGFLEET_EXTRA_BODY" (and $advisor.extraBody (toJson $advisor.extraBody))
               "PROVINGFLEET_LOG_FORMAT" .Values.logFormat
               "PROVINGFLEET_BIND_ADDRESS" .Values.bindAddress
               "PROVINGFLEET_HTTP_PORT" 8080

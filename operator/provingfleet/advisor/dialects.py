@@ -74,6 +74,7 @@ class Tools:
                 "type": "function",
                 "function": {"name": each.name[:64], "arguments": render(_echo(each))},
             }
+            | ({} if each.extra_content is None else {"extra_content": each.extra_content})
             for each in calls
         ]
         answers = (

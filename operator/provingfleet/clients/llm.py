@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from typing import Annotated, Any, Protocol, cast
 
 import httpx
 import openai
 from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_core import from_json, to_json
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from provingfleet.api.proposal import MAX_MODEL
 from provingfleet.api.text import one_line, redact
@@ -16,6 +17,11 @@ from provingfleet.api.text import one_line, redact
 Json = Mapping[str, Any]
 
 MAX_REPLY_CHARS = 1_000_000
+OWN_FIELDS = frozenset(
+    {"model", "messages", "tools", "functions", "response_format", "stream"}
+    | {"n", "max_tokens", "max_completion_tokens"}
+)
+"""The fields of a request that no setting may give. The token budget rests on the last three."""
 _NO_KEY = "no-key"  # Local servers need none, and the library insists on one.
 
 
@@ -42,6 +48,8 @@ class ToolCall:
     name: str
     arguments: str
     """JSON, if the model did well."""
+    extra_content: Any = None
+    """What the server wants back with the call, such as Gemini's thought signature."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +81,11 @@ class OpenAiLlm:
         api_key: str = "",
         *,
         transport: httpx.AsyncBaseTransport | None = None,
+        extra_body: Json | None = None,
     ) -> None:
         self.model = model
+        self._extra_body = extra_body or {}
+        self._refuses_max_tokens = False
         self._secrets = [api_key] if api_key else []
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
@@ -91,6 +102,7 @@ class OpenAiLlm:
 
     async def ask(self, question: Question) -> Reply:
         body: dict[str, Any] = {
+            **self._extra_body,
             "model": self.model,
             "messages": question.messages,
             "max_completion_tokens": question.max_tokens,
@@ -101,8 +113,7 @@ class OpenAiLlm:
             named = {"name": "reply", "schema": question.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         try:
-            # The library checks nothing in a reply, so it is taken as text and checked here.
-            text = await self._client.post("/chat/completions", cast_to=str, body=body)
+            text = await self._post_capped(body, question.max_tokens)
         except openai.OpenAIError as error:
             raise LlmError(one_line(redact(str(error), self._secrets), 300)) from None
         if len(text) > MAX_REPLY_CHARS:
@@ -114,6 +125,22 @@ class OpenAiLlm:
                 "the reply is no chat completion: check that OPENAI_BASE_URL is the API's root"
             ) from None
 
+    async def _post_capped(self, body: Json, max_tokens: int) -> str:
+        """Ollama reads only `max_tokens`, and says nothing of `max_completion_tokens`. OpenAI
+        refuses the two together. A refusal can be seen and costs nothing, so both go first."""
+        if self._refuses_max_tokens:
+            return await self._post(body)
+        try:
+            return await self._post({**body, "max_tokens": max_tokens})
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
+            text = await self._post(body)
+            self._refuses_max_tokens = "max_tokens" in str(refusal)
+            return text
+
+    async def _post(self, body: Json) -> str:
+        # The library checks nothing in a reply, so it is taken as text and checked here.
+        return await self._client.post("/chat/completions", cast_to=str, body=body)
+
 
 class LlmSettings(BaseSettings):
     """The endpoint has no default, so that the fleet's state goes only where it was sent."""
@@ -123,6 +150,7 @@ class LlmSettings(BaseSettings):
     openai_base_url: HttpUrl
     openai_api_key: SecretStr = SecretStr("")
     provingfleet_model: str = Field(min_length=1, max_length=MAX_MODEL)
+    provingfleet_extra_body: Annotated[Json, NoDecode] = {}
 
     @field_validator("openai_api_key")
     @classmethod
@@ -132,9 +160,30 @@ class LlmSettings(BaseSettings):
             raise ValueError("give the key alone, on one line")
         return SecretStr(text)
 
+    @field_validator("provingfleet_extra_body", mode="before")
+    @classmethod
+    def _only_adds_fields(cls, given: object) -> Json:
+        try:
+            fields = from_json(given, allow_inf_nan=False) if isinstance(given, str) else given
+        except ValueError:
+            fields = None
+        if not isinstance(fields, dict):
+            raise ValueError('write a JSON object, such as {"reasoning_effort": "low"}')
+        if taken := sorted(OWN_FIELDS & fields.keys()):
+            raise ValueError(
+                f"remove {', '.join(taken)}: the advisor decides these. To limit a reply, set"
+                " PROVINGFLEET_ADVISOR_REPLY_TOKENS"
+            )
+        return fields
+
     def client(self) -> OpenAiLlm:
         key = self.openai_api_key.get_secret_value()
-        return OpenAiLlm(str(self.openai_base_url), self.provingfleet_model, key)
+        return OpenAiLlm(
+            str(self.openai_base_url),
+            self.provingfleet_model,
+            key,
+            extra_body=self.provingfleet_extra_body,
+        )
 
 
 class _Function(BaseModel):
@@ -145,11 +194,14 @@ class _Function(BaseModel):
 class _Call(BaseModel):
     id: str | None = None
     function: _Function = _Function()
+    extra_content: Any = None
 
     def call(self, index: int) -> ToolCall:
         given = self.function.arguments
         text = given if isinstance(given, str) else json.dumps(given)
-        return ToolCall(self.id or f"call_{index}", self.function.name, text)
+        # It goes into the next request, which cannot carry a number that JSON lacks.
+        extra = from_json(to_json(self.extra_content, inf_nan_mode="null"))
+        return ToolCall(self.id or f"call_{index}", self.function.name, text, extra)
 
 
 class _Message(BaseModel):

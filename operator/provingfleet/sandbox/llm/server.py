@@ -12,6 +12,7 @@ from aiohttp import web
 
 from provingfleet.clients.llm import OpenAiLlm
 from provingfleet.runtime.http import serve_app
+from provingfleet.sandbox.llm.quirks import Quirks
 from provingfleet.sandbox.llm.scripts import quiet
 from provingfleet.sandbox.llm.turns import Fault, Prompt, Say, Script
 from provingfleet.sandbox.processes import LOOPBACK
@@ -21,8 +22,9 @@ _PATH = "/v1/chat/completions"
 
 
 class ScriptedLlm:
-    def __init__(self, script: Script = quiet) -> None:
+    def __init__(self, script: Script = quiet, quirks: Quirks | None = None) -> None:
         self.script = script
+        self.quirks = quirks or Quirks()
         self.next: deque[Say | Fault] = deque()
         """Sent first, in place of the script's replies."""
         self.prompts: deque[Prompt] = deque(maxlen=100)
@@ -61,16 +63,22 @@ class ScriptedLlm:
         prompt = Prompt(json.loads(body))
         self.prompts.append(prompt)
         self.requests += 1
+        if refusal := self.quirks.refusal(prompt):
+            return 400, json.dumps({"error": {"message": refusal}}), headers
         reply = self.next.popleft() if self.next else self.script(prompt)
         if isinstance(reply, Fault):
             return reply.status, reply.body, headers | {"Retry-After": str(reply.retry_after)}
         await asyncio.sleep(reply.seconds)
         self.calls += len(reply.calls)
         message = _message(prompt, reply)
-        finish = (
-            "length" if reply.truncated else "tool_calls" if "tool_calls" in message else "stop"
-        )
-        usage = {"prompt_tokens": len(body) // 4, "completion_tokens": len(str(message)) // 4}
+        self.quirks.sign(message)
+        written = min(reply.tokens, prompt.body.get(self.quirks.cap_field, reply.tokens))
+        cut = reply.truncated or written < reply.tokens
+        finish = "length" if cut else "tool_calls" if "tool_calls" in message else "stop"
+        usage = {
+            "prompt_tokens": len(body) // 4,
+            "completion_tokens": written or len(str(message)) // 4,
+        }
         completion = {
             "id": f"scripted-{self.requests}",
             "object": "chat.completion",

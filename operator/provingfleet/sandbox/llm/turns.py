@@ -54,6 +54,8 @@ class Say:
     counted: bool = True
     """Whether it reports its usage."""
     seconds: float = 0
+    tokens: int = 0
+    """How long it runs on if no limit stops it. With none, it is as long as its text."""
 
 
 @dataclass(frozen=True)
