@@ -2971,6 +2971,8 @@ webhooks:
         namespace: "provingfleet-system"
         port: 443
         path: /admit
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchLabels:
         kubernetes.io/metadata.name: "proving"
@@ -2997,11 +2999,15 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [provingfleet.io]
         apiVersions: ["*"]
         resources: [vastinstances]
         operations: [CREATE, UPDATE]
+        scope: "*"
   variables:
     - name: edited
       expression: oldObject == null || object.spec != oldObject.spec
@@ -3047,11 +3053,15 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [provingfleet.io]
         apiVersions: ["*"]
         resources: [proposals]
         operations: [CREATE, UPDATE]
+        scope: "*"
   validations:
     - expression: >-
         !object.spec.approved || (oldObject != null && oldObject.spec.approved)
@@ -3075,11 +3085,15 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [provingfleet.io]
         apiVersions: ["*"]
         resources: ["*/*"]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: by-the-operator
       expression: request.userInfo.username == 'system:serviceaccount:provingfleet-system:provingfleet'
@@ -3106,6 +3120,8 @@ spec:
   policyName: provingfleet-proving-instances
   validationActions: [Deny]
   matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchLabels:
         kubernetes.io/metadata.name: "proving"
@@ -3123,6 +3139,8 @@ spec:
   policyName: provingfleet-proving-proposals
   validationActions: [Deny]
   matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchLabels:
         kubernetes.io/metadata.name: "proving"

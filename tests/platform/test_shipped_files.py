@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from provingfleet.api.manifest import load_fleet
+from provingfleet.clients.llm import OWN_FIELDS, LlmSettings
 from provingfleet.sandbox.chart import CHART
 from provingfleet.sandbox.tools import ensure_tools
 from tests.support.platform import ROOT
@@ -41,6 +42,8 @@ def of_kind(text, kind):
         ({"webhook": {"url": "http://operator/admit"}}, "/webhook/url"),
         ({"advisor": {"enabled": True, "baseUrl": "http://llm"}}, "advisor.model is required"),
         ({"advisor": {"enabled": True, "model": "m"}}, "set advisor.baseUrl"),
+        ({"advisor": {"extraBody": "reasoning_effort=low"}}, "/advisor/extraBody"),
+        ({"advisor": {"extraBody": {"messages": []}}}, "/advisor/extraBody/messages"),
     ],
 )
 def test_bad_values_are_named(render, values, advice):
@@ -86,6 +89,31 @@ def test_by_default_there_is_no_advisor_and_the_webhook_leads_to_the_operator(re
     assert webhook["failurePolicy"] == "Ignore"
 
 
+@pytest.mark.parametrize("url", ["", "https://127.0.0.1:9/admit"])
+def test_the_api_server_adds_nothing_to_the_admission_objects(control_plane, render, url):
+    """Or a GitOps tool that compares the two may never call them in sync."""
+    text = render({"watchNamespace": "as-rendered", "webhook": {"url": url}}).stdout
+    rendered = [each for each in yaml.safe_load_all(text) if "admission" in each["apiVersion"]]
+    assert len(rendered) == 7
+    create = ("create", "--dry-run=server", "-o", "json", "-f", "-")
+    for each in rendered:
+        stored = json.loads(control_plane.kubectl(*create, stdin=json.dumps(each)).stdout)
+        part = "spec" if "spec" in each else "webhooks"
+        assert stored[part] == each[part]
+
+
+def test_the_extra_body_reaches_the_advisor_as_written(render, monkeypatch):
+    advisor = {"enabled": True, "model": "m", "baseUrl": "http://127.0.0.1:9/v1"}
+    for extra in ({}, {"reasoning_effort": "none", "seed": 12345678, "a": {"b": [False, "'\""]}}):
+        text = render({"advisor": advisor | {"extraBody": extra}}).stdout
+        pods = {each["metadata"]["name"]: each["spec"] for each in of_kind(text, "Deployment")}
+        for each in pods["provingfleet-advisor"]["template"]["spec"]["containers"][0]["env"]:
+            monkeypatch.setenv(each["name"], each.get("value", ""))
+        assert LlmSettings().provingfleet_extra_body == extra
+    schema = json.loads((CHART / "values.schema.json").read_text())["properties"]["advisor"]
+    assert schema["properties"]["extraBody"]["properties"] == dict.fromkeys(OWN_FIELDS, False)
+
+
 def test_every_example_applies(control_plane, namespace):
     examples = sorted((MANIFESTS / "examples").iterdir())
     apply = ("apply", "-n", namespace, "--dry-run=server", "-f", MANIFESTS / "examples")
@@ -104,6 +132,8 @@ def test_an_overlay_applies_and_is_safe_from_pruning(control_plane, overlay):
     annotations = fleet["metadata"]["annotations"]
     assert fleet["metadata"]["name"] == overlay.name
     assert fleet["spec"]["targetProofsPerHour"] > 0
+    network = {"mainnet": "mainnet", "calibration": "calibnet"}[overlay.name]
+    assert fleet["spec"]["worker"]["image"].endswith(f"-{network}")
     assert annotations["kustomize.toolkit.fluxcd.io/prune"] == "disabled"
     assert "Prune=false" in annotations["argocd.argoproj.io/sync-options"]
 

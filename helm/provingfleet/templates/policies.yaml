@@ -1,4 +1,5 @@
 {{- /* Who may do what. The API server checks these itself, so they hold while the operator is down. */}}
+{{- /* Its defaults are written out, so that a GitOps tool finds stored what was rendered. */}}
 {{- $name := include "provingfleet.clusterName" . }}
 {{- $account := print "system:serviceaccount:" .Release.Namespace ":provingfleet" -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -7,11 +8,15 @@ kind: ValidatingAdmissionPolicy
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [provingfleet.io]
         apiVersions: ["*"]
         resources: [vastinstances]
         operations: [CREATE, UPDATE]
+        scope: "*"
   variables:
     - name: edited
       expression: oldObject == null || object.spec != oldObject.spec
@@ -51,11 +56,15 @@ kind: ValidatingAdmissionPolicy
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [provingfleet.io]
         apiVersions: ["*"]
         resources: [proposals]
         operations: [CREATE, UPDATE]
+        scope: "*"
   validations:
     - expression: >-
         !object.spec.approved || (oldObject != null && oldObject.spec.approved)
@@ -73,11 +82,15 @@ kind: ValidatingAdmissionPolicy
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [provingfleet.io]
         apiVersions: ["*"]
         resources: ["*/*"]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: by-the-operator
       expression: request.userInfo.username == '{{ $account }}'
@@ -100,6 +113,8 @@ spec:
   validationActions: [Deny]
   {{- if ne . "operator" }}
   matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchLabels:
         kubernetes.io/metadata.name: {{ $.Values.watchNamespace | quote }}

@@ -20,6 +20,8 @@ webhooks:
         port: 443
         path: /admit
       {{- end }}
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchLabels:
         kubernetes.io/metadata.name: {{ .Values.watchNamespace | quote }}

@@ -13,4 +13,5 @@ spec:
   offers:
     minReliability: 0.95
   worker:
-    image: registry.example.com/curio-cuzk:1
+    # A curio serves one network, so a fleet on another network needs an image of its own.
+    image: registry.example.com/curio-cuzk:1-mainnet
