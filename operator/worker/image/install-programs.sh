@@ -1,0 +1,20 @@
+#!/bin/bash
+# Installs the worker script, and the user's programs from the directory that is given.
+set -euo pipefail
+
+ROOT=${PROVINGFLEET_WORKER_ROOT-}
+programs=${1:?give the directory that holds curio, cuzk and cuzk-bench}
+worker=$(dirname "$0")/..
+
+for name in curio cuzk cuzk-bench; do
+  if [[ ! -f $programs/$name ]]; then
+    echo "$name is missing. Copy curio, cuzk and cuzk-bench into one directory, as files and not" \
+      "links, and build with --build-context programs=DIRECTORY. See docs/worker-image.md." >&2
+    exit 1
+  fi
+  install -D -m 755 "$programs/$name" "$ROOT/usr/local/bin/$name"
+done
+
+install -D -m 755 -t "$ROOT/opt/provingfleet" "$worker/provingfleet-worker"
+cp -R "$worker/lib" "$ROOT/opt/provingfleet/"
+ln -sf "$ROOT/opt/provingfleet/provingfleet-worker" "$ROOT/usr/local/bin/"

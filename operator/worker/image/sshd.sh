@@ -1,0 +1,6 @@
+#!/bin/sh
+# The image's /usr/sbin/sshd. vast.ai starts sshd before any command of ours, so the host keys are
+# made here. Keys that exist are kept.
+install -d -m 755 /run/sshd
+ssh-keygen -A >&2
+exec /usr/libexec/provingfleet/sshd "$@"
