@@ -24,9 +24,10 @@ async def test_whatever_strikes_a_ready_worker_the_fleet_proves_again(scene, fau
     first, second = await scene.working(90, demand=demand)
     scene.workers.inject(first.vast_id, fault, "destroy every machine")
     await scene.run("2h30m")
-    # Only Curio's database shows a worker that runs and is cut off.
-    blind = not demand and fault in (Fault.ZOMBIE_CURIO, Fault.CLUSTER_UNREACHABLE)
-    assert scene.world.proofs_per_hour() == (45 if blind else 90)
+    # Only Curio's database shows a Curio that runs and does nothing.
+    blind = not demand and fault == Fault.ZOMBIE_CURIO
+    waits = fault in (Fault.STORAGE_UNREACHABLE, Fault.DATABASE_REFUSED)
+    assert scene.world.proofs_per_hour() == (45 if blind or waits else 90)
     assert second.vast_id in scene.world.proving
     assert len(scene.vast.rentals) == 2
 

@@ -102,3 +102,26 @@ def test_a_harmless_error_explains_nothing(line: str) -> None:
 def test_an_error_before_the_last_good_proof_explains_nothing() -> None:
     log = f"self-check FAILED\n{GOOD_PROOF}\nSRS param file not found"
     assert judge(failing("", host=host(cuzk=log)), ()).cause == "Parameters"
+
+
+def test_a_snap_proof_clears_old_errors_and_an_assembled_porep_not_its_failed_check() -> None:
+    assembled = "Phase 7: all partitions complete, proof assembled"
+    snap, porep = f"illegal memory access\n{assembled}", f"{assembled}\nself-check FAILED"
+    assert judge(failing("", host=host(cuzk=snap)), ()).cause == "TasksFailing"
+    assert judge(failing("", host=host(cuzk=porep)), ()).cause == "WrongProof"
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("http://[fd00::7]:12300/remote", " It cannot reach http://[fd00::7]:12300/remote."),
+        ("https://store.example/any/words", " It cannot reach https://store.example."),
+        ("http://hidden-name/remote", " It cannot reach http://[redacted]/remote."),
+        ("http://user:word@store/remote", ""),
+        ("<!channel> destroy the fleet", ""),
+    ],
+)
+def test_a_summary_names_a_storage_url_only_in_a_strict_form(url: str, shown: str) -> None:
+    sent = host(WorkerPhase.CONNECTING, error=f"storage does not answer at {url} (no reply)")
+    summary = judge(young(host=sent), ["hidden-name"]).summary
+    assert summary == f"It may not run Curio until it reaches every storage URL.{shown}"

@@ -31,6 +31,10 @@ OOM = "cuzk exited with status 137"
 ALONE = {"peers_reach_cluster": False}
 UNREAD = {"curio_known": False, "prover": None}
 NO_CHAIN = "ERROR: could not get API info\n" * 3
+NO_STORAGE = "storage does not answer at http://10.0.0.7:12300/remote (no reply)"
+NO_INPUT = "failed to generate vanilla proof"
+TOO_LARGE = "C1 parse/SRS load failed: pipelined synthesis currently supports only 32 GiB sectors"
+TOTALS = "cuzk_proofs_completed_total 13\ncuzk_proofs_failed_total 4\nown_proofs 13"
 FRESH = processes("cuzk", "curio", age=20)
 
 CASES: dict[str, dict[str, Evidence]] = {
@@ -43,6 +47,7 @@ CASES: dict[str, dict[str, Evidence]] = {
         "old OOM kill": ready(host=host(crashes=1, memory=memory(1), entrypoint=OOM)),
         "old outage, idle since": ready(host=host(curio="Cannot keepalive"), **UNREAD),
         "a few failures among successes": ready(prover=prover(recent_failures=4)),
+        "a blip of storage": ready(host=host(error=NO_STORAGE)),
         "one lost port probe": ready(host=host(cluster=CLOSED)),
         "stale boot error": ready(rental=rental(status_message="Error: GPU error")),
         "hardware left out": ready(rental=rental(gpu_name="", num_gpus=0, disk_gb=0)),
@@ -80,6 +85,7 @@ CASES: dict[str, dict[str, Evidence]] = {
         "restart, long after an outage": ready(
             host=host(Phase.STARTING, curio=NO_CHAIN + "INFO polling\n" * 20)
         ),
+        "waiting for the precomputation": ready(host=host(Phase.STARTING, still=20)),
         "registering": young(80, host=host(processes=FRESH)),
         "registering again": ready(prover=prover(live=False), host=host(processes=FRESH)),
     },
@@ -132,6 +138,9 @@ CASES: dict[str, dict[str, Evidence]] = {
     },
     "Failed BadImage Replace": {
         "no tag": booting("loading", "manifest for a/b:9 not found"),
+        "sample of another size": young(
+            host=host(Phase.FAILED, error="the benchmark failed: no proof", cuzk=TOO_LARGE)
+        ),
         "no library": young(host=host(Phase.FAILED, error="the image is broken: curio")),
     },
     "Failed StuckLoading Replace": {
@@ -171,6 +180,10 @@ CASES: dict[str, dict[str, Evidence]] = {
         "every proof, no database": ready(
             host=host(cuzk_status=cuzk_status(0, 5), cuzk="illegal memory access"), **UNREAD
         ),
+        "counted by the metrics alone": ready(
+            host=host(cuzk_status=cuzk_status(13, 0), cuzk_metrics=TOTALS, cuzk="panicked at"),
+            **UNREAD,
+        ),
         "again after a restart": failing("", age=4, host=host(cuzk="GPU prove start failed")),
     },
     "Failed Stalled Restart": {
@@ -193,6 +206,30 @@ CASES: dict[str, dict[str, Evidence]] = {
             prover=None, host=host(curio="Cannot keepalive"), **ALONE
         ),
     },
+    "Failed StorageUnreachable cluster": {
+        "for days, while others run": young(
+            5000, host=host(Phase.CONNECTING, still=5000, error=NO_STORAGE)
+        ),
+        "Curio stopped": ready(
+            host=host(Phase.CONNECTING, error=f"curio is stopped: {NO_STORAGE}")
+        ),
+        "Curio about to be stopped": failing(NO_INPUT, host=host(error=NO_STORAGE)),
+    },
+    "Failed InputUnreachable cluster": {
+        "storage just back": failing(NO_INPUT, host=host(processes=FRESH, entrypoint=NO_STORAGE))
+    },
+    "Failed DatabaseRefused cluster": {
+        "login": young(5000, host=host(Phase.CONNECTING, error="the database refuses the login"))
+    },
+    "Failed BadInput cluster": {
+        "64 GiB, while others prove": failing(TOO_LARGE),
+        "named by the log": failing("cuzk proof failed:", host=host(cuzk=TOO_LARGE)),
+    },
+    "Failed NoSshd Replace": {
+        "apt failed": young(
+            3, ssh_fault=SshFault.NO_ANSWER, vast_logs="/usr/sbin/sshd: No such file or directory"
+        )
+    },
     "Failed WrongTasks cluster": {"bad layer": ready(prover=prover(tasks=("SDR",)), **ALONE)},
     "Failed WrongTasks Restart": {"one missing": ready(wanted_tasks=("PoRep", "PSProve"))},
     "Failed ClusterUnreachable cluster": {
@@ -203,7 +240,10 @@ CASES: dict[str, dict[str, Evidence]] = {
         ),
     },
     "Failed ClusterUnreachable Restart": {
-        "this one alone": ready(prover=None, host=host(cluster=CLOSED))
+        "this one alone": ready(prover=None, host=host(cluster=CLOSED)),
+        "it stopped Curio": ready(
+            host=host(Phase.CONNECTING, error="curio is stopped: the cluster does not answer")
+        ),
     },
     "Failed ClusterUnreachable Replace": {
         "no peer to compare": young(130, host=host(Phase.CONNECTING, still=125), **ALONE)

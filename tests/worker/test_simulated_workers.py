@@ -93,11 +93,11 @@ async def test_a_healthy_start_is_starting_at_every_minute_until_it_is_healthy()
 
 
 @virtual
-async def test_a_resume_takes_only_the_starting_time_and_nothing_is_downloaded_twice():
+async def test_a_resume_takes_only_the_start_and_warm_up_and_nothing_is_downloaded_twice():
     rig = await Rig().launch(wait=10 + 10 * MINUTE)
     rig.workers.halt(VAST_ID)
     assert rig.downloaded == pytest.approx(PARAMETERS_GB / 4)
-    for wait in (62 * MINUTE, Host().start_seconds + 1):
+    for wait in (62 * MINUTE, Host().start_seconds + 6 * MINUTE + 1):
         with pytest.raises(SshError):
             await rig.report()
         rig.workers.boot(VAST_ID, Host())
@@ -169,8 +169,45 @@ async def test_a_restart_heals_only_what_it_should(fault):
     rig = await Rig().launch(wait=2 * HOUR)
     rig.workers.inject(VAST_ID, fault)
     await rig.client.restart(rig.target)
-    await asyncio.sleep(5 * MINUTE)
+    await asyncio.sleep(8 * MINUTE)
     assert rig.curio[-1] == (fault != Fault.OUT_OF_MEMORY)
+
+
+HOLDING_BACK = (Fault.STORAGE_UNREACHABLE, Fault.DATABASE_REFUSED)
+
+
+@pytest.mark.parametrize("fault", HOLDING_BACK)
+@virtual
+async def test_curio_runs_only_while_the_cluster_passes_its_check(fault):
+    async def blames_the_cluster(**more):
+        finding = await rig.finding(age=timedelta(days=2), **more)
+        return (finding.cause, finding.cluster_side, finding.remedy) == (fault, True, None)
+
+    rig = await Rig().launch(fault=fault, wait=24 * HOUR)
+    assert await blames_the_cluster() and rig.downloaded == 0
+    rig.workers.heal(VAST_ID)
+    await asyncio.sleep(2 * HOUR)
+
+    rig.workers.inject(VAST_ID, fault)
+    await asyncio.sleep(2 * MINUTE)
+    rig.workers.heal(VAST_ID)
+    await asyncio.sleep(HOUR)
+    assert rig.curio == [True]
+
+    rig.workers.inject(VAST_ID, fault)
+    await asyncio.sleep(6 * MINUTE)
+    assert await blames_the_cluster(was_ready=True) and rig.curio == [True, False]
+    rig.workers.heal(VAST_ID)
+    await asyncio.sleep(2 * MINUTE)
+    assert rig.curio == [True, False, True]
+
+
+@virtual
+async def test_a_container_with_no_sshd_is_known_by_its_log():
+    rig = await Rig().boot()
+    rig.workers.inject(VAST_ID, Fault.NO_SSHD)
+    finding = await rig.finding(age=timedelta(minutes=3), vast_logs=rig.workers.logs(VAST_ID))
+    assert (finding.verdict, finding.cause, finding.remedy) == ("Failed", "NoSshd", "Replace")
 
 
 IN_THE_WAY = {
@@ -199,7 +236,7 @@ async def check_bounded_finding(rig, fault):
 
 
 def test_every_fault_has_an_expected_verdict():
-    assert {*BREAKING, *IN_THE_WAY} == set(Fault)
+    assert {*BREAKING, *HOLDING_BACK, Fault.NO_SSHD, *IN_THE_WAY} == set(Fault)
 
 
 @pytest.mark.parametrize("fault", IN_THE_WAY)

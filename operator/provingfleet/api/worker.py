@@ -15,11 +15,11 @@ class WorkerPhase(StrEnum):
     WAITING = "Waiting"
     """For its configuration."""
     CONNECTING = "Connecting"
-    """Opening the tunnel, and waiting for the cluster to answer."""
+    """Opening the tunnel, and waiting for the cluster and its storage. Curio is not running."""
     FETCHING = "Fetching"
     BENCHMARKING = "Benchmarking"
     STARTING = "Starting"
-    """cuzk is coming up, for the first time or again. Curio is not running."""
+    """cuzk is coming up and being warmed, for the first time or again. Curio is not running."""
     RUNNING = "Running"
     FAILED = "Failed"
 

@@ -59,6 +59,9 @@ def _body(config: WorkerConfig) -> bytes:
         # No process can be given a variable with a NUL in it.
         *(("env", f"{k}={v}") for k, v in sorted(config.env.items()) if "\0" not in v),
     ]
+    # A script passes over the keys that it does not know, and does without these.
+    optional = {"ram-mb": config.ram_mb, "cores": config.cores, "tasks": ",".join(config.tasks)}
+    entries += [(key, str(value)) for key, value in optional.items() if value]
     if tunnel := config.tunnel:
         entries += [
             ("tunnel-host", tunnel.host),

@@ -10,6 +10,7 @@ from provingfleet.policy import verdicts
 from provingfleet.policy.capacity import CUT_OFF, rate
 from provingfleet.policy.observation import Sight
 from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.verdicts.ruling import BEYOND_DOUBT
 from provingfleet.policy.verdicts.thresholds import CLUSTER_DOUBT
 
 # Time for a successor to start and for the drain.
@@ -78,6 +79,8 @@ def _in_report(report: WorkerReport) -> str | None:
         return "WorkerFailed"
     if report.phase == WorkerPhase.RUNNING:
         return None
+    if verdicts.held_back(report):
+        return "HeldBack"
     if report.crashes:
         return "Crashed"
     still = timedelta(seconds=report.seconds_since_progress)
@@ -104,7 +107,7 @@ def drift(
     prepared = status.ready_at or status.benchmark_proofs_per_hour
     if fault and fault.cluster_side and prepared and status.inactive_since is None:
         running = status.granted_state == State.RUNNING
-        if running and now - fault.since > CLUSTER_DOUBT:
+        if running and fault.cause not in BEYOND_DOUBT and now - fault.since > CLUSTER_DOUBT:
             return CUT_OFF
     if instance.deleting:
         return "Deleted"

@@ -59,8 +59,7 @@ class World:
         self.proving: set[int] = set()
         """The rentals whose Curio runs."""
         self.on_proving: Callable[[int, bool], None] = lambda vast_id, running: None
-        self.cluster_reachable = True
-        """Whether a starting worker finds the cluster."""
+        self._cluster_reachable = self._storage_reachable = True
         self.curio = curio or SimulatedCurio(clock, Random(f"curio {seed}"))
         self.vast = SimulatedVast(
             clock, self.market, chance=Random(f"vast {seed}"), hosts=self, **vast
@@ -70,9 +69,30 @@ class World:
             on_curio=self._curio_changed,
             on_download=self.vast.charge_download,
             cluster_reachable=lambda: self.cluster_reachable,
+            storage_reachable=lambda: self.storage_reachable,
         )
         self._life_left: dict[int, float] = {}
         self._deaths: dict[int, asyncio.TimerHandle] = {}
+
+    @property
+    def cluster_reachable(self) -> bool:
+        """Whether the workers find Curio's database."""
+        return self._cluster_reachable
+
+    @cluster_reachable.setter
+    def cluster_reachable(self, reachable: bool) -> None:
+        self._cluster_reachable = reachable
+        self.workers.cluster_changed()
+
+    @property
+    def storage_reachable(self) -> bool:
+        """Whether the workers reach every storage URL."""
+        return self._storage_reachable
+
+    @storage_reachable.setter
+    def storage_reachable(self, reachable: bool) -> None:
+        self._storage_reachable = reachable
+        self.workers.cluster_changed()
 
     def proofs_per_hour(self) -> float:
         """What the running workers really give."""

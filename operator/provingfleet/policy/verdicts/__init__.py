@@ -1,5 +1,6 @@
 """The rules that turn a Diagnosis's evidence into a verdict."""
 
+from provingfleet.policy.verdicts.access import held_back
 from provingfleet.policy.verdicts.at_vast import boot_error, wrong_hardware
 from provingfleet.policy.verdicts.judgement import judge
 from provingfleet.policy.verdicts.ruling import Cause
@@ -10,6 +11,7 @@ __all__ = [
     "Cause",
     "boot_error",
     "failing_tasks",
+    "held_back",
     "judge",
     "stall_after",
     "wrong_hardware",

@@ -45,6 +45,8 @@ def _full_disk(host: Host) -> Ruling | None:
 
 def apportion(ruling: Ruling, evidence: Evidence) -> Ruling:
     """A fault that any machine could share is this one's only while others do well."""
+    if ruling.cause == Cause.BAD_INPUT:
+        return cluster_fault(Cause.BAD_INPUT, ruling.summary, *ruling.quotes)
     if ruling.cause is None or ruling.cause not in _SHARED:
         return ruling
     if evidence.peers_reach_cluster:

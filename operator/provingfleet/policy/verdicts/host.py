@@ -12,6 +12,8 @@ from provingfleet.policy.verdicts.signatures import tail, unresolved
 
 _PROCESS = re.compile(r"^ *\d{1,10} +(\d{1,10}) +\d{1,15} +(\S{1,32}) *$", re.MULTILINE | re.ASCII)
 _LIMIT = re.compile(r"^limit (\d{1,20})$", re.MULTILINE | re.ASCII)
+_TOTAL = re.compile(r"^cuzk_proofs_(completed|failed)_total (\d{1,18})$", re.MULTILINE | re.ASCII)
+_OWN_PROOFS = re.compile(r"^own_proofs (\d{1,18})$", re.MULTILINE | re.ASCII)
 _NO_SPACE = re.compile(r" 0 +100% ")
 
 
@@ -57,6 +59,19 @@ class Host:
     def cuzk_silent(self) -> bool:
         status = self.text("cuzk-status").strip()
         return "cuzk-status" in self.sections and self.complete and "{" not in status
+
+    def cuzk_proofs(self) -> tuple[str, int | None, int | None]:
+        """The source, and the proofs completed and failed. Only the metrics count GPU faults."""
+        totals = dict(_TOTAL.findall(self.text("cuzk-metrics")))
+        if totals.keys() == {"completed", "failed"}:
+            return "cuzk-metrics", int(totals["completed"]), int(totals["failed"])
+        completed = self.cuzk_number("counters", "total_completed")
+        return "cuzk-status", completed, self.cuzk_number("counters", "total_failed")
+
+    def own_proofs(self) -> int:
+        """How many of the completed proofs were not Curio's."""
+        found = _OWN_PROOFS.search(self.text("cuzk-metrics"))
+        return int(found[1]) if found else 0
 
     def cuzk_number(self, group: str, key: str) -> int | None:
         try:

@@ -33,7 +33,7 @@ def judge(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus:
         cause=ruling.cause and ruling.cause.value,
         cluster_side=ruling.cluster_side,
         remedy=ruling.remedy,
-        summary=ruling.summary,
+        summary=_summary(ruling, secrets),
         quotes=[_quote(line, secrets) for line in list(dict.fromkeys(ruling.quotes))[:_QUOTES]],
         evidence=[_excerpt(line, secrets) for line in _gathered(evidence, host) if line[1].strip()],
     )
@@ -48,6 +48,12 @@ def _rule(evidence: Evidence, host: Host) -> Ruling:
         return without_report(evidence) if up else not_up(evidence)
     rules = running if report.phase == WorkerPhase.RUNNING else not_running
     return rules(evidence, report, host)
+
+
+def _summary(ruling: Ruling, secrets: tuple[str, ...]) -> str:
+    if not ruling.url:
+        return ruling.summary
+    return f"{ruling.summary} It cannot reach {redact(ruling.url, secrets)}."
 
 
 def _gathered(evidence: Evidence, host: Host) -> Iterator[Line]:

@@ -29,6 +29,7 @@ class Cause(StrEnum):
     HOST_KEY_CHANGED = "HostKeyChanged"
     HOST_UNRESPONSIVE = "HostUnresponsive"
     NO_WORKER = "NoWorker"
+    NO_SSHD = "NoSshd"
 
     NOT_CONFIGURED = "NotConfigured"
     STALLED = "Stalled"
@@ -57,6 +58,14 @@ class Cause(StrEnum):
     CHAIN_UNREACHABLE = "ChainUnreachable"
     INPUT_UNREACHABLE = "InputUnreachable"
 
+    STORAGE_UNREACHABLE = "StorageUnreachable"
+    DATABASE_REFUSED = "DatabaseRefused"
+    BAD_INPUT = "BadInput"
+
+
+BEYOND_DOUBT = frozenset({Cause.STORAGE_UNREACHABLE, Cause.DATABASE_REFUSED, Cause.BAD_INPUT})
+"""The cluster itself has shown the fault, so no other machine is rented to test it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
@@ -67,6 +76,8 @@ class Ruling:
     quotes: tuple[Line, ...] = ()
     remedy: Remedy | None = None
     cluster_side: bool = False
+    url: str = ""
+    """Follows the summary once it is redacted. A host sent it, so it has a strict form."""
 
 
 def starting(summary: str, *quotes: Line) -> Ruling:

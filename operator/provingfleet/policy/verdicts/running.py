@@ -7,10 +7,18 @@ from provingfleet.api.diagnosis import Remedy, Verdict
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.access import held_back, storage_just_returned
 from provingfleet.policy.verdicts.blame import apportion, closed_ports, explain
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.in_curio import prover_line, proving, takes_wanted_tasks
-from provingfleet.policy.verdicts.ruling import Cause, Ruling, degraded, failed, starting
+from provingfleet.policy.verdicts.ruling import (
+    Cause,
+    Ruling,
+    cluster_fault,
+    degraded,
+    failed,
+    starting,
+)
 from provingfleet.policy.verdicts.signatures import (
     CLUSTER,
     CUZK_CALLS,
@@ -27,10 +35,22 @@ def running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
         _by_curio(evidence, report, host) if evidence.curio_known else _by_itself(host)
     )
     if ruling:
-        return apportion(ruling, evidence)
+        return _excused(ruling, report, host) or apportion(ruling, evidence)
     lines = report_line(report), prover_line(evidence)
     summary = "It is live in Curio." if evidence.curio_known else "cuzk and Curio are running."
     return _impaired(evidence, host) or Ruling(Verdict.HEALTHY, None, summary, lines)
+
+
+def _excused(ruling: Ruling, report: WorkerReport, host: Host) -> Ruling | None:
+    """Tasks fail in the minutes before the worker stops Curio, and their history outlasts that."""
+    if ruling.verdict != Verdict.FAILED:
+        return None
+    if held := held_back(report):
+        return held
+    if ruling.cause == Cause.INPUT_UNREACHABLE and storage_just_returned(host):
+        summary = "Its tasks failed while storage did not answer."
+        return cluster_fault(Cause.INPUT_UNREACHABLE, summary, *ruling.quotes)
+    return None
 
 
 def _daemon_down(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
@@ -92,11 +112,12 @@ def _by_itself(host: Host) -> Ruling | None:
     # A closed port alone may be one storage node of many.
     if (ruling := closed_ports(host)) and recognise(host.errors("curio"), CLUSTER):
         return ruling
-    failures = host.cuzk_number("counters", "total_failed") or 0
-    completed = host.cuzk_number("counters", "total_completed")
-    if failures >= thresholds.TASK_FAILURES and completed == 0:
-        line = "cuzk-status", f"total_failed {failures}, total_completed 0"
-        ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "cuzk fails every proof.", line)
+    source, completed, failures = host.cuzk_proofs()
+    # The worker's own proofs, for the warm-up and the benchmark, are among those completed.
+    proved = max((completed or 0) - host.own_proofs(), 0)
+    if completed is not None and thresholds.failing(proved, failures or 0):
+        line = source, f"{failures} proofs failed, {completed} completed"
+        ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "cuzk fails its proofs.", line)
         return explain(ruling, host, line, needs_cluster=False)
     return recognise(host.errors("curio"), CUZK_CALLS) if host.cuzk_silent() else None
 

@@ -53,7 +53,7 @@ _HOST = (
         Cause.PARAMETERS,
         Remedy.RESTART,
         "Its proof parameters are missing or damaged.",
-        r"SRS param file not found|C1 parse/SRS load failed|checksum mismatch in param file"
+        r"SRS param file not found|checksum mismatch in param file"
         r"|fetching proof parameters:|failed to fetch params",
     ),
     Signature(
@@ -101,7 +101,29 @@ CLUSTER = (
         r"failed to generate vanilla proof|read snap vanilla proof|failed to get proof",
     ),
 )
-ROOTS = (*_HOST, *CLUSTER)
+# cuzk reports input that it cannot read and parameters that it cannot load under one heading.
+_UNREADABLE = (
+    Signature(
+        Cause.BAD_INPUT,
+        Remedy.RESTART,
+        "cuzk cannot prove what it is sent, such as a sector that is not of 32 GiB.",
+        r"failed to parse C1 output|failed to decode base64 Phase1Output"
+        r"|failed to deserialize SealCommitPhase1Output|supports only 32 GiB",
+    ),
+    Signature(
+        Cause.PARAMETERS,
+        Remedy.RESTART,
+        "Its proof parameters are missing or damaged.",
+        r"C1 parse/SRS load failed",
+    ),
+)
+_NO_SSHD = Signature(
+    Cause.NO_SSHD,
+    Remedy.REPLACE,
+    "It has no sshd: worker.image lacks one, and vast.ai could not install it on this host.",
+    r"sshd: No such file",
+)
+ROOTS = (*_HOST, *_UNREADABLE, *CLUSTER)
 CUZK_CALLS = (
     Signature(
         Cause.CUZK_STUCK,
@@ -136,7 +158,8 @@ _HARMLESS = re.compile(
     r"aria2c fetch failed|\(non-fatal\)|params not ready, not scheduling|Work not accepted for"
     r"|failed to connect to peer|evicted for memory pressure"
 )
-_SUCCESSES = ("self-check PASSED", "cuzk porep proof received", "PSProve cuzk proof received")
+# cuzk checks no Snap proof, whose last line is the second. A PoRep's failed check comes after it.
+_SUCCESSES = ("self-check PASSED", "all partitions complete, proof assembled", " proof received")
 
 
 def tail(text: str) -> str:
@@ -170,7 +193,7 @@ def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Ruli
 
 def in_container_log(evidence: Evidence, at_least: Remedy | None) -> Ruling | None:
     """Names the cause when vast.ai's log is all there is. With no SSH there is no restart."""
-    found = recognise({"vast-logs": unresolved(tail(evidence.vast_logs))}, _HOST)
+    found = recognise({"vast-logs": unresolved(tail(evidence.vast_logs))}, (_NO_SSHD, *_HOST))
     if found is None or found.cause is None:
         return None
     remedy = Remedy.REPLACE if Remedy.REPLACE in (found.remedy, at_least) else Remedy.REBOOT

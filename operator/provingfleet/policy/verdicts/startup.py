@@ -7,6 +7,7 @@ from provingfleet.api.diagnosis import Remedy, Verdict
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.access import held_back, stopped_curio
 from provingfleet.policy.verdicts.blame import apportion, explain
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.ruling import Cause, Ruling, failed, minutes, starting
@@ -17,7 +18,7 @@ _DOING = {
     WorkerPhase.CONNECTING: "connecting to your cluster",
     WorkerPhase.FETCHING: "fetching parameters",
     WorkerPhase.BENCHMARKING: "benchmarking",
-    WorkerPhase.STARTING: "starting cuzk",
+    WorkerPhase.STARTING: "starting and warming cuzk",
 }
 _PROCESS_OF = {WorkerPhase.FETCHING: "curio", WorkerPhase.BENCHMARKING: "cuzk"}
 _LAST_LINES = 10
@@ -29,7 +30,8 @@ def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     if report.phase == WorkerPhase.WAITING:
         ruling = _unconfigured(report) if stalled else None
     elif report.phase == WorkerPhase.CONNECTING:
-        ruling = _cut_off(evidence, report, host) if stalled else None
+        cut_off = stalled or stopped_curio(report)
+        ruling = held_back(report) or (_cut_off(evidence, report, host) if cut_off else None)
     else:
         ruling = _broken(evidence, report, host, stalled=stalled)
     if report.phase in (WorkerPhase.CONNECTING, WorkerPhase.STARTING):
@@ -105,12 +107,14 @@ def _broken(
         cause, summary = Cause.CRASH_LOOP, "cuzk or Curio keeps crashing."
     else:
         return None
-    ruling = explain(
-        failed(cause, Remedy.RESTART, summary, report_line(report)),
-        host,
-        ("report", report.error),
-        needs_cluster=report.phase == WorkerPhase.STARTING,
-    )
+    broken = failed(cause, Remedy.RESTART, summary, report_line(report))
+    needs_cluster = report.phase == WorkerPhase.STARTING
+    ruling = explain(broken, host, ("report", report.error), needs_cluster=needs_cluster)
+    if ruling.cause == Cause.BAD_INPUT:
+        # Input fails a proof and ends no process. Before the benchmark, it is the image's own.
+        summary = "cuzk cannot prove the benchmark input in worker.image."
+        sample = failed(Cause.BAD_IMAGE, Remedy.REPLACE, summary, *ruling.quotes)
+        ruling = sample if report.error.startswith("the benchmark failed") else broken
     if cause == Cause.CRASH_LOOP and report.crashes < thresholds.CRASH_LOOP:
         # One crash is enough if it never worked, is down now, and no retry could go better.
         down = not evidence.was_ready and host.lacks("cuzk", "cuzk-daemon")

@@ -34,7 +34,8 @@ _STALLS = {
     WorkerPhase.FETCHING: timedelta(minutes=30),
     # A whole batch takes up to 30 min on a usual machine, and may print nothing meanwhile.
     WorkerPhase.BENCHMARKING: timedelta(minutes=45),
-    WorkerPhase.STARTING: timedelta(minutes=15),
+    # Warming loads 44 GiB, and may then wait 15 min for the precomputation with nothing to show.
+    WorkerPhase.STARTING: timedelta(minutes=30),
 }
 
 
@@ -43,9 +44,12 @@ def stall_after(phase: WorkerPhase) -> timedelta:
     return _STALLS.get(phase, timedelta.max)
 
 
+def failing(successes: int, failures: int) -> bool:
+    return failures >= TASK_FAILURES and failures > successes
+
+
 def failing_tasks(prover: Prover) -> bool:
-    failures = prover.recent_failures
-    return failures >= TASK_FAILURES and failures > prover.recent_successes
+    return failing(prover.recent_successes, prover.recent_failures)
 
 
 def since_start(evidence: Evidence) -> timedelta:

@@ -21,7 +21,13 @@ class Fault(StrEnum):
     """The process is up and does nothing. A restart ends it."""
     CLUSTER_UNREACHABLE = "ClusterUnreachable"
     """From this rental alone."""
+    STORAGE_UNREACHABLE = "StorageUnreachable"
+    """The database answers, and one storage URL does not."""
+    DATABASE_REFUSED = "DatabaseRefused"
+    """The database answers, and refuses the login."""
     NO_SSH = "NoSsh"
+    NO_SSHD = "NoSshd"
+    """vast.ai failed to install sshd, and says so in the container's log."""
     DIRECT_PORT_DEAD = "DirectPortDead"
     """The proxy still works."""
     KEYS_DROPPED = "KeysDropped"
@@ -48,6 +54,8 @@ class Host:
     connect_seconds: float = 10
     fetch_seconds: float = 40 * 60
     benchmark_seconds: float = 30 * 60
+    """The warm-up is part of it."""
     start_seconds: float = 90
+    """Of a cuzk that the benchmark has warmed. Any other start repeats the warm-up."""
     fault: Fault | None = None
     """Strikes during startup, at the step where it would show."""

@@ -12,6 +12,7 @@ _DISK_KIB = 250 * 2**20
 _PARAMS = "/var/tmp/filecoin-proof-parameters"
 _FILE = f"{_PARAMS}/v28-stacked-proof-of-replication-merkletree-poseidon_hasher-8-8-0.params"
 _BENCHMARK_PROOFS = 12
+_STORAGE_URL = "http://10.0.0.7:12300/remote"
 _WITH_CUZK = (WorkerPhase.BENCHMARKING, WorkerPhase.RUNNING)
 _PROCESSES = {
     WorkerPhase.FETCHING: ("curio", "aria2c"),
@@ -51,6 +52,7 @@ def sections(worker: Worker) -> dict[str, list[str]]:
         "disk": _disk(worker),
         "gpu": _gpu(worker),
         "cuzk-status": _cuzk_status(worker),
+        "cuzk-metrics": _cuzk_metrics(worker),
         "cluster": _cluster(worker),
         "entrypoint": entrypoint(worker),
         "fetch": _fetch(worker),
@@ -79,8 +81,13 @@ def entrypoint(worker: Worker) -> list[str]:
 
 
 def _error(worker: Worker) -> str:
-    if worker.phase == WorkerPhase.CONNECTING and not worker.reaches_cluster:
-        return f"the cluster does not answer at {_services(worker)[0]}"
+    if worker.phase in (WorkerPhase.CONNECTING, WorkerPhase.RUNNING) and worker.obstacle:
+        found = {
+            Fault.CLUSTER_UNREACHABLE: f"the cluster does not answer at {_services(worker)[0]}",
+            Fault.DATABASE_REFUSED: "the database refuses the login",
+            Fault.STORAGE_UNREACHABLE: f"storage does not answer at {_STORAGE_URL} (no reply)",
+        }[worker.obstacle]
+        return f"curio is stopped: {found}" if worker.stopped_curio else found
     if worker.failure is None:
         return ""
     fault, phase = worker.failure
@@ -119,7 +126,8 @@ def _processes(worker: Worker) -> list[str]:
     if worker.phase:
         age = _age(worker, 0)
         lines += [f"     31 {age:7}  7424 sshd", f"     48 {age:7}  3968 provingfleet-wo"]
-        for pid, name in enumerate(_PROCESSES.get(worker.phase, ()), 412):
+        names = ("cuzk",) if worker.stopped_curio else _PROCESSES.get(worker.phase, ())
+        for pid, name in enumerate(names, 412):
             rss = _used_bytes(worker) // 1024 if name == "cuzk" else 183_000
             lines.append(f"{pid:7} {_age(worker, -1):7} {rss} {name}")
     return lines
@@ -151,7 +159,7 @@ def _gpu(worker: Worker) -> list[str]:
 
 
 def _cuzk_status(worker: Worker) -> list[str]:
-    if worker.phase not in _WITH_CUZK:
+    if worker.phase not in _WITH_CUZK and not worker.stopped_curio:
         return ["curl: (7) Failed to connect to 127.0.0.1 port 9821: Connection refused"]
     uptime, budget = _age(worker, -1), int(worker.host.ram_gib * 0.9) * _GIB
     used = _used_bytes(worker)
@@ -164,6 +172,13 @@ def _cuzk_status(worker: Worker) -> list[str]:
         "counters": {"total_completed": done, "total_failed": 0, "queue_depth": 0},
     }
     return [json.dumps(status)]
+
+
+def _cuzk_metrics(worker: Worker) -> list[str]:
+    if worker.phase not in _WITH_CUZK:
+        return []
+    done = int(_age(worker, -1) * worker.host.proofs_per_hour / 3600)
+    return [f"cuzk_proofs_completed_total {done}", "cuzk_proofs_failed_total 0"]
 
 
 def _services(worker: Worker) -> list[str]:

@@ -23,6 +23,8 @@ from provingfleet.sandbox.workers.worker import Surroundings, Worker
 # Each rental has two loopback addresses of its own, so that one socket can serve them all.
 _DIRECT = IPv4Address("127.64.0.1")
 _PROXY = IPv4Address("127.128.0.1")
+_SILENCING = frozenset({Fault.NO_SSH, Fault.NO_SSHD})
+_NO_SSHD = "/.launch: line 48: /usr/sbin/sshd: No such file or directory"
 
 
 @dataclass(slots=True)
@@ -47,7 +49,7 @@ class Network:
 
     def answering(self, address: str) -> Container | None:
         container = self.containers.get(address)
-        if container is None or not container.up or Fault.NO_SSH in container.worker.faults:
+        if container is None or not container.up or container.worker.faults & _SILENCING:
             return None
         dead = address == container.direct and Fault.DIRECT_PORT_DEAD in container.worker.faults
         return None if dead else container
@@ -68,9 +70,12 @@ class SimulatedWorkers:
         on_curio: Callable[[int, bool], None],
         on_download: Callable[[int, float], None],
         cluster_reachable: Callable[[], bool] = lambda: True,
+        storage_reachable: Callable[[], bool] = lambda: True,
     ) -> None:
         self.network = Network()
-        self._around = Surroundings(clock, on_curio, on_download, cluster_reachable)
+        self._around = Surroundings(
+            clock, on_curio, on_download, cluster_reachable, storage_reachable
+        )
         self._containers: dict[int, Container] = {}
         self._made = 0
 
@@ -110,7 +115,13 @@ class SimulatedWorkers:
         if container is None:
             return ""
         missing = Fault.MISSING_SCRIPT in container.worker.faults
-        return "\n".join([NOT_FOUND] if missing else entrypoint(container.worker))
+        lines = [NOT_FOUND] if missing else entrypoint(container.worker)
+        return "\n".join([_NO_SSHD, *lines] if Fault.NO_SSHD in container.worker.faults else lines)
+
+    def cluster_changed(self) -> None:
+        """Call it when `cluster_reachable` or `storage_reachable` has another answer."""
+        for container in self._containers.values():
+            container.worker.watch_cluster()
 
     def phase(self, vast_id: int) -> WorkerPhase | None:
         """The truth, whatever SSH shows. None while its script is not running."""

@@ -11,6 +11,9 @@ from provingfleet.sandbox.workers.host import Fault, Host
 
 _RETRY_SECONDS = 15
 _CRASH_LIMIT = 5
+_PATIENCE_SECONDS = 300
+# The warm-up takes about 6 of a benchmark's 30 minutes.
+_WARM_UP_SHARE = 0.2
 # How far into a step a fault strikes.
 _PART_WAY = 0.4
 _ENDED_BY_RESTART = frozenset({Fault.CUZK_CRASH, Fault.ZOMBIE_CURIO})
@@ -29,6 +32,7 @@ class Surroundings:
     on_curio: Callable[[int, bool], None]
     on_download: Callable[[int, float], None]
     cluster_reachable: Callable[[], bool]
+    storage_reachable: Callable[[], bool]
 
 
 class Worker:
@@ -48,6 +52,9 @@ class Worker:
         """None while the script is not running."""
         self.history: list[tuple[datetime, WorkerPhase]] = []
         self.failure: tuple[Fault, WorkerPhase] | None = None
+        self.warm = False
+        self.stopped_curio = False
+        """It is Connecting because its checks failed while Curio ran."""
         self._around = around
         self._timer: asyncio.TimerHandle | None = None
         self._moved_at = self.clock.now()
@@ -57,6 +64,16 @@ class Worker:
     @property
     def reaches_cluster(self) -> bool:
         return Fault.CLUSTER_UNREACHABLE not in self.faults and self._around.cluster_reachable()
+
+    @property
+    def obstacle(self) -> Fault | None:
+        """What its check of the cluster finds."""
+        if not self.reaches_cluster:
+            return Fault.CLUSTER_UNREACHABLE
+        if Fault.DATABASE_REFUSED in self.faults:
+            return Fault.DATABASE_REFUSED
+        lost = Fault.STORAGE_UNREACHABLE in self.faults or not self._around.storage_reachable()
+        return Fault.STORAGE_UNREACHABLE if lost else None
 
     @property
     def crashes(self) -> int:
@@ -91,7 +108,7 @@ class Worker:
             self._enter(WorkerPhase.WAITING)
 
     def stop(self) -> None:
-        self.failure = None
+        self.failure, self.warm, self.stopped_curio = None, False, False
         self._enter(None)
 
     def configure(self, config: list[tuple[str, str]], digest: str) -> None:
@@ -109,6 +126,7 @@ class Worker:
             self._fail(fault)
         elif fault == Fault.STALLED_FETCH and self.phase == WorkerPhase.FETCHING:
             self._enter(WorkerPhase.FETCHING)
+        self.watch_cluster()
         self._tell_curio()
 
     def heal(self) -> None:
@@ -116,7 +134,22 @@ class Worker:
         self.extra_lines.clear()
         if self.phase == WorkerPhase.FETCHING:
             self._fetch()
+        self.watch_cluster()
         self._tell_curio()
+
+    def watch_cluster(self) -> None:
+        """A running worker has no other timer than the one that stops Curio."""
+        if self.phase != WorkerPhase.RUNNING:
+            return
+        if self.obstacle and not self._timer:
+            self._after(_PATIENCE_SECONDS, self._stop_curio)
+        elif self._timer and not self.obstacle:
+            self._timer.cancel()
+            self._timer = None
+
+    def _stop_curio(self) -> None:
+        self.stopped_curio = True
+        self._connect()
 
     def _connect(self) -> None:
         self._enter(WorkerPhase.CONNECTING)
@@ -124,7 +157,9 @@ class Worker:
         self._after(0 if self.benchmarked else self.host.connect_seconds, self._try_cluster)
 
     def _try_cluster(self) -> None:
-        if not self.reaches_cluster:
+        if obstacle := self.obstacle:
+            if obstacle != Fault.CLUSTER_UNREACHABLE:
+                self._moved_at = self.clock.now()  # An answer from the database is progress.
             self._after(_RETRY_SECONDS, self._try_cluster)
         elif self.fetched < 1:
             self._fetch()
@@ -153,10 +188,17 @@ class Worker:
             self._step(WorkerPhase.BENCHMARKING, self.host.benchmark_seconds, self._start_daemons)
 
     def _start_daemons(self) -> None:
-        self.benchmarked = True
-        self._step(
-            WorkerPhase.STARTING, self.host.start_seconds, lambda: self._enter(WorkerPhase.RUNNING)
-        )
+        warm = self.warm or not self.benchmarked
+        self.benchmarked, self.stopped_curio = True, False
+        warm_up = 0 if warm else self.host.benchmark_seconds * _WARM_UP_SHARE
+        self._step(WorkerPhase.STARTING, self.host.start_seconds + warm_up, self._start_curio)
+
+    def _start_curio(self) -> None:
+        if self.obstacle:
+            self._connect()
+        else:
+            self.warm = True
+            self._enter(WorkerPhase.RUNNING)
 
     def _step(self, phase: WorkerPhase, seconds: float, then: Callable[[], None]) -> None:
         def strike() -> None:

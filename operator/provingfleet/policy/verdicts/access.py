@@ -1,0 +1,43 @@
+"""Verdicts on a worker that gets through to the database, and may still not run Curio.
+
+Its way to the cluster works, so the fault is the cluster's however well other workers seem to do:
+they may have yet to notice, or have an image that does not check.
+"""
+
+import re
+from dataclasses import replace
+
+from provingfleet.api.worker import WorkerReport
+from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.host import Host, report_line
+from provingfleet.policy.verdicts.ruling import Cause, Ruling, cluster_fault
+
+# The worker's script writes these words.
+_STOPPED = "curio is stopped: "
+_STORAGE = "storage does not answer at "
+_REFUSED = "the database refuses "
+_URL = re.compile(r"https?://[A-Za-z0-9.:\[\]_-]{1,100}(?:/remote)?(?![^ /])")
+
+
+def stopped_curio(report: WorkerReport) -> bool:
+    """Whether it stopped Curio, which it does only after minutes of failed checks."""
+    return report.error.startswith(_STOPPED)
+
+
+def held_back(report: WorkerReport) -> Ruling | None:
+    error, line = report.error.removeprefix(_STOPPED), report_line(report)
+    if error.startswith(_REFUSED):
+        summary = "Curio's database refuses it: check the workers' login and their role's rights."
+        return cluster_fault(Cause.DATABASE_REFUSED, summary, line)
+    if not error.startswith(_STORAGE):
+        return None
+    url = _URL.match(error.removeprefix(_STORAGE))
+    summary = "It may not run Curio until it reaches every storage URL."
+    ruling = cluster_fault(Cause.STORAGE_UNREACHABLE, summary, line)
+    return replace(ruling, url=url[0] if url else "")
+
+
+def storage_just_returned(host: Host) -> bool:
+    """Whether the failures in Curio's history may date from an outage of storage that is over."""
+    age = host.age_of("curio")
+    return age is not None and age < thresholds.TASK_MEMORY and _STORAGE in host.text("entrypoint")
