@@ -12,13 +12,15 @@ spec:
     launches: {count: 1, per: 1h}
   offers:
     verified: true
-    minCuda: 13.1
     minDownloadMbps: 500
   worker:
     image: registry.example.com/curio-cuzk:1
     layers: [rented]
     envFrom:
       - secretRef: {name: worker}
+    env:
+      # A worker must reach every storage URL. This leads them through the tunnel.
+      - {name: PROVINGFLEET_SOCKS_PORT, value: "1080"}
     tunnel:
       host: jump.example.com
       user: prover

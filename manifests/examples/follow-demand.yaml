@@ -23,6 +23,8 @@ spec:
       - secretRef: {name: worker}
     env:
       - {name: CURIO_DB_HOST, value: 127.0.0.1}
+      # A worker must reach every storage URL. This leads them through the tunnel.
+      - {name: PROVINGFLEET_SOCKS_PORT, value: "1080"}
     tunnel:
       host: jump.example.com
       user: tunnel

@@ -1,7 +1,9 @@
 """The real worker script behind a real sshd, in a directory that stands for its container."""
 
 import asyncio
+import base64
 import contextlib
+import hashlib
 import json
 import os
 import shutil
@@ -11,10 +13,12 @@ from pathlib import Path
 from provingfleet.api.worker import SshTarget, WorkerConfig
 from provingfleet.clients.ssh import ParamikoShell
 from provingfleet.clients.workers import ONSTART, WorkerClient
+from provingfleet.sandbox.postgres import Postgres
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from provingfleet.sandbox.tools import ensure_tools
 from tests.support.sshd import GID, UID, USER, Sshd, accounts, scratch_directory, write
 from tests.support.waiting import eventually
+from tests.support.worker_cluster import Database
 from tests.support.workers import KEY, PASSWORD, PUBLIC_KEY, VAST_ID
 
 SOURCE = Path(__file__).parents[2] / "operator/worker"
@@ -27,6 +31,20 @@ def alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def sample(miner, sector):
+    """A C1 output without its proofs. The replica id is derived as Filecoin derives it."""
+    ticket, data, prover = bytes(range(32)), bytes(range(32, 64)), b""
+    while miner > 127:
+        prover, miner = prover + bytes([miner & 127 | 128]), miner >> 7
+    prover = (prover + bytes([miner])).ljust(32, b"\0")
+    whole = prover + sector.to_bytes(8) + ticket + data + (8).to_bytes(32, "little")
+    replica = bytearray(hashlib.sha256(whole).digest())
+    replica[31] &= 0x3F
+    fields = {"comm_d": list(data), "replica_id": list(replica), "ticket": list(ticket)}
+    inner = base64.b64encode(json.dumps(fields).encode()).decode()
+    return json.dumps({"SectorNum": sector, "Phase1Out": inner, "SectorSize": 32 * GIB})
 
 
 class Service:
@@ -52,24 +70,25 @@ class Service:
 
 
 class RealWorker:
-    def __init__(self, root):
+    def __init__(self, root, database, source):
         self.root = root
         # The greeting spares each check the second that it waits on a silent service.
-        self.sql, self.cql = Service(lambda: b"N"), Service(greeting=b"hello")
+        self.sql, self.cql = database, Service(greeting=b"hello")
         self.cuzk_status = Service(self._status)
         self.proofs_done = 0
         self.shell = ParamikoShell(KEY)
         self.client = WorkerClient(self.shell)
-        shutil.copytree(SOURCE, root / "opt/provingfleet")
+        shutil.copytree(source, root / "opt/provingfleet")
         shutil.copytree(STAND_INS, root / "bin")
         (root / "bin/provingfleet-worker").symlink_to(root / "opt/provingfleet/provingfleet-worker")
         (root / "bin/ssh").symlink_to(ensure_tools("ssh")["ssh"])
+        (root / "bin/psql").symlink_to(ensure_tools("initdb")["initdb"].resolve().with_name("psql"))
         for path in root.rglob("*"):
             os.lchown(path, UID, GID)
         self.put("proc/meminfo", "MemTotal:       1056964608 kB\n")
         self.put("proc/1/fd/1", "")
         self.put("sys/fs/cgroup/memory.max", f"{200 * GIB}\n")
-        self.put("control/.keep", "")
+        self.use_sample(1000, 1)
         self._env = {
             "PATH": f"{root}/bin:/usr/bin:/bin",
             "PROVINGFLEET_WORKER_ROOT": str(root),
@@ -83,12 +102,18 @@ class RealWorker:
             env={
                 "CURIO_DB_PORT": str(self.sql.port),
                 "CURIO_DB_CASSANDRA_PORT": str(self.cql.port),
+                "CURIO_DB_NAME": database.name,
+                "CURIO_DB_USER": database.name,
                 "CURIO_DB_PASSWORD": PASSWORD,
             },
         )
 
     def put(self, path, text):
         write(self.root / path, text)
+
+    def use_sample(self, miner, sector):
+        self.put("opt/provingfleet/c1.json", sample(miner, sector))
+        self.put("control/sample-owner", f"{miner} {sector}")
 
     def switch_on(self, name, text=""):
         self.put(f"control/{name}", text)
@@ -151,15 +176,22 @@ class RealWorker:
     def _status(self):
         if not self.pid("cuzk") or (self.root / "control/cuzk-mute").exists():
             return b""
-        body = json.dumps({"counters": {"total_completed": self.proofs_done}})
+        porep = [{"circuit_id": "porep-32g"}]
+        held = {"pce": porep * (self.root / "control/precomputed").exists(), "srs": porep}
+        body = json.dumps({"allocations": held, "counters": {"total_completed": self.proofs_done}})
         return f"HTTP/1.0 200 OK\r\n\r\n{body}".encode()
 
 
 @contextlib.asynccontextmanager
-async def real_worker():
-    with scratch_directory() as root:
-        worker = RealWorker(root)
-        services = worker.sql, worker.cql, worker.cuzk_status
+async def real_worker(postgres=None, source=SOURCE):
+    with scratch_directory() as root, contextlib.ExitStack() as stack:
+        postgres = postgres or stack.enter_context(
+            Postgres(stack.enter_context(scratch_directory()))
+        )
+        database = Database(postgres)
+        stack.callback(database.drop)
+        worker = RealWorker(root, database, source)
+        services = worker.cql, worker.cuzk_status
         for service in services:
             await service.open()
         try:

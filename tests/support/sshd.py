@@ -49,11 +49,14 @@ def accounts(directory, name):
 
 
 class Sshd:
-    def __init__(self, directory, authorized, *, user="root", env=None):
+    def __init__(self, directory, authorized, *, user="root", env=None, hosts=""):
         self.endpoint = Endpoint(LOOPBACK, free_port())
         self.log = directory / "sshd.log"
         self._directory = directory
         self._accounts = accounts(directory, user)
+        if hosts:
+            write(directory / "hosts", hosts)
+            self._accounts["NSS_WRAPPER_HOSTS"] = str(directory / "hosts")
         self._child = None
         write(directory / "authorized_keys", authorized + "\n")
         settings = [

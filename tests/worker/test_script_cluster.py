@@ -9,6 +9,7 @@ from provingfleet.sandbox.processes import LOOPBACK, free_port
 from tests.support.real_worker import Service
 from tests.support.sshd import Sshd
 from tests.support.waiting import eventually
+from tests.support.worker_cluster import StorageNode
 from tests.support.workers import PASSWORD, PUBLIC_KEY
 
 TUNNEL_KEY = generate_key()
@@ -17,8 +18,9 @@ TUNNEL_KEY = generate_key()
 @pytest.fixture
 def jump_host(worker):
     """With the limits on the key that the manual gives."""
-    limits = 'restrict,port-forwarding,permitopen="127.0.0.1:*",command="/bin/false"'
-    with Sshd(worker.root / "jump", f"{limits} {public_key(TUNNEL_KEY)}", user="prover") as sshd:
+    limits = 'restrict,port-forwarding,permitopen="127.0.0.1:*",permitopen="storage.test:*"'
+    key = f'{limits},command="/bin/false" {public_key(TUNNEL_KEY)}'
+    with Sshd(worker.root / "jump", key, user="prover", hosts=f"{LOOPBACK} storage.test\n") as sshd:
         yield sshd
 
 
@@ -80,10 +82,22 @@ async def test_the_tunnel_is_checked_to_its_far_end_and_opened_again(worker, jum
     jump_host.start()
     await eventually(all_open)
 
-    # With its parameters in place, it needs only the database.
+    # With its parameters in place, it needs only the database and the storage.
     chain.close()
     await worker.client.restart(worker.target)
     await worker.reaches(WorkerPhase.RUNNING)
+
+
+async def test_the_tunnel_leads_to_storage_at_an_address_that_only_the_jump_host_knows(
+    worker, jump_host
+):
+    settings, port = through(jump_host, worker.sql, worker.cql), free_port()
+    settings["env"]["PROVINGFLEET_SOCKS_PORT"] = str(port)
+    async with StorageNode("a") as node:
+        worker.sql.attach("a", f"http://storage.test:{node.port}/remote")
+        await worker.launch(**settings)
+        await worker.reaches(WorkerPhase.RUNNING)
+    assert node.pings and worker.curio_env()["HTTP_PROXY"] == f"socks5://127.0.0.1:{port}"
 
 
 async def test_a_jump_host_with_another_key_is_refused_until_the_spec_is_right(worker, jump_host):

@@ -105,7 +105,8 @@ async def test_a_restart_and_a_reboot_neither_download_nor_benchmark_again(worke
     assert (worker.pid("curio"), worker.pid("cuzk"), await worker.report()) == (None, None, None)
     await worker.boot()
     assert (await worker.reaches(WorkerPhase.RUNNING)).proofs_per_hour == 75
-    assert len(worker.recorded("fetches")) == 1 and len(worker.recorded("benches")) == 2
+    assert len(worker.recorded("fetches")) == 1 and worker.recorded("benches").count("batch") == 1
+    assert worker.recorded("cold-starts") == []
 
 
 async def test_values_stay_text_and_a_rotated_one_is_used_at_the_next_start(worker):
@@ -123,6 +124,7 @@ async def test_values_stay_text_and_a_rotated_one_is_used_at_the_next_start(work
     assert not (worker.root / "ran").exists()
 
     curio = worker.pid("curio")
+    worker.sql.execute(f"ALTER ROLE {worker.sql.name} PASSWORD 'rotated'")
     await worker.configure(env={"CURIO_DB_PASSWORD": "rotated"})
     assert (await worker.report()).config_digest == config_digest(worker.config)
     assert worker.pid("curio") == curio
@@ -149,7 +151,7 @@ async def test_a_configuration_that_is_cut_short_changes_nothing(worker):
         ("gpu-lost", "", "the GPU does not answer", "GpuFault", 0),
         ("disk-full", "", "fetch-params exited with status 1", "DiskFull", 3),
         ("out-of-memory", "", "cuzk exited with status 137", "OutOfMemory", 1),
-        ("failed-proofs", "12", "12 of 12 proofs failed", "WorkerFailed", 1),
+        ("failed-proofs", "12", "the warm-up proof failed", "WorkerFailed", 1),
         ("failed-proofs", "1", "1 of 12 proofs failed", "WorkerFailed", 1),
     ],
 )

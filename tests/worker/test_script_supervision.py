@@ -22,6 +22,7 @@ async def test_curio_is_stopped_while_cuzk_is_down_and_a_crash_loop_ends(running
     os.kill(running.pid("cuzk"), signal.SIGSEGV)
     await running.reaches(WorkerPhase.RUNNING, lambda report: report.crashes == 1)
     assert running.recorded("curio-stops") == ["cuzk down"]
+    assert running.recorded("cold-starts") == []
 
     running.switch_on("out-of-memory")
     running.put("sys/fs/cgroup/memory.events", "oom 4\noom_kill 4\noom_group_kill 0\n")
@@ -67,6 +68,9 @@ async def test_a_restart_clears_away_what_a_dead_supervisor_left(running):
     os.kill(int(supervisor), signal.SIGKILL)
     await eventually(lambda: not alive(supervisor))
     assert await running.report() is None
+    await eventually(
+        lambda: running.pid("curio") is None, "Curio to stop, with nothing to guard it"
+    )
     await running.client.restart(running.target)
     assert not any(map(alive, left))
     await running.reaches(WorkerPhase.RUNNING)
@@ -88,6 +92,7 @@ async def test_evidence_is_bounded_whatever_the_logs_and_the_gpu_do(running):
 
 
 async def test_curio_takes_a_rotated_password_once_the_old_one_fails(running):
+    running.sql.execute(f"ALTER ROLE {running.sql.name} PASSWORD 'rotated'")
     await running.configure(env={"CURIO_DB_PASSWORD": "rotated"})
     with (running.root / "var/log/provingfleet/curio.log").open("a") as log:
         log.write("ERROR\tharmonytask\tCannot keepalive\n")

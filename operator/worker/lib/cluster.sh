@@ -3,14 +3,15 @@
 
 RETRY_TICKS=10
 TRIES_A_PRE_START=6
-tunnel_due=0 pre_start_done=false
+tunnel_due=0 tunnel_socks='' pre_start_done=false
 
 # The tunnel is opened again whenever it ends, in any phase.
 keep_tunnel() {
   local forward local_port host port options=()
   [[ -n ${config[tunnel-host]-} && -e $RUN/connecting ]] || return 0
+  [[ ${variables[PROVINGFLEET_SOCKS_PORT]-} == "$tunnel_socks" ]] || stop_job tunnel
   job_running tunnel || ((ticks < tunnel_due)) && return
-  tunnel_due=$((ticks + RETRY_TICKS))
+  tunnel_due=$((ticks + RETRY_TICKS)) tunnel_socks=${variables[PROVINGFLEET_SOCKS_PORT]-}
   # OpenSSH refuses a key with carriage returns, or with no newline at its end.
   echo "${config[tunnel-key]//$'\r'/}" >"$RUN/tunnel-key"
   echo "jump-host ${config[tunnel-host-key]}" >"$RUN/known-hosts"
@@ -18,6 +19,7 @@ keep_tunnel() {
     read -r local_port host port <<<"$forward"
     options+=(-L "127.0.0.1:$local_port:[$host]:$port")
   done
+  [[ -z $tunnel_socks ]] || options+=(-D "127.0.0.1:$tunnel_socks")
   start_job tunnel entrypoint ssh -F /dev/null -N -i "$RUN/tunnel-key" "${options[@]}" \
     -o BatchMode=yes -o IdentitiesOnly=yes -o ExitOnForwardFailure=yes \
     -o StrictHostKeyChecking=yes -o HostKeyAlias=jump-host -o UpdateHostKeys=no \
@@ -51,8 +53,8 @@ probe() {
 
 # show_cluster all|database
 show_cluster() {
-  local forward host=${variables[CURIO_DB_HOST]:-127.0.0.1}
-  local sql=${variables[CURIO_DB_PORT]:-5433} cql=${variables[CURIO_DB_CASSANDRA_PORT]:-9042}
+  local forward host sql cql=${variables[CURIO_DB_CASSANDRA_PORT]:-9042}
+  host=$(database_hosts) sql=$(database_port)
   {
     probe sql "$host" "$sql" &
     probe other "${variables[CURIO_DB_HOST_CQL]:-$host}" "$cql" &
@@ -81,11 +83,19 @@ run_pre_start() {
   return 1
 }
 
-# Returns once the cluster answers, however long that takes. A mistake in any forward should show
-# before the download; after it, one storage node that is down should keep no worker from work.
+# A refusal shows that the way is open, so it counts as progress: the machine is not stuck.
+note_obstacle() {
+  [[ $obstacle == "the cluster does not answer"* ]] || moved_at=$(uptime_seconds)
+  complain "$1$obstacle"
+  save_phase
+}
+
+# connect [PREFIX]: returns once Curio may start, however long that takes. A mistake in any forward
+# should show before the download; after it, a forward that nothing uses keeps no worker from work.
 connect() {
   local tries=0 closed needed=all
   enter Connecting
+  [[ -z ${1-} ]] || note_obstacle "$1"
   fetched && needed=database
   while true; do
     if reconfigured; then
@@ -98,9 +108,10 @@ connect() {
       touch "$RUN/connecting"
       keep_tunnel
       closed=$(closed_services "$needed")
-      [[ -z $closed ]] && return
+      obstacle="the cluster does not answer at $closed"
+      [[ -z $closed ]] && may_start_curio && return
       # A tunnel that has only just been started is no news.
-      ((tries == 0)) || complain "the cluster does not answer at $closed"
+      [[ $tries == 0 && -n $closed ]] || note_obstacle "${1-}"
       ((++tries % TRIES_A_PRE_START)) || pre_start_done=false
     fi
     pause "$RETRY_TICKS"

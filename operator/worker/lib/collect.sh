@@ -31,12 +31,13 @@ collect() {
   slow=$(mktemp -d "$RUN/collect.XXXXXX") || return
   show_gpu >"$slow/gpu" 2>/dev/null &
   cuzk_status &>"$slow/cuzk-status" &
+  cuzk_metrics >"$slow/cuzk-metrics" 2>/dev/null &
   { [[ -e $RUN/connecting ]] && show_cluster all; } &>"$slow/cluster" &
   ps -eo pid,etimes,rss,comm | section processes
   show_memory | section memory
   df -Pk "$(parameter_directory)" 2>/dev/null | section disk
   for name in "${LOG_NAMES[@]}"; do log_tail "$name" | section "$name"; done
   wait
-  for name in gpu cuzk-status cluster; do section "$name" <"$slow/$name"; done
+  for name in gpu cuzk-status cuzk-metrics cluster; do section "$name" <"$slow/$name"; done
   rm -r "$slow"
 }

@@ -43,8 +43,22 @@ load_config() {
   done <"$STATE/config"
   : "${variables[NO_COLOR]:=1}"
   : "${variables[FIL_PROOFS_PARAMETER_CACHE]:=$ROOT/var/tmp/filecoin-proof-parameters}"
+  # Curio dials storage at whatever address a node registered, which no fixed forward can serve.
+  if [[ -n ${config[tunnel-host]-} && -n ${variables[PROVINGFLEET_SOCKS_PORT]-} ]]; then
+    variables[HTTP_PROXY]=socks5://127.0.0.1:${variables[PROVINGFLEET_SOCKS_PORT]}
+  fi
   # The driver would learn the nodes' own addresses, and go round the tunnel.
   [[ -z ${config[tunnel-host]-} ]] || : "${variables[CURIO_DB_LOAD_BALANCE]:=false}"
+}
+
+# setting DEFAULT NAME...: the first of the variables that Curio will find set, ours or the image's.
+setting() {
+  local _name _value
+  for _name in "${@:2}"; do
+    _value=${variables[$_name]-${!_name-}}
+    [[ -z $_value ]] || break
+  done
+  echo "${_value:-$1}"
 }
 
 take_config() {

@@ -56,7 +56,7 @@ advance() {
 complain() {
   [[ $error == "$1" ]] && return
   error=$1
-  log "$error"
+  log "${error:-the cluster answers again}"
   save_phase
 }
 

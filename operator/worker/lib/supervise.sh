@@ -10,9 +10,10 @@ SILENT_CHECKS=6
 CURIO_ASKS_FOR_RESTART=100
 CLUSTER_ERRORS='Unable to connect to database|redacted db error|failed to start index store'
 CLUSTER_ERRORS+='|creating cassandra session|with all chain nodes|could not get API info'
+CLUSTER_ERRORS+='|failed to connect to .*database=|SQLSTATE 42501'
 LOGIN_ERRORS='Cannot keepalive|failed to check node flags|password authentication failed'
 
-ticks=0 crashes_in_a_row=0
+ticks=0 crashes_in_a_row=0 has_run=false
 
 # Every wait goes through here, so that the chores are done in every phase.
 tick() {
@@ -52,9 +53,11 @@ fail() {
 
 check_machine() {
   local program
-  for program in curio cuzk cuzk-bench; do
+  for program in curio cuzk cuzk-bench psql; do
     timeout 60 "$program" --help >/dev/null || fail "the image is broken: $program does not run"
   done
+  sample=$(sample_owner) && [[ -n $sample ]] ||
+    fail "the image is broken: the benchmark input cannot be read"
   timeout 60 nvidia-smi -L >&2 || fail "the GPU does not answer: nvidia-smi failed"
 }
 
@@ -70,6 +73,11 @@ crashed() {
 start_curio() {
   start_job curio curio curio run --listen "${config[address]}" --name "${config[name]}" \
     ${config[layers]:+"--layers=${config[layers]}"}
+  # Nothing would check the storage for a Curio that outlived a killed supervisor.
+  {
+    while job_running curio && supervisor_alive; do sleep 1; done
+    supervisor_alive || stop_job curio
+  } &>/dev/null &
 }
 
 # A rotated Secret interrupts no proof until the old one has stopped working.
@@ -77,41 +85,65 @@ locked_out_since() {
   [[ ${config[digest]} != "$1" ]] && tail -n 20 "$LOGS/curio.log" | grep -Eq "$LOGIN_ERRORS"
 }
 
-# Runs Curio until it or cuzk ends. It would claim tasks and fail them while cuzk is down.
+# Runs Curio until it may not, and sets `ended`. It would claim tasks and fail them with cuzk down.
 run_curio() {
-  local began=$ticks silent=0 digest=${config[digest]}
+  local began=$ticks silent=0 digest=${config[digest]} route
+  route=$(proxies) ended=''
   start_curio
-  while job_running curio && job_running cuzk && ((silent < SILENT_CHECKS)); do
-    ((ticks - began < SETTLE_TICKS)) || enter Running
+  while job_running curio && job_running cuzk && [[ -z $ended ]]; do
+    ((ticks - began < SETTLE_TICKS)) || { enter Running; has_run=true; }
     ((ticks - began < STEADY_TICKS)) || crashes_in_a_row=0
     if every 10; then
       ((++silent))
       cuzk_status &>/dev/null && silent=0
-      if locked_out_since "$digest"; then
+      ((silent < SILENT_CHECKS)) || ended=silent
+      # The checks take the newest route, and must speak for the one that Curio takes.
+      if locked_out_since "$digest" || [[ $(proxies) != "$route" ]]; then
         log "starting curio again with the new configuration"
-        digest=${config[digest]}
-        start_curio
+        ended=reconfigured
       fi
     fi
+    may_keep_curio || ended=cut-off
     tick
   done
   stop_job curio
-  ((silent < SILENT_CHECKS))
 }
 
 cluster_to_blame() {
   tail -n 5 "$LOGS/curio.log" | grep -Eq "^ERROR: .*($CLUSTER_ERRORS)" ||
-    [[ -n $(closed_services database) ]]
+    [[ -n $(closed_services database) ]] || ! may_start_curio
+}
+
+# wait_for_cluster [PREFIX]
+wait_for_cluster() {
+  connect "$@"
+  enter Starting
 }
 
 run_daemons() {
   enter Starting
   while true; do
-    if start_cuzk && ! run_curio; then
+    if ! { start_cuzk && warm_cuzk; }; then
+      stop_jobs bench cuzk
+      crashed "$trouble"
+      continue
+    elif ! may_start_curio; then
+      # The operator times a first start by the age of cuzk, and this wait is no part of it.
+      $has_run || stop_job cuzk
+      wait_for_cluster
+      continue
+    fi
+    run_curio
+    if [[ $ended == silent ]]; then
       stop_job cuzk
       crashed "cuzk stopped answering"
-    elif ! job_running cuzk; then
-      crashed "cuzk exited with status $(job_status cuzk)"
+    elif ! cuzk_runs; then
+      crashed "$trouble"
+    elif [[ $ended == cut-off ]]; then
+      : "${obstacle:=the cluster does not answer: its check did not finish}"
+      wait_for_cluster "curio is stopped: "
+    elif [[ $ended == reconfigured ]]; then
+      continue
     elif [[ $(job_status curio) == "$CURIO_ASKS_FOR_RESTART" ]]; then
       log "curio asked to be restarted"
       tick

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# The configuration: lines of `KEY BASE64`, the last of which is the digest of the others.
+
+declare -A config=() variables=()
+forwards=()
+
+digest_of() {
+  tail -n 1 "$1" | sed -n 's/^digest //p' | base64 -d 2>/dev/null
+}
+
+stored_digest() {
+  [[ -f $STATE/config ]] && digest_of "$STATE/config"
+}
+
+configure() {
+  local new sum
+  new=$(mktemp "$STATE/config.XXXXXX") || return
+  cat >"$new"
+  sum=$(head -n -1 "$new" | sha256sum)
+  if [[ $(digest_of "$new") != "${sum:0:16}" ]]; then
+    rm "$new"
+    echo "the configuration did not arrive whole" >&2
+    return 1
+  fi
+  mv "$new" "$STATE/config" && touch "$RUN/reconfigured"
+}
+
+reconfigured() {
+  [[ -e $RUN/reconfigured ]]
+}
+
+# Values are only ever data: nothing here is evaluated.
+load_config() {
+  local key encoded value
+  config=() variables=() forwards=()
+  while read -r key encoded; do
+    IFS= read -r -d '' value < <(base64 -d <<<"$encoded")
+    case $key in
+      env) variables[${value%%=*}]=${value#*=} ;;
+      forward) forwards+=("$value") ;;
+      *) config[$key]=$value ;;
+    esac
+  done <"$STATE/config"
+  : "${variables[NO_COLOR]:=1}"
+  : "${variables[FIL_PROOFS_PARAMETER_CACHE]:=$ROOT/var/tmp/filecoin-proof-parameters}"
+  # The driver would learn the nodes' own addresses, and go round the tunnel.
+  [[ -z ${config[tunnel-host]-} ]] || : "${variables[CURIO_DB_LOAD_BALANCE]:=false}"
+}
+
+take_config() {
+  rm -f "$RUN/reconfigured"
+  load_config
+}
+
+parameter_directory() {
+  echo "${variables[FIL_PROOFS_PARAMETER_CACHE]-$ROOT/var/tmp}"
+}
+
+# Becomes the command. Exported, not passed to `env`, whose arguments any process can read.
+exec_with_variables() {
+  local _name _pairs=()
+  for _name in "${!variables[@]}"; do _pairs+=("$_name=${variables[$_name]}"); done
+  # As locals, they hide any variable of this script that has the same name.
+  local -x "${_pairs[@]}"
+  exec "$@"
+}
