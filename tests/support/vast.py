@@ -6,12 +6,20 @@ from typing import Any
 
 import httpx
 
-from provingfleet.api.vast import Offer, RentalRequest
+from provingfleet.api.vast import Endpoint, Offer, RentalRequest
 from provingfleet.clients.vast import NO_PACING, VastClient
 from provingfleet.sandbox.vast import FixedMarket, SimulatedVast, make_offer
+from provingfleet.sandbox.vast.rental import EmptyHosts, SimulatedRental
 from provingfleet.sandbox.virtual_time import VirtualClock, run_virtual
 
 KEY = "0123456789abcdef-vast-key"
+
+
+class AddressedHosts(EmptyHosts):
+    """Each container has a direct address and a proxy, which nothing connects to."""
+
+    def started(self, rental: SimulatedRental) -> tuple[Endpoint, ...]:
+        return Endpoint("192.0.2.1", 20_000), Endpoint("ssh.invalid", 30_000)
 
 
 def virtual(test: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
@@ -27,6 +35,7 @@ def virtual(test: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., Non
 def simulated(offers: Iterable[Offer] | None = None, **options: Any) -> SimulatedVast:
     """In virtual time. By default, offers 1 to 5 are on the market."""
     market = FixedMarket(map(make_offer, range(1, 6)) if offers is None else offers)
+    options.setdefault("hosts", AddressedHosts())
     return SimulatedVast(VirtualClock(), market, api_key=KEY, **options)
 
 

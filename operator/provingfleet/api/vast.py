@@ -42,7 +42,14 @@ class Listed:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Offer(Listed):
-    """A slice of a machine that can be rented on demand."""
+    """A slice of a machine that can be rented on demand. What its row leaves out is None."""
+
+    compute_cap: int | None = None
+    """The GPU's compute capability times 100."""
+    cpu_arch: str | None = None
+    gpu_arch: str | None = None
+    direct_ports: int | None = None
+    """With 0, SSH goes through vast.ai's proxy alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +102,9 @@ class OfferQuery:
     min_gpu_ram_mb: float = 0
     min_cores: float = 0
     min_cuda: float = 0
+    min_compute_cap: int = 0
+    cpu_arch: str | None = None
+    gpu_arch: str | None = None
     min_download_mbps: float = 0
     min_reliability: float = 0
     max_dollars_per_hour: float | None = None

@@ -10,7 +10,8 @@ from provingfleet.api.fleet_spec import FleetSpec, OfferFilters
 from provingfleet.api.grant import Quote
 from provingfleet.api.units import nominal_gigabytes, to_bytes
 from provingfleet.api.vast import Offer, OfferQuery
-from provingfleet.policy import costs
+from provingfleet.policy import costs, hardware
+from provingfleet.policy.filter_names import gpu_key, listed_name
 from provingfleet.policy.rates import RAM_CLASSES, RAM_TOLERANCE, Knowledge
 
 FRESH_FOR = timedelta(minutes=10)
@@ -38,6 +39,8 @@ class Ranking:
     quotes: tuple[Quote, ...]
     """Best $/proof first."""
     rejected: Mapping[str, int]
+    gpu_names: frozenset[str] = frozenset()
+    """Of all that the search found."""
 
 
 def queries(spec: FleetSpec) -> list[OfferQuery]:
@@ -45,14 +48,17 @@ def queries(spec: FleetSpec) -> list[OfferQuery]:
     filters = spec.offers
     least = OfferQuery(
         disk_gb=costs.disk_gb(spec),
-        min_ram_mb=_min_ram_mb(filters),
+        min_ram_mb=_min_ram_mb(spec),
         min_gpu_ram_mb=_min_vram_mb(filters),
         min_cores=filters.min_cores,
-        min_cuda=filters.min_cuda or 0,
+        min_cuda=hardware.image_cuda(spec),
+        min_compute_cap=hardware.least_compute_cap(hardware.image_cuda(spec)),
+        cpu_arch=hardware.CPU_ARCH,
+        gpu_arch=hardware.GPU_ARCH,
         min_download_mbps=filters.min_download_mbps,
         min_reliability=filters.min_reliability,
         max_dollars_per_hour=filters.max_dollars_per_hour,
-        gpu_names=tuple(name.replace("_", " ") for name in filters.gpu_names),
+        gpu_names=tuple(dict.fromkeys(map(listed_name, filters.gpu_names))),
         countries=tuple(code.upper() for code in filters.countries),
         exclude_countries=tuple(code.upper() for code in filters.exclude_countries),
         verified=filters.verified,
@@ -87,7 +93,9 @@ def rank(
 ) -> Ranking:
     quotes: list[Quote] = []
     rejected: Counter[str] = Counter()
+    gpu_names: set[str] = set()
     for offer in offers:
+        gpu_names.add(offer.gpu_name)
         result = appraise(offer, spec, knowledge, searched_at)
         if isinstance(result, Rejection):
             rejected[result.filter] += 1
@@ -96,11 +104,19 @@ def rank(
         else:
             quotes.append(result)
     quotes.sort(key=lambda each: (each.dollars_per_proof, each.offer_id))
-    return Ranking(searched_at, tuple(quotes), dict(rejected.most_common()))
+    return Ranking(searched_at, tuple(quotes), dict(rejected.most_common()), frozenset(gpu_names))
 
 
-def _min_ram_mb(filters: OfferFilters) -> float:
-    return to_bytes(filters.min_ram) / 2**20 * RAM_TOLERANCE
+def ram_raised_by_tasks(spec: FleetSpec) -> bool:
+    """Whether the fleet's tasks need more RAM than its `minRam` asks for."""
+    needed = hardware.RAM_GIB_FOR_BOTH_PROOFS * 2**30
+    return hardware.needs_both_proofs(spec) and to_bytes(spec.offers.min_ram) < needed
+
+
+def _min_ram_mb(spec: FleetSpec) -> float:
+    if ram_raised_by_tasks(spec):
+        return hardware.RAM_GIB_FOR_BOTH_PROOFS * 1024 * RAM_TOLERANCE
+    return to_bytes(spec.offers.min_ram) / 2**20 * RAM_TOLERANCE
 
 
 def _min_vram_mb(filters: OfferFilters) -> float:
@@ -108,8 +124,18 @@ def _min_vram_mb(filters: OfferFilters) -> float:
     return math.ceil(nominal_gigabytes(filters.min_vram)) * 1024 * _VRAM_TOLERANCE
 
 
-def _plain(gpu_name: str) -> str:
-    return gpu_name.replace("_", " ").casefold()
+def _cannot_run_image(offer: Offer, spec: FleetSpec) -> Rejection | None:
+    """What a row leaves out is not held against it, except a CUDA that the fleet asks for."""
+    cuda, capability = hardware.image_cuda(spec), hardware.compute_cap(offer)
+    if offer.cpu_arch not in (None, hardware.CPU_ARCH):
+        return Rejection("cpuArch", f"its CPU is {offer.cpu_arch}")
+    if offer.gpu_arch not in (None, hardware.GPU_ARCH):
+        return Rejection("gpuArch", f"its GPU is from {offer.gpu_arch}")
+    if offer.cuda < cuda and (offer.cuda or spec.offers.min_cuda):
+        return Rejection("minCuda", f"CUDA {offer.cuda:g}")
+    if capability and capability < hardware.least_compute_cap(cuda):
+        return Rejection("computeCapability", f"compute capability {capability / 100:.1f}")
+    return None
 
 
 def _rejection(
@@ -121,20 +147,20 @@ def _rejection(
     where = offer.country or "an unstated country"
     if offer.machine_id in knowledge.avoided:
         return Rejection("avoid", f"machine {offer.machine_id} is avoided by a VastMachine")
-    if offer.ram_mb < _min_ram_mb(wanted):
+    if offer.ram_mb < _min_ram_mb(spec):
         return Rejection("minRam", f"{offer.ram_mb / 1024:.0f}Gi of RAM")
     if offer.gpu_ram_mb < _min_vram_mb(wanted):
         return Rejection("minVram", f"{offer.gpu_ram_mb / 1024:.0f}G of VRAM")
     if offer.disk_gb < disk:
         return Rejection("disk", f"room for {offer.disk_gb:.0f} of {disk} GB")
-    if wanted.gpu_names and _plain(offer.gpu_name) not in map(_plain, wanted.gpu_names):
+    if wanted.gpu_names and gpu_key(offer.gpu_name) not in map(gpu_key, wanted.gpu_names):
         return Rejection("gpuNames", f"it has {offer.gpu_name}")
     if wanted.max_dollars_per_hour is not None and price > wanted.max_dollars_per_hour:
         return Rejection("maxDollarsPerHour", f"${price:.2f}/h with its disk")
     if offer.cores < wanted.min_cores:
         return Rejection("minCores", f"{offer.cores:g} cores")
-    if offer.cuda < (wanted.min_cuda or 0):
-        return Rejection("minCuda", f"CUDA {offer.cuda:g}")
+    if rejection := _cannot_run_image(offer, spec):
+        return rejection
     if offer.download_mbps < wanted.min_download_mbps:
         return Rejection("minDownloadMbps", f"{offer.download_mbps:.0f} Mbit/s")
     dearest = wanted.max_download_dollars_per_gb

@@ -14,6 +14,7 @@ from provingfleet.api.text import clean, redact
 from provingfleet.api.vast import Account, Charge, Offer, OfferQuery, Rental, RentalRequest
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.vast import requests, rows
+from provingfleet.clients.vast.columns import Columns
 from provingfleet.clients.vast.errors import (
     NoSuchRentalError,
     QuotaError,
@@ -31,7 +32,8 @@ MOST_PAGES = 1_000
 
 _TOKEN_LENGTH = 2_048
 _LOG_LINES = 500
-_LOG_PAUSES = (0.5, 1, 1, 2, 2, 4, 4)
+_LOG_PAUSES = (0.5, 0.5, 1, 1, 2, *[5] * 17)
+"""90 s in all, since a log can take 60 s to appear."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,10 @@ class _Page(Generic[T]):
     rows: list[T]
     next_token: str | None
     total: float = 0
+
+
+class _ColumnLostError(Exception):
+    """The listing must be made again, for whole rows."""
 
 
 class VastClient:
@@ -56,6 +62,7 @@ class VastClient:
         self._budget = RowBudget(clock)
         self._api_key = api_key
         self._account_ids: dict[str, int] = {}
+        self._columns = Columns()
         self._last_listing: dict[bytes, _Page[Rental]] = {}
         """Pages by their bytes. Most polls bring the same ones, which need no parsing."""
 
@@ -67,16 +74,29 @@ class VastClient:
         return self._budget.left
 
     async def list_rentals(self, label: str | None = None) -> list[Rental]:
+        if self._columns.named:
+            with suppress(_ColumnLostError):
+                return await self._list(label, named=True)
+        return await self._list(label, named=False)
+
+    async def _list(self, label: str | None, *, named: bool) -> list[Rental]:
         seen: dict[bytes, _Page[Rental]] = {}
 
+        def path(token: str | None) -> str:
+            return requests.listing_path(label, token, named)
+
         def read(reply: Reply) -> _Page[Rental]:
-            known = self._last_listing.get(reply.content) if reply.status == 200 else None
-            page = seen[reply.content] = known or _rental_page(reply)
+            if not named:
+                return _rental_page(reply)  # Whole rows hold secrets, so their bytes are not kept.
+            page = self._last_listing.get(reply.content) if reply.status == 200 else None
+            if page is None:
+                page = _rental_page(reply)
+                if self._columns.lost_from(reply.body["instances"]):
+                    raise _ColumnLostError
+            seen[reply.content] = page
             return page
 
-        pages = await self._walk(
-            "list", lambda token: requests.listing_path(label, token), read, give_way=label is None
-        )
+        pages = await self._walk("list", path, read, give_way=label is None)
         rentals = {each.id: each for page in pages for each in page.rows}
         if label is not None:
             return [each for each in rentals.values() if each.label == label]
@@ -133,7 +153,7 @@ class VastClient:
 
     async def start(self, vast_id: int) -> bool:
         def read(reply: Reply) -> bool:
-            if reply.code == "resources_unavailable":
+            if reply.code == "resources_unavailable" or reply.says("state change queued"):
                 return False
             reply.confirm()
             return True
@@ -150,14 +170,21 @@ class VastClient:
 
     async def destroy(self, vast_id: int) -> None:
         def read(reply: Reply) -> None:
-            if reply.status != 404 or reply.code not in ("no_such_instance", "not_found"):
+            if reply.status not in (200, 404) or reply.code not in (
+                "no_such_instance",
+                "not_found",
+            ):
                 reply.confirm()
 
         await self._wire.call("destroy", "DELETE", _instance(vast_id), read, {})
 
     async def attach_ssh_key(self, vast_id: int, public_key: str) -> None:
+        def read(reply: Reply) -> None:
+            if not reply.says("already associated"):
+                reply.confirm()
+
         path = f"{_instance(vast_id)}ssh/"
-        await self._wire.call("attach", "POST", path, Reply.confirm, {"ssh_key": public_key})
+        await self._wire.call("attach", "POST", path, read, {"ssh_key": public_key})
 
     async def logs(self, vast_id: int) -> str:
         def read(reply: Reply) -> str:
@@ -168,7 +195,7 @@ class VastClient:
         path = f"/api/v0/instances/request_logs/{vast_id}/"
         address = await self._wire.call("logs", "PUT", path, read, {"tail": str(_LOG_LINES)})
         for pause in _LOG_PAUSES:
-            await asyncio.sleep(pause)  # The host uploads the file some seconds later.
+            await asyncio.sleep(pause)
             if (reply := await self._wire.download(address)).status == 200:
                 end = reply.content[-8 * LOG_LENGTH :].decode(errors="replace")
                 return redact(clean(end), reply.secrets)[-LOG_LENGTH:]

@@ -45,10 +45,11 @@ class Vast(Protocol):
 
     async def set_label(self, vast_id: int, label: str) -> None: ...
 
-    async def attach_ssh_key(self, vast_id: int, public_key: str) -> None: ...
+    async def attach_ssh_key(self, vast_id: int, public_key: str) -> None:
+        """A key that is attached already counts. Neither proves that it reached the container."""
 
     async def logs(self, vast_id: int) -> str:
-        """The end of the container's log."""
+        """The end of the container's log. It can take 90 seconds."""
 
     async def account(self) -> Account: ...
 

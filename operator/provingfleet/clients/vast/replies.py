@@ -14,6 +14,8 @@ from provingfleet.clients.vast.errors import (
     QuotaError,
     RateLimitedError,
     RejectedError,
+    SpendCapError,
+    TwoFactorError,
     UnavailableError,
     UnclearError,
     VastError,
@@ -29,7 +31,6 @@ _BY_CODE: dict[str, type[VastError]] = {
     "missing_billing": OutOfCreditError,
     "no_such_ask": OfferGoneError,
     "no_such_instance": NoSuchRentalError,
-    "spend_rate_limit": RejectedError,
 }
 
 
@@ -58,6 +59,10 @@ class Reply:
     def ok(self) -> bool:
         return self.status == 200 and self.body.get("success", True) is True and not self.code
 
+    def says(self, words: str) -> bool:
+        """Whether its code or its message holds these lower-case words."""
+        return words in f"{self.code} {self._message}".lower()
+
     def require(self, key: str, kind: type) -> Any:
         """A part of the answer to a question."""
         if not self.ok:
@@ -68,11 +73,17 @@ class Reply:
 
     def confirm(self) -> None:
         """Raise unless a change was accepted."""
-        if not (self.ok and self.body.get("success")):
-            raise self._refusal() or UnavailableError(self._summary())
+        if self.ok and self.body.get("success"):
+            return
+        declined = self.status == 200 and self.body.get("success") is False
+        kind = RejectedError if declined and (self.code or self._message) else UnavailableError
+        raise self._refusal() or kind(self._summary())
 
     def new_rental(self) -> int:
-        """The id that a create made. Whatever is not surely a refusal is unclear."""
+        """The id that a create made. Whatever is not surely a refusal is unclear.
+
+        That goes for a 200 with an unknown reason too, since `success: false` has made rentals.
+        """
         named = self.body.get("new_contract")
         vast_id = identifier(named)
         if vast_id and self.ok:
@@ -90,13 +101,18 @@ class Reply:
         return None
 
     def _known_refusal(self) -> VastError | None:
+        if self.says("spend_rate_limit"):
+            return SpendCapError(self._summary())
         if self.status >= 500 or self.ok:
             return None
+        if self.says("two factor authentication"):
+            return TwoFactorError(self._summary())
         if self.code == "search_quota_exceeded":
             return QuotaError(self._summary(), self._pause())
         if kind := _BY_CODE.get("no_such_ask" if "no_such_ask" in self._message else self.code):
             return kind(self._summary())
-        if self.status == 429 or self.code in ("rate_limit_exceeded", "HTTPTooManyRequests"):
+        throttled = self.code in ("rate_limit_exceeded", "HTTPTooManyRequests")
+        if self.status == 429 or throttled or self.says("requests too frequent"):
             return RateLimitedError(self._summary(), self._pause())
         if self.status == 401 or (self.status == 403 and self.body and self.code != "invalid_args"):
             return AuthError(self._summary())

@@ -27,7 +27,9 @@ def search_body(query: OfferQuery) -> Row:
         ("cpu_cores_effective", "gte", query.min_cores),
         ("cuda_max_good", "gte", query.min_cuda),
         # The CUDA filter has dropped good offers when it came without this one.
-        ("compute_cap", "gte", query.min_cuda and 600),
+        ("compute_cap", "gte", query.min_compute_cap or (query.min_cuda and 600)),
+        ("cpu_arch", "eq", query.cpu_arch),
+        ("gpu_arch", "eq", query.gpu_arch),
         ("inet_down", "gte", query.min_download_mbps),
         ("reliability", "gte", query.min_reliability),
         ("dph_total", "lte", query.max_dollars_per_hour),
@@ -55,7 +57,8 @@ def create_body(request: RentalRequest) -> Row:
         "disk": request.disk_gb,
         "label": request.label,
         "onstart": request.onstart,
-        "runtype": "ssh_direct",
+        # The official CLI's spelling. The proxy serves a host that has no direct port.
+        "runtype": "ssh_direc ssh_proxy",
         "user": "root",
         # Otherwise a GPU that was just taken gives a stopped rental, which bills for its disk.
         "cancel_unavail": True,
@@ -63,13 +66,13 @@ def create_body(request: RentalRequest) -> Row:
 
 
 @lru_cache(maxsize=256)
-def listing_path(label: str | None, token: str | None) -> str:
+def listing_path(label: str | None, token: str | None, named_columns: bool = True) -> str:
     # In order of id, a rental that is made during the walk cannot push another off a page.
     return _page(
         "/api/v1/instances/",
         token,
         select_filters={} if label is None else {"label": {"eq": label}},
-        select_cols=RENTAL_COLUMNS,
+        select_cols=RENTAL_COLUMNS if named_columns else ["*"],
         order_by=[{"col": "id", "dir": "asc"}],
         limit=PAGE_SIZE,
     )

@@ -25,7 +25,7 @@ RENTAL_COLUMNS = (
     *("reliability2", "cuda_max_good", "geolocation", "verification"),
     *("public_ipaddr", "ports", "ssh_host", "ssh_port", "image_runtype"),
 )
-"""All that a listing asks for: nothing that can hold a secret, or that changes by the second."""
+"""What a listing names: nothing that can hold a secret, or that changes by the second."""
 
 _HOST = re.compile(r"[A-Za-z0-9:][A-Za-z0-9.:-]{0,252}")
 _COUNTRY = re.compile(r"(?:^|,)\s*([A-Za-z]{2})$")
@@ -62,7 +62,14 @@ def parse_offer(row: object) -> Offer | None:
     prices = (number(row.get(name)) for name in ("storage_cost", "inet_down_cost"))
     if not all(listed[name] for name in needed) or None in prices:
         return None
-    return Offer(**listed)
+    ports = number(row.get("direct_port_count"))
+    return Offer(
+        **listed,
+        compute_cap=int(number(row.get("compute_cap")) or 0) or None,
+        cpu_arch=_text(row.get("cpu_arch")),
+        gpu_arch=_text(row.get("gpu_arch")),
+        direct_ports=None if ports is None else int(ports),
+    )
 
 
 def parse_rental(row: object) -> Rental | None:

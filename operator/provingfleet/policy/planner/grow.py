@@ -1,5 +1,7 @@
 """Adding capacity: resume what is stopped, and else launch."""
 
+from collections.abc import Iterator
+
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import Action, Priority, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
@@ -7,7 +9,9 @@ from provingfleet.policy.admission import Refusal, judge_launch, judge_resume
 from provingfleet.policy.admission.launches import spend_limit
 from provingfleet.policy.capacity import condemned, never_rented, on_hold, rate
 from provingfleet.policy.edits import Edit, pending_edit
-from provingfleet.policy.offers import FRESH_FOR, Ranking
+from provingfleet.policy.filter_names import unknown_names
+from provingfleet.policy.hardware import DEFAULT_CUDA, RAM_GIB_FOR_BOTH_PROOFS
+from provingfleet.policy.offers import FRESH_FOR, Ranking, ram_raised_by_tasks
 from provingfleet.policy.planner import warm
 from provingfleet.policy.planner.choice import best_offer, disappointments, untaken
 from provingfleet.policy.planner.repair import under_repair
@@ -16,6 +20,7 @@ from provingfleet.policy.view import EPSILON, FleetView, Obstacle, total
 
 # vast.ai takes one create every few seconds, and an offer that waits its turn goes stale.
 _MOST_UNSENT = 10
+_MOST_DOUBTS = 3
 
 SEARCHING = Obstacle("Searching", "Searching vast.ai for offers.")
 _LAUNCHING = Obstacle("Launching", "Waiting for vast.ai to take the launches under way.")
@@ -82,12 +87,22 @@ def no_offer(view: FleetView, ranking: Ranking) -> Obstacle:
         return obstacle(refusal)
     turned_down = ", ".join(f"{count} by {name}" for name, count in ranking.rejected.items())
     found = f"Turned down: {turned_down}." if turned_down else "vast.ai lists no more."
-    return Obstacle(
-        "NoOffers",
-        f"No offer on the market fits. {found} Loosen spec.offers or lower spec.worker.disk;"
-        " the search is repeated.",
-        stalls=True,
-    )
+    sentences = [
+        "No offer on the market fits.",
+        *unknown_names(view.spec.offers, ranking.gpu_names)[:_MOST_DOUBTS],
+        found,
+        *_unwritten_filters(view, ranking),
+        "Loosen spec.offers or lower spec.worker.disk; the search is repeated.",
+    ]
+    return Obstacle("NoOffers", " ".join(sentences), stalls=True)
+
+
+def _unwritten_filters(view: FleetView, ranking: Ranking) -> Iterator[str]:
+    """What turned offers down, though the manifest does not show it."""
+    if "minCuda" in ranking.rejected and view.spec.offers.min_cuda is None:
+        yield f"With no minCuda, a host must support CUDA {DEFAULT_CUDA}."
+    if ram_raised_by_tasks(view.spec):
+        yield f"The proofs in spec.demand.curio.tasks need {RAM_GIB_FOR_BOTH_PROOFS}Gi of RAM."
 
 
 def _resumable(view: FleetView) -> list[VastInstance]:

@@ -23,24 +23,24 @@ _PRICE_CHANGES = 0.1
 _CUTS = 0.72
 _PRICE_SIGMA = 0.45
 
-# Name, MB of VRAM and the median USD an hour for one GPU, each with its weight.
+# Name, MB of VRAM, median USD an hour for one GPU and compute capability, each with its weight.
 _GPUS = {
-    ("RTX 4090", 24_564, 0.41): 47,
-    ("RTX 5090", 32_607, 0.53): 39,
-    ("RTX 3090", 24_576, 0.22): 32,
-    ("A100 SXM4", 40_960, 0.91): 34,
-    ("RTX PRO 6000 WS", 97_887, 1.3): 26,
-    ("RTX 4080", 16_376, 0.21): 22,
-    ("RTX 5080", 16_303, 0.17): 17,
-    ("RTX 5060 Ti", 16_311, 0.11): 16,
-    ("H100 SXM", 81_559, 2.2): 16,
-    ("H200", 143_771, 3.6): 14,
-    ("B200", 183_359, 6.5): 13,
-    ("RTX A6000", 46_068, 0.4): 9,
-    ("RTX 6000Ada", 49_140, 0.68): 6,
-    ("L40S", 46_068, 0.67): 30,
-    ("Tesla V100", 32_768, 0.14): 22,
-    ("RTX PRO 4000", 24_467, 0.25): 15,
+    ("RTX 4090", 24_564, 0.41, 890): 47,
+    ("RTX 5090", 32_607, 0.53, 1200): 39,
+    ("RTX 3090", 24_576, 0.22, 860): 32,
+    ("A100 SXM4", 40_960, 0.91, 800): 34,
+    ("RTX PRO 6000 WS", 97_887, 1.3, 1200): 26,
+    ("RTX 4080", 16_376, 0.21, 890): 22,
+    ("RTX 5080", 16_303, 0.17, 1200): 17,
+    ("RTX 5060 Ti", 16_311, 0.11, 1200): 16,
+    ("H100 SXM", 81_559, 2.2, 900): 16,
+    ("H200", 143_771, 3.6, 900): 14,
+    ("B200", 183_359, 6.5, 1000): 13,
+    ("RTX A6000", 46_068, 0.4, 860): 9,
+    ("RTX 6000Ada", 49_140, 0.68, 890): 6,
+    ("L40S", 46_068, 0.67, 890): 30,
+    ("Tesla V100", 32_768, 0.14, 700): 22,
+    ("RTX PRO 4000", 24_467, 0.25, 1200): 15,
 }
 _SIZES = {
     (1,): 29, (2,): 18, (4,): 13, (8,): 10, (3,): 2, (6,): 2,
@@ -49,6 +49,7 @@ _SIZES = {
 _COUNTRIES = {"US": 38, "CA": 8, "CZ": 6, "CN": 5, "JP": 4, "DE": 3, "GB": 3, "TW": 3, "RO": 2}
 _CUDA = {12.2: 5, 12.6: 4, 12.8: 11, 13.0: 47, 13.2: 33}
 _VERIFIED = 0.47
+_ONE_WITHOUT_PORTS_IN = 12
 
 # Values at these quantiles.
 _QUANTILES = (0, 0.05, 0.25, 0.5, 0.75, 0.9, 1)
@@ -77,7 +78,7 @@ def synthetic(seed: int, days: float, start: datetime = EPOCH) -> Timeline:
 
 
 def _machine(chance: Random, truth: Truth, index: int) -> tuple[Offer, ...]:
-    [(name, vram, median)] = chance.choices(list(_GPUS), list(_GPUS.values()))
+    [(name, vram, median, compute_cap)] = chance.choices(list(_GPUS), list(_GPUS.values()))
     [sizes] = chance.choices(list(_SIZES), list(_SIZES.values()))
     one_gpu = Offer(
         id=0,
@@ -96,6 +97,10 @@ def _machine(chance: Random, truth: Truth, index: int) -> tuple[Offer, ...]:
         cuda=chance.choices(list(_CUDA), list(_CUDA.values()))[0],
         country=chance.choices(list(_COUNTRIES), list(_COUNTRIES.values()))[0],
         verified=chance.random() < _VERIFIED,
+        compute_cap=compute_cap,
+        cpu_arch="amd64",
+        gpu_arch="nvidia",
+        direct_ports=64 if index % _ONE_WITHOUT_PORTS_IN else 0,
     )
     return tuple(
         truth.complete(

@@ -15,6 +15,7 @@ SETUP = timedelta(minutes=40)
 """The part of a startup that is not the download."""
 
 _RAM_GB_A_GPU = (32, 64, 64, 64, 128, 128, 256)
+_USUAL_CUDA = 13.0
 _AMPLE_CORES = 64
 _AMPLE_DISK_GB = 4000
 _CLASSES = (
@@ -38,13 +39,14 @@ class Truth:
     seed: int
 
     def complete(self, offer: Offer) -> Offer:
-        """Fills in the RAM, cores and disk that a record lacks."""
+        """Fills in the RAM, cores, disk and CUDA version that a record lacks."""
         pick = int(self._uniform("ram", offer.machine_id) * len(_RAM_GB_A_GPU))
         return replace(
             offer,
             ram_mb=offer.ram_mb or _RAM_GB_A_GPU[pick] * 1024 * offer.num_gpus,
             cores=offer.cores or _AMPLE_CORES,
             disk_gb=offer.disk_gb or _AMPLE_DISK_GB,
+            cuda=offer.cuda or _USUAL_CUDA,
         )
 
     def rate(self, listed: Listed) -> float:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.vast import Offer
 from provingfleet.policy.costs import INPUT_GB_PER_PROOF
+from provingfleet.policy.hardware import image_cuda
 from provingfleet.sandbox.market.truth import SETUP
 from provingfleet.sandbox.simulation.outcome import Cost, Outcome, Sample, proofs_due
 from provingfleet.sandbox.simulation.trial import Trial
@@ -36,6 +37,7 @@ class Arena:
             gpu_taken_chance=trial.gpu_taken_chance,
             credit=1e9,
         )
+        self.world.vast.set_image_cuda(image_cuda(trial.fleet.spec))
         self.world.on_proving = self._proving_changed
         self._lives: Counter[int] = Counter()
         self._changes: dict[int, list[datetime]] = defaultdict(list)

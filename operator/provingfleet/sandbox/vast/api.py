@@ -37,6 +37,7 @@ _ROUTES = {
 }
 _ID = re.compile(r"(?<=/)[0-9]{1,18}(?=/)")
 _DONE = reply({"success": True})
+_ATTACHED_BEFORE = reply({"success": False, "msg": "SSH key already associated with instance."})
 _QUEUED = refusal(
     200,
     "resources_unavailable",
@@ -59,7 +60,8 @@ class Api:
         thresholds: dict[str, float],
     ) -> None:
         self._rentals, self._search, self._faults = rentals, search, ordered_faults
-        self._listing = queries.Listing(rentals)
+        self.listing = queries.Listing(rentals)
+        self.two_factor = False
         self.api_key, self._account_id, self._thresholds = api_key, account_id, thresholds
         self.calls: Counter[str] = Counter()
         self.throttled: Counter[str] = Counter()
@@ -84,6 +86,9 @@ class Api:
             if request.authorization is None:
                 return faults.NO_KEY
             return replace(faults.BAD_KEY, status=401) if endpoint == "show" else faults.BAD_KEY
+        # Reports name the listing, the user and destroy. The rest get the harsher reading.
+        if self.two_factor and endpoint != "search":
+            return faults.TWO_FACTOR
         if gap := self._thresholds.get(endpoint):
             now, last = self._rentals.clock.now(), self._last_call.get(endpoint)
             if last and (now - last).total_seconds() < gap:
@@ -106,7 +111,7 @@ class Api:
     ) -> Response:
         match endpoint:
             case "list":
-                return self._listing.answer(request)
+                return self.listing.answer(request)
             case "search":
                 return self._search.answer(request, fault)
             case "charges":
@@ -162,6 +167,7 @@ class Api:
             # More than the offer has is cut down without a word.
             disk_gb=min(max(float(body.get("disk") or 8), 8), offer.disk_gb),
             onstart=onstart,
+            runtype=str(body.get("runtype") or "ssh"),
             env=dict(body.get("env") or {}),
             image_login=body.get("image_login"),
         )
@@ -206,13 +212,8 @@ class Api:
         return _DONE
 
     def _attach(self, rental: SimulatedRental, request: Request) -> Response:
-        key = request.json()["ssh_key"]
-        # What vast.ai says to a repeat is not known, so it gets the less convenient answer.
-        if key in rental.ssh_keys:
-            raise ValueError("SSH key already associated with instance.")
-        rental.ssh_keys.append(key)
-        self._rentals.hosts.key_attached(rental, key)
-        return _DONE
+        key = str(request.json()["ssh_key"])
+        return _DONE if self._rentals.keys.attach(rental, key) else _ATTACHED_BEFORE
 
     def _logs(self, rental: SimulatedRental, request: Request) -> Response:
         rentals, path = self._rentals, f"/instance_logs/C.{rental.id}.log"

@@ -30,6 +30,7 @@ _CREATE, _SEARCH = ("create",), ("search",)
 
 NO_KEY = refusal(403, "auth_error", "This action requires login.")
 BAD_KEY = refusal(404, "auth_error", "Invalid user key")
+TWO_FACTOR = reply({"msg": "This requires Two Factor Authentication."}, 401)
 NO_CREDIT = refusal(400, "insufficient_credit", "Your account lacks credit; see the billing page.")
 NO_BILLING = refusal(400, "missing_billing", "Add credit to start this instance.")
 DEPRECATED = refusal(
@@ -60,7 +61,7 @@ SHAPES: dict[str, Shape] = {
     "bad_key_404": Shape(BAD_KEY),
     "bad_key_401": Shape(replace(BAD_KEY, status=401)),
     "login_required": Shape(NO_KEY),
-    "two_factor": Shape(reply({"msg": "This requires Two Factor Authentication."}, 401)),
+    "two_factor": Shape(TWO_FACTOR),
     "throttled_text": Shape(text(429, _TOO_FAST)),
     "throttled_detail": Shape(too_fast(4.5)),
     "throttled_envelope": Shape(refusal(429, "rate_limit_exceeded", _TOO_FAST)),

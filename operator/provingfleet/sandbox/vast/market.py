@@ -8,20 +8,21 @@ from typing import Any, Protocol
 
 from provingfleet.api.vast import Offer
 
-# Invented, in the range of real listings: name, MB of VRAM, and USD an hour for one GPU.
+# Invented, in the range of real listings: name, MB of VRAM, USD an hour for one GPU, and its
+# compute capability.
 _GPUS = (
-    ("RTX 3090", 24_576, 0.20),
-    ("RTX 4080", 16_376, 0.26),
-    ("RTX 4090", 24_564, 0.38),
-    ("RTX 5070 Ti", 16_303, 0.24),
-    ("RTX 5090", 32_607, 0.52),
-    ("RTX A6000", 49_140, 0.45),
-    ("A100 PCIE", 40_960, 0.70),
+    ("RTX 3090", 24_576, 0.20, 860),
+    ("RTX 4080", 16_376, 0.26, 890),
+    ("RTX 4090", 24_564, 0.38, 890),
+    ("RTX 5070 Ti", 16_303, 0.24, 1200),
+    ("RTX 5090", 32_607, 0.52, 1200),
+    ("RTX A6000", 49_140, 0.45, 860),
+    ("A100 PCIE", 40_960, 0.70, 800),
 )
 _COUNTRIES = ("US", "US", "US", "CA", "DE", "NL", "SE", "JP", "TW")
 _FLAWS: tuple[dict[str, Any], ...] = (
     {"ram_mb": 64_200},
-    {"gpu_name": "RTX 3070", "gpu_ram_mb": 8_192},
+    {"gpu_name": "RTX 3070", "gpu_ram_mb": 8_192, "compute_cap": 860},
     {"disk_gb": 120},
 )
 
@@ -59,6 +60,10 @@ def make_offer(id: int = 1, **fields: Any) -> Offer:
         cuda=12.8,
         country="US",
         verified=True,
+        compute_cap=890,
+        cpu_arch="amd64",
+        gpu_arch="nvidia",
+        direct_ports=64,
     )
     return replace(usual, **fields)
 
@@ -68,13 +73,14 @@ def demo_market(size: int = 60, seed: int = 0) -> FixedMarket:
     chance = Random(seed)
     offers = []
     for index in range(size):
-        name, vram, price = chance.choice(_GPUS)
+        name, vram, price, compute_cap = chance.choice(_GPUS)
         ram_gib, gpus = chance.choice(((128, 1), (192, 1), (256, 1), (256, 2), (384, 2), (512, 2)))
         offer = make_offer(
             5_001 + index,
             gpu_name=name,
             num_gpus=gpus,
             gpu_ram_mb=vram,
+            compute_cap=compute_cap,
             ram_mb=round(ram_gib * 1024 * chance.uniform(0.97, 0.99)),
             cores=ram_gib // chance.choice((4, 8)),
             disk_gb=chance.randrange(400, 2_000),

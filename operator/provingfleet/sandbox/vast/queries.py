@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime, time, timedelta
 
 from provingfleet.api.vast import Offer
@@ -68,6 +69,10 @@ class Listing:
         self._version = -1
         self._rows: list[Row] = []
         self._pages: dict[str, Response] = {}
+        self._unselectable: frozenset[str] = frozenset()
+
+    def set_unselectable(self, columns: Iterable[str]) -> None:
+        self._unselectable, self._pages = frozenset(columns), {}
 
     def answer(self, request: Request) -> Response:
         if self._version != self._rentals.version:
@@ -100,9 +105,7 @@ class Listing:
         ]
         body = {
             "success": True,
-            "instances": page
-            if "*" in columns
-            else [{name: row.get(name) for name in columns} for row in page],
+            "instances": page if "*" in columns else [self._selected(row, columns) for row in page],
             "instances_found": len(page),
             "total_instances": len(matching),
             # Of this page alone, to keep 1,000 labels out of each of 40 pages.
@@ -110,6 +113,9 @@ class Listing:
             "next_token": f"after-{page[-1]['id']}" if len(rest) > len(page) else None,
         }
         return reply(body)
+
+    def _selected(self, row: Row, columns: list[str]) -> Row:
+        return {name: None if name in self._unselectable else row.get(name) for name in columns}
 
 
 def charges(rentals: Rentals, request: Request) -> Response:

@@ -22,7 +22,13 @@ class SimulatedRental:
     image_login: str | None = field(default=None, repr=False)
     foreign: bool = False
     """Added by `add_foreign_rental`, not through the API."""
+    runtype: str = "ssh_direc ssh_proxy"
     ssh_keys: list[str] = field(default_factory=list)
+    """The keys that work."""
+    attached_keys: list[str] = field(default_factory=list)
+    """Those that vast.ai has on record, whether or not they work."""
+    delivered_keys: list[str] = field(default_factory=list)
+    """Those of them that reached the host, and so outlast a rewrite of `authorized_keys`."""
     ssh: tuple[Endpoint, ...] = ()
     actual_status: str | None = None
     intended_status: str = "running"
@@ -67,7 +73,7 @@ class Hosts(Protocol):
     def destroyed(self, rental: SimulatedRental) -> None: ...
 
     def key_attached(self, rental: SimulatedRental, public_key: str) -> None:
-        """Can come before the first boot."""
+        """The key works from here on. It can come before the first boot, and more than once."""
 
     def logs(self, rental: SimulatedRental) -> str: ...
 
@@ -100,7 +106,7 @@ class Timing:
     starting: float = 45
     """A resume, a reboot, or the return of a host."""
     stopping: float = 45
-    log_upload: float = 2
+    log_upload: float = 45
     reply: float = 0
     """From acting on a call to answering it."""
 

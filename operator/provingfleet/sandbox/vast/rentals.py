@@ -9,7 +9,9 @@ from typing import Any
 
 from provingfleet.api.vast import Offer
 from provingfleet.clients.clock import Clock
+from provingfleet.policy.hardware import CPU_ARCH, DEFAULT_CUDA, GPU_ARCH
 from provingfleet.sandbox.vast.books import Action, Books, Entry
+from provingfleet.sandbox.vast.keys import Keys
 from provingfleet.sandbox.vast.rental import Hosts, SimulatedRental, Timing
 
 _KEPT_AFTER_CONTRACT = timedelta(hours=48)
@@ -34,6 +36,8 @@ class Rentals:
         self.gpu_taken_chance = 0.0
         self.broken_machines: dict[int, str | None] = {}
         """Machines that never boot, and the error that each reports, if it reports any."""
+        self.image_cuda = DEFAULT_CUDA
+        self.keys = Keys(hosts)
         self._ids = count(7_000_001)
         self._steps: dict[int, asyncio.TimerHandle] = {}
         self._credit_timer: asyncio.TimerHandle | None = None
@@ -46,6 +50,7 @@ class Rentals:
         rental = SimulatedRental(id=next(self._ids), offer=offer, created_at=now, **fields)
         self.all[rental.id] = self.live[rental.id] = rental
         self._relist_later(rental)
+        self.keys.created(rental)
         if offer.ends_at:
             left = offer.ends_at - now
             later(left.total_seconds(), self.cut_off, rental)
@@ -115,13 +120,16 @@ class Rentals:
 
     def boot(self, rental: SimulatedRental) -> None:
         self._cancel_step(rental)
-        if rental.offer.machine_id not in self.broken_machines:
+        machine_id = rental.offer.machine_id
+        error = self.broken_machines.get(machine_id, self._mismatch(rental))
+        if error:
+            rental.actual_status, rental.status_msg = "created", error
+        elif machine_id not in self.broken_machines:
             rental.up, rental.actual_status = True, "running"
             rental.status_msg = f"success, running {rental.image}\n"
             rental.boots += 1
+            self.keys.run_onstart(rental)
             rental.ssh = self.hosts.started(rental)
-        elif error := self.broken_machines[rental.offer.machine_id]:
-            rental.actual_status, rental.status_msg = "created", error
         self.changed(rental)
 
     def changed(self, rental: SimulatedRental) -> None:
@@ -135,6 +143,20 @@ class Rentals:
         credit, rate = self.books.credit, self.books.dollars_per_hour
         if credit <= 0 or rate > 1e-9:
             self._credit_timer = later(credit / rate * 3600 if credit > 0 else 0, self._run_dry)
+
+    def _mismatch(self, rental: SimulatedRental) -> str | None:
+        """What Docker says if this host cannot start the image."""
+        offer, failed = rental.offer, "Error response from daemon: OCI runtime create failed:"
+        if rental.foreign:
+            return None
+        if offer.cpu_arch not in (None, CPU_ARCH):
+            return f"{failed} exec format error"
+        if offer.gpu_arch not in (None, GPU_ARCH):
+            return f"{failed} nvidia-container-cli: initialization error: driver not loaded"
+        if 0 < offer.cuda < self.image_cuda:
+            unmet = f"unsatisfied condition: cuda>={self.image_cuda}, please update your driver"
+            return f"{failed} nvidia-container-cli: requirement error: {unmet}"
+        return None
 
     def _run_dry(self) -> None:
         self.books.credit = min(self.books.credit, 0)  # A timer can be a hair early.

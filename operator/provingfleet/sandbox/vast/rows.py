@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from provingfleet.api.vast import Offer
+from provingfleet.policy import hardware
 from provingfleet.sandbox.vast.rental import SimulatedRental
 
 Row = dict[str, Any]
@@ -48,7 +49,8 @@ def offer_row(offer: Offer, disk_gb: float) -> Row:
 
 def rental_row(rental: SimulatedRental) -> Row:
     direct, proxy = (*rental.ssh, None, None)[:2]
-    mapping = [{"HostIp": "0.0.0.0", "HostPort": str(direct.port)}] if direct else None
+    mapped = rental.offer.direct_ports != 0 and "ssh_direc" in rental.runtype
+    mapping = [{"HostIp": "0.0.0.0", "HostPort": str(direct.port)}] if direct and mapped else None
     return _common(rental.offer, rental.disk_gb) | {
         "id": rental.id,
         "cpu_ram": rental.offer.ram_mb / _GPU_FRAC,
@@ -58,7 +60,7 @@ def rental_row(rental: SimulatedRental) -> Row:
         "gpu_util": None,
         "label": rental.label,
         "image_uuid": rental.image,
-        "image_runtype": "ssh_direc ssh_proxy",
+        "image_runtype": rental.runtype,
         "onstart": rental.onstart,
         "extra_env": list(rental.env.items()),
         "jupyter_token": f"jupyter-secret-{rental.id}",
@@ -115,7 +117,9 @@ def _common(offer: Offer, disk_gb: float) -> Row:
         "num_gpus": offer.num_gpus,
         "gpu_ram": offer.gpu_ram_mb,
         "gpu_frac": _GPU_FRAC,
-        "compute_cap": 890,
+        "compute_cap": hardware.compute_cap(offer) or 890,
+        "cpu_arch": offer.cpu_arch or hardware.CPU_ARCH,
+        "gpu_arch": offer.gpu_arch or hardware.GPU_ARCH,
         "cuda_max_good": offer.cuda,
         "cpu_cores": offer.cores / _GPU_FRAC or None,
         "cpu_cores_effective": offer.cores or None,
@@ -127,7 +131,7 @@ def _common(offer: Offer, disk_gb: float) -> Row:
         "inet_up": offer.download_mbps,
         "inet_down_cost": offer.download_dollars_per_gb,
         "inet_up_cost": offer.download_dollars_per_gb,
-        "direct_port_count": 64,
+        "direct_port_count": 64 if offer.direct_ports is None else offer.direct_ports,
         "reliability2": offer.reliability,
         "geolocation": offer.country and f", {offer.country}",
         "verification": "verified" if offer.verified else "unverified",

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
@@ -125,6 +125,32 @@ class SimulatedVast:
     def rotate_key(self, api_key: str) -> None:
         self._api.api_key = api_key
 
+    def require_two_factor(self, required: bool = True) -> None:
+        """The key has not passed the account's two-factor login, so it can only search."""
+        self._api.two_factor = required
+
+    def add_account_key(self, public_key: str) -> None:
+        """Later rentals have this SSH key from the start, so even a first attach is a repeat."""
+        self._rentals.keys.on_account.append(public_key)
+
+    def lose_attaches(self, lost: bool = True) -> None:
+        """Attaches are accepted and put on record, and never reach the container."""
+        self._rentals.keys.attaches_lost = lost
+
+    def rewrite_keys(self, vast_id: int) -> None:
+        """vast.ai rewrites `authorized_keys`, which drops a key that only `onstart` added."""
+        self._rentals.keys.rewrite(self.rentals[vast_id])
+
+    def null_columns(
+        self, columns: Sequence[str] = ("ports", "public_ipaddr", "cur_state", "dph_base")
+    ) -> None:
+        """A listing that names these columns gets null for them. Whole rows still have them."""
+        self._api.listing.set_unselectable(columns)
+
+    def set_image_cuda(self, version: float) -> None:
+        """The CUDA of every image. A container does not start on an older driver."""
+        self._rentals.image_cuda = float(version)
+
     def go_offline(self, vast_id: int, seconds: float | None = None) -> None:
         rental = self.rentals[vast_id]
         self._rentals.set_offline(rental, True)
@@ -171,7 +197,8 @@ class SimulatedVast:
             *(self.fail, self.fail_later_pages, self.fail_at_random, self.lag_listing, self.heal),
             *(self.set_credit, self.rotate_key, self.charge_download, self.add_foreign_rental),
             *(self.go_offline, self.come_online, self.never_boot, self.evict, self.vanish),
-            *(self.take_gpu, self.free_gpu),
+            *(self.take_gpu, self.free_gpu, self.require_two_factor, self.set_image_cuda),
+            *(self.add_account_key, self.lose_attaches, self.rewrite_keys, self.null_columns),
         )
         return {each.__name__: each for each in methods}
 
