@@ -72,6 +72,7 @@ def _welcome(home: Home, demo: Demo, empty: bool) -> list[str]:
         *([(f"kubectl apply -f {shlex.quote(str(FLEET))}", "")] if empty else []),
         ("kubectl proving status", "or: kubectl get pf,vi,diag,prop"),
         ("provingfleet doctor", "checks the key, grants and layers"),
+        (f"provingfleet trial {shlex.quote(str(FLEET))} --max-dollars 5", "one rental, checked"),
         ("kubectl scale provingfleet mainnet --replicas=270", "proofs an hour"),
         ("VI=$(kubectl get vi | awk '/Ready/ && !/Healthy|Starting/ {print $1; exit}')", ""),
         (f"kubectl patch vi $VI --type=merge {destroy}", "428"),

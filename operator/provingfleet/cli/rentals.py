@@ -24,7 +24,7 @@ from provingfleet.cli.output import (
     run,
     table,
 )
-from provingfleet.policy.labels import Label, parse_label
+from provingfleet.policy.labels import Label, TrialLabel, parse_label, parse_trial_label
 
 if TYPE_CHECKING:
     from provingfleet.clients.vast import Vast
@@ -33,7 +33,7 @@ _COLUMNS = ("VAST-ID", "FLEET", "INSTANCE", "STATUS", "GPU", "$/H")
 _POLL_SECONDS = 1
 _TIMEOUT = timedelta(minutes=2)
 
-_Ours = list[tuple[Rental, Label]]
+_Ours = list[tuple[Rental, Label | TrialLabel]]
 
 
 def command(
@@ -53,33 +53,44 @@ def command(
         ),
     ] = _TIMEOUT,
     output: Output = Format.TEXT,
+    trials: Annotated[
+        bool, typer.Option("--trials", help="The rentals of `provingfleet trial`, and no others.")
+    ] = False,
 ) -> None:
-    """List or destroy this installation's rentals, with VAST_API_KEY and no cluster."""
+    """List or destroy this installation's rentals, or a trial's. It needs no cluster."""
 
     async def main() -> None:
         async with open_vast("the scopes instance_read and instance_write") as vast:
             account = _labelled(await vast.list_rentals())
-            seen = ", ".join(sorted({label.installation for _, label in account})) or "none"
-            if installation is None:
+            names = {label.installation for _, label in account if isinstance(label, Label)}
+            seen = ", ".join(sorted(names)) or "none"
+            of_trials = _chosen(account, None, fleet)
+            if installation is None and not (trials or of_trials):
                 raise CommandError(
                     "pass --installation, or set PROVINGFLEET_INSTALLATION: it is the fleets'"
                     f" namespace, unless you set another. Installations with rentals: {seen}."
+                    " No trial has left a rental."
                 )
-            ours = _chosen(account, installation, fleet)
-            data = {"installation": installation, "rentals": [_data(*each) for each in ours]}
+            owner = None if trials else installation
+            if owner and of_trials:
+                note(f"Trials hold {len(of_trials)} more. Pass --trials to list or destroy those.")
+            elif not owner and names:
+                note(f"Only trials are shown. Installations with rentals: {seen}.")
+            ours = _chosen(account, owner, fleet)
+            data = {"installation": owner, "rentals": [_data(*each) for each in ours]}
             if not ours:
                 none = f"No rental bears that label. Installations with rentals: {seen}."
-                emit(output, data, [none])
+                emit(output, data, [none if owner else "No trial has left a rental."])
             elif not destroy:
                 emit(output, data, _listing(ours))
             else:
-                note(
-                    *_listing(ours), "An operator that still runs will rent others in their place."
-                )
+                note(*_listing(ours))
+                if owner:
+                    note("An operator that still runs will rent others in their place.")
                 confirm(f"Destroy these {len(ours)} rentals and their disks?", yes)
                 await _destroy(vast, [each.id for each, _ in ours], timeout)
-                new = _chosen(_labelled(await vast.list_rentals()), installation, fleet)
-                if new:
+                new = _chosen(_labelled(await vast.list_rentals()), owner, fleet)
+                if new and owner:
                     raise CommandError(
                         f"those are gone, but {len(new)} more have been rented. Stop the operator"
                         " or halt the fleet, and run this again."
@@ -91,14 +102,17 @@ def command(
 
 
 def _labelled(rentals: Sequence[Rental]) -> _Ours:
-    return [(each, label) for each in rentals if (label := parse_label(each.label))]
+    labels = (parse_label(each.label) or parse_trial_label(each.label) for each in rentals)
+    return [(each, label) for each, label in zip(rentals, labels, strict=True) if label]
 
 
-def _chosen(account: _Ours, installation: str, fleet: str | None) -> _Ours:
+def _chosen(account: _Ours, installation: str | None, fleet: str | None) -> _Ours:
+    """With no installation, the rentals of trials."""
     return [
         (each, label)
         for each, label in account
-        if label.installation == installation and fleet in (None, label.fleet)
+        if (label.installation if isinstance(label, Label) else None) == installation
+        and fleet in (None, label.fleet)
     ]
 
 
@@ -135,11 +149,11 @@ def _price(rental: Rental) -> float:
     return round(price(rental.disk_gb), 4)
 
 
-def _data(rental: Rental, label: Label) -> dict[str, object]:
+def _data(rental: Rental, label: Label | TrialLabel) -> dict[str, object]:
     return {
         "vastId": rental.id,
         "fleet": label.fleet,
-        "instance": label.instance,
+        "instance": label.instance if isinstance(label, Label) else f"trial-{label.run}",
         "status": rental.actual_status,
         "gpu": f"{rental.num_gpus}x {rental.gpu_name}",
         "dollarsPerHour": _price(rental),

@@ -7,6 +7,7 @@ from functools import lru_cache
 from provingfleet.api.base import NAME_PATTERN
 
 _PREFIX = "provingfleet"
+_TRIAL_PREFIX = "provingfleet-trial"
 _NAME = re.compile(NAME_PATTERN)
 
 
@@ -36,6 +37,24 @@ def parse_label(text: str | None) -> Label | None:
 def own_label(text: str | None, installation: str) -> Label | None:
     label = parse_label(text)
     return label if label and label.installation == installation else None
+
+
+@dataclass(frozen=True, slots=True)
+class TrialLabel:
+    """`provingfleet-trial/FLEET/RUN`. It is no installation's, so no operator adopts it."""
+
+    fleet: str
+    run: str
+
+    def __str__(self) -> str:
+        return f"{_TRIAL_PREFIX}/{self.fleet}/{self.run}"
+
+
+def parse_trial_label(text: str | None) -> TrialLabel | None:
+    prefix, *names = (text or "").split("/", 3)
+    if prefix != _TRIAL_PREFIX or len(names) != 2 or not all(map(_NAME.fullmatch, names)):
+        return None
+    return TrialLabel(*names)
 
 
 def mirror_name(vast_id: int) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.policy.labels import parse_trial_label
 from provingfleet.sandbox.workers import Fault
 from provingfleet.sandbox.world import World
 
@@ -55,7 +56,9 @@ class Mishaps:
     def _sound(self) -> list[int]:
         world = self._world
         booted = (each for each in world.vast.rentals if each in world.natures)
-        return [each for each in booted if each not in self._struck]
+        # A trial's rental is spared: no operator would replace it.
+        fleets = (each for each in booted if not parse_trial_label(world.vast.rentals[each].label))
+        return [each for each in fleets if each not in self._struck]
 
     def _strike(self, vast_id: int) -> None:
         self._struck.add(vast_id)

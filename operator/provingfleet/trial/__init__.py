@@ -1,0 +1,1 @@
+"""One rental, with no cluster, on which each assumption about vast.ai is checked."""
