@@ -73,7 +73,7 @@ def command(
                 )
             owner = None if trials else installation
             if owner and of_trials:
-                note(f"Trials hold {len(of_trials)} more. Pass --trials to list or destroy those.")
+                note(*_listing(of_trials), "Those are trials'. --trials --destroy ends them.", "")
             elif not owner and names:
                 note(f"Only trials are shown. Installations with rentals: {seen}.")
             ours = _chosen(account, owner, fleet)

@@ -218,9 +218,8 @@ class Checks:
                     return
                 if report.phase == WorkerPhase.FAILED:
                     raise GaveUpError(report.error)
-                if report.seconds_since_progress > _STALL.total_seconds() and (
-                    report.phase != WorkerPhase.WAITING or state.clock.now() - began > _ANSWER
-                ):
+                still = timedelta(seconds=report.seconds_since_progress)
+                if min(still, state.clock.now() - began) > _STALL:
                     raise GaveUpError(f"{report.phase} has not moved for 30 min")
                 if report.progress and told != (step := (report.phase, int(report.progress * 4))):
                     told = step

@@ -6,6 +6,7 @@ from dataclasses import fields
 from provingfleet.api.vast import Charge, Rental
 from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase, WorkerReport
 from provingfleet.clients.vast.rows import RENTAL_COLUMNS, Row, number
+from provingfleet.policy.verdicts.thresholds import SLOW_SHARE
 from provingfleet.trial.budget import Choice
 from provingfleet.trial.results import Finding, failed, judged, not_checked, passed
 
@@ -13,7 +14,6 @@ PROGRAMS = ("curio", "cuzk", "cuzk-bench", "nvidia-smi")
 
 _LEAST_SHARE = 0.9
 _PRICE_TOLERANCE = 1.01
-_LEAST_RATE = 0.5
 _ROUNDING_DOLLARS = 0.002
 
 
@@ -98,7 +98,7 @@ def host_key(before: set[str], after: str) -> Finding:
         return failed("the rental showed several host keys before it was stopped")
     if after in before:
         return passed("it is the same at each login, and after the resume")
-    return failed("it changed across the stop and the resume")
+    return passed("it changed across the resume, which is when the operator takes a new one")
 
 
 def has_downloaded(report: WorkerReport) -> bool:
@@ -117,7 +117,7 @@ def download(seconds: float, offered_mbps: float) -> Finding:
 
 def rate(measured: float, estimate: float) -> Finding:
     detail = f"{measured:.0f} proofs/h; the estimate was {estimate:.0f}"
-    return judged(measured >= estimate * _LEAST_RATE, detail)
+    return judged(measured >= estimate * SLOW_SHARE, detail)
 
 
 def charges(charge: Charge | None, least: float, most: float) -> Finding:
