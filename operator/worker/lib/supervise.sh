@@ -172,6 +172,7 @@ supervise() {
   check_machine
   until [[ -f $STATE/config ]]; do tick; done
   take_config
+  run_trial
   connect
   fetch_parameters
   benchmark

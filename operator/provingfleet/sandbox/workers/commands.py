@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from provingfleet.clients.worker_wire import PROGRAM, REPORT
 from provingfleet.sandbox.workers.host import Fault
 from provingfleet.sandbox.workers.sections import report, sections
+from provingfleet.sandbox.workers.trial import facts
 from provingfleet.sandbox.workers.worker import Worker
 
 NOT_FOUND = f"bash: line 1: {PROGRAM}: command not found"
@@ -39,8 +40,10 @@ def execute(worker: Worker, command: str, stdin: bytes) -> Reply:
     if Fault.MISSING_SCRIPT in worker.faults:
         return Reply(stderr=f"{NOT_FOUND}\n".encode(), status=127)
     verb = command.removeprefix(f"{PROGRAM} ")
-    if verb == "configure":
-        return _configure(worker, stdin)
+    if verb in ("configure", "trial-benchmark"):
+        return _configure(worker, stdin, trial=verb != "configure")
+    if verb == "trial-facts":
+        return Reply(facts(worker))
     if verb == "restart":
         worker.start()
         return Reply()
@@ -58,7 +61,7 @@ def execute(worker: Worker, command: str, stdin: bytes) -> Reply:
     return Reply(stdout + b"## curio\n" * floods, floods=floods)
 
 
-def _configure(worker: Worker, stdin: bytes) -> Reply:
+def _configure(worker: Worker, stdin: bytes, *, trial: bool) -> Reply:
     body, _, last = stdin.rpartition(b"digest ")
     digest = hashlib.sha256(body).hexdigest()[:16]
     try:
@@ -69,5 +72,6 @@ def _configure(worker: Worker, stdin: bytes) -> Reply:
         whole = False
     if not whole:
         return Reply(stderr=b"the configuration did not arrive whole\n", status=1)
+    worker.trial = trial
     worker.configure(config, digest)
     return Reply()

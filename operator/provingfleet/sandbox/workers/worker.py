@@ -45,6 +45,7 @@ class Worker:
         # On its disk.
         self.config: list[tuple[str, str]] = []
         self.digest = ""
+        self.trial = False
         self.fetched = 0.0
         self.benchmarked = False
         # Since the script started.
@@ -152,6 +153,9 @@ class Worker:
         self._connect()
 
     def _connect(self) -> None:
+        if self.trial:
+            (self._fetch if self.fetched < 1 else self._benchmark)()
+            return
         self._enter(WorkerPhase.CONNECTING)
         # With its parameters in place, the time to connect is part of the time to start.
         self._after(0 if self.benchmarked else self.host.connect_seconds, self._try_cluster)
@@ -190,6 +194,9 @@ class Worker:
     def _start_daemons(self) -> None:
         warm = self.warm or not self.benchmarked
         self.benchmarked, self.stopped_curio = True, False
+        if self.trial:
+            self._enter(WorkerPhase.WAITING)
+            return
         warm_up = 0 if warm else self.host.benchmark_seconds * _WARM_UP_SHARE
         self._step(WorkerPhase.STARTING, self.host.start_seconds + warm_up, self._start_curio)
 
