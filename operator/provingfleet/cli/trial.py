@@ -16,12 +16,11 @@ from pydantic_core import to_json
 
 from provingfleet.api.fleet_spec import FleetSpec, WorkerSpec
 from provingfleet.api.vast import Offer
-from provingfleet.api.worker import PARAMETERS_GB
 from provingfleet.cli.access import open_vast, read_manifest, search_market
 from provingfleet.cli.output import CommandError, Yes, confirm, dollars, note, say
 from provingfleet.clients.clock import SystemClock
-from provingfleet.policy import costs
 from provingfleet.policy.labels import TrialLabel
+from provingfleet.policy.spec_checks import disk_too_small
 from provingfleet.trial.budget import NoOfferError, choose
 from provingfleet.trial.results import Record, Verdict
 
@@ -81,8 +80,8 @@ def _trial(
         raise CommandError("--max-dollars must be a number of dollars above 0, such as 2.")
     fleet = read_manifest(manifest)
     spec = fleet.spec
-    if benchmark and costs.disk_gb(spec) <= PARAMETERS_GB:
-        raise CommandError("spec.worker.disk cannot hold the proof parameters. Set it to 250Gi.")
+    if small := disk_too_small(spec):
+        raise CommandError(small.message)
     image_login, hidden = _registry_login(login_file, spec.worker)
     found = asyncio.run(_search(spec))
     choices = choose(found, spec, max_dollars, SystemClock().now(), benchmark=benchmark)
