@@ -9,7 +9,9 @@ from pydantic_core import to_json
 
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.ssh import public_key
+from provingfleet.controllers.context import Options
 from provingfleet.policy.labels import TrialLabel
+from provingfleet.sandbox.rig import Rig
 from provingfleet.sandbox.vast import FixedMarket, Timing, make_offer
 from provingfleet.sandbox.virtual_time import EPOCH, VirtualClock
 from provingfleet.sandbox.workers import Fault
@@ -23,7 +25,6 @@ from provingfleet.trial.run import run_trial
 from provingfleet.trial.state import Plan
 from provingfleet.trial.vast import TrialVast
 from tests.support.cli import HOSTILE, fleet
-from tests.support.rig import Scene
 from tests.support.vast import virtual
 from tests.support.verdicts import rental
 
@@ -244,12 +245,12 @@ async def test_no_secret_reaches_the_rental_or_the_report():
 
 @virtual
 async def test_an_operator_on_the_same_account_leaves_the_trial_alone():
-    async with Scene(options={"reap_untracked": True}) as scene:
-        scene.audited = False  # The auditor takes every call for the operator's.
+    world = World(VirtualClock(), FixedMarket([OFFER]))
+    async with Rig(world, Options(installation="proving", reap_untracked=True)) as scene:
         await scene.cluster.create(fleet(target=0))
-        trial = Trial(scene.world, benchmark=True)
+        trial = Trial(world, benchmark=True)
         assert (await trial.run()).verdict == PASS, trial.lines
-        actions = [each.action for each in scene.vast.journal]
+        actions = [each.action for each in world.vast.journal]
         assert actions == ["create", "stop", "start", "destroy"]
-        assert len(scene.vast.all_rentals[trial.id].ssh_keys) == 1
+        assert len(world.vast.all_rentals[trial.id].ssh_keys) == 1
         assert not any(each.spec.fleet for each in await scene.cluster.list(VastInstance))

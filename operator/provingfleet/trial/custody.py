@@ -55,6 +55,9 @@ class Custody:
             if not self._held:
                 raise
         except VastError:
+            # A refusal should have made nothing, which is one more assumption.
+            with suppress(VastError):
+                await self._look()
             self._unsettled = False
             raise
         self._unsettled = False
