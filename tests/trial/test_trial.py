@@ -116,6 +116,22 @@ async def test_a_fault_fails_its_own_check(host, fails):
 
 
 @virtual
+async def test_a_container_that_cannot_start_fails_at_once_with_the_reason():
+    trial = Trial()
+    trial.vast.never_boot(OFFER.machine_id, "Error: OCI runtime create failed: cuda>=12.8")
+    assert "cuda>=12.8" in (await trial.run()).findings[Check.BOOT].detail
+    assert trial.having(FAIL) == {Check.BOOT}
+    assert asyncio.get_running_loop().time() < 600
+
+
+@virtual
+async def test_the_listing_confirms_a_destroy_while_show_fails():
+    trial = Trial()
+    trial.on["Destroying"] = lambda: trial.vast.fail("show", "server_error", None)
+    assert (await trial.run()).verdict == PASS
+
+
+@virtual
 async def test_what_could_not_be_checked_is_no_pass():
     trial = Trial()
     trial.on["programs"] = lambda: trial.vast.take_gpu(trial.id)

@@ -92,4 +92,4 @@ def choose(
             f" Pass --max-dollars {least:.2f} or more."
         )
     # Only a machine with a direct port can show that both ways in work.
-    return sorted(affordable, key=lambda each: getattr(each.offer, "direct_ports", 1) == 0)
+    return sorted(affordable, key=lambda each: each.offer.direct_ports == 0)

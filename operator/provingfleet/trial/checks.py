@@ -104,7 +104,12 @@ class Checks:
         return f"after {(self._state.clock.now() - began).total_seconds():.0f} s"
 
     async def _boot(self) -> Finding:
-        return passed(f"running {await self._becomes(lambda it: it.running and it.ssh, _BOOT)}")
+        def is_up(rental: Rental) -> object:
+            if judging.will_not_boot(rental):
+                raise GaveUpError(f"its status is {rental.actual_status}: {rental.status_message}")
+            return rental.running and rental.ssh
+
+        return passed(f"running {await self._becomes(is_up, _BOOT)}")
 
     async def _listing(self) -> Finding:
         label = self._state.plan.label

@@ -100,7 +100,14 @@ class Custody:
             await self._vast.destroy(vast_id)
         except VastError as error:
             refusal = error  # It may have been carried out all the same.
-        if await self._vast.show(vast_id) is None:
+        try:
+            gone = await self._vast.show(vast_id) is None
+        except VastError:
+            if refusal:
+                raise  # A listing that lags may lack a rental that was never destroyed.
+            listed = await self._vast.list_rentals(self._request.label)
+            gone = all(each.id != vast_id for each in listed)
+        if gone:
             self._held.remove(vast_id)
         elif refusal:
             raise refusal

@@ -17,6 +17,11 @@ _PRICE_TOLERANCE = 1.01
 _ROUNDING_DOLLARS = 0.002
 
 
+def will_not_boot(rental: Rental) -> bool:
+    refused = "OCI runtime create failed" in rental.status_message and not rental.running
+    return refused or rental.stopped
+
+
 def as_offered(choice: Choice, rental: Rental) -> Finding:
     offer, price = choice.offer, rental.dollars_per_hour(rental.disk_gb)
     offered_price = choice.prices.hourly
