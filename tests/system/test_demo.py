@@ -78,12 +78,12 @@ class Session:
 
         await until(made, stage)
 
-    async def shell(self, *beginnings):
+    async def shell(self, *beginnings, more=""):
         """Run the suggested lines that begin so, after the one that sets up the terminal."""
         await self.says("own books")
         tries = re.findall(r"(?m)^  (\S.*)$", self.output)
         chosen = [next(x for x in tries if x.startswith(each)) for each in (". ", *beginnings)]
-        return (await run("sh", "-c", "\n".join(chosen), env=self.env))[1]
+        return (await run("sh", "-c", "\n".join(chosen) + more, env=self.env))[1]
 
     async def request(self, method, path):
         """What the suggested `curl` does, which the machine need not have."""
@@ -188,6 +188,9 @@ async def walk(session, cluster, tmp_path):
     assert {each.vast_id for each in ready}.isdisjoint(each["id"] for each in before)
     status = (await fleet()).status
     assert status.demand.state != "WorkersDead" and not status.holds("Emergency")
+
+    trial = await session.shell("provingfleet trial", more=f" --yes --report {tmp_path}/r.json")
+    assert "0 failed and 0 were not checked" in trial, trial
 
     assert "deleted" in await session.shell("kubectl delete")
     books = (await session.request("GET", "sandbox/books")).json()

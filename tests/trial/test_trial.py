@@ -140,7 +140,41 @@ async def test_what_could_not_be_checked_is_no_pass():
     assert trial.having(NOT_CHECKED) == {Check.RESUME, Check.HOST_KEY, Check.CHARGES}
 
 
-def test_null_columns_are_named_and_fail_if_the_operator_would_miss_them():
+@virtual
+async def test_null_columns_are_named():
+    trial = Trial()
+    trial.vast.null_columns()
+    assert "ports" in (await trial.run()).findings[Check.LISTING].detail
+    assert trial.record.verdict == PASS
+
+
+@virtual
+async def test_an_attach_that_never_arrives_fails_alone():
+    trial = Trial()
+    trial.vast.lose_attaches()
+    await trial.run()
+    assert (trial.having(FAIL), trial.having(NOT_CHECKED)) == ({Check.ATTACH}, set())
+
+
+@virtual
+async def test_a_machine_with_no_direct_port_is_taken_last_and_is_no_full_pass():
+    offer = make_offer(2, direct_ports=0, gpu_dollars_per_hour=0.1)
+    assert choose([offer, OFFER], fleet().spec, 5, EPOCH, benchmark=False)[0].offer == OFFER
+    trial = Trial(World(VirtualClock(), FixedMarket([offer])))
+    await trial.run()
+    assert (trial.having(FAIL), trial.having(NOT_CHECKED)) == (set(), {Check.DIRECT})
+
+
+@pytest.mark.parametrize("seed", range(20))
+@virtual
+async def test_nothing_is_left_when_half_of_all_calls_fail(seed):
+    trial = Trial(World(VirtualClock(), FixedMarket([OFFER]), seed=seed))
+    trial.vast.fail_at_random(0.5)
+    assert not (await trial.run()).may_still_bill
+    assert trial.vast.calls["create"] == 1
+
+
+def test_null_columns_fail_if_the_operator_would_miss_them():
     shown, rows = rental(cur_state="running"), ({"cur_state": None}, {"cur_state": "running"})
     assert judging.listing(shown, shown, *rows).detail.endswith("alone: cur_state")
     assert judging.listing(replace(shown, cur_state=None), shown, *rows).verdict == FAIL
@@ -268,5 +302,5 @@ async def test_an_operator_on_the_same_account_leaves_the_trial_alone():
         assert (await trial.run()).verdict == PASS, trial.lines
         actions = [each.action for each in world.vast.journal]
         assert actions == ["create", "stop", "start", "destroy"]
-        assert len(world.vast.all_rentals[trial.id].ssh_keys) == 1
+        assert world.vast.calls["attach"] == 2  # The trial's own, and its repeat.
         assert not any(each.spec.fleet for each in await scene.cluster.list(VastInstance))
