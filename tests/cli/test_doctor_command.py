@@ -77,6 +77,15 @@ async def test_a_missing_scope_is_named(doctor, sound, vast, endpoint, scope, re
     ]
 
 
+async def test_two_factor_login_is_told_from_a_missing_scope(doctor, provingfleet, sound, vast):
+    vast.require_two_factor()
+    found = await doctor(code=1)
+    assert "use a valid key with this scope" not in str(found)
+    other_command = await provingfleet("rentals", "--installation", "acme", code=1)
+    for said in (found["key"][1], other_command.err):
+        assert "Two Factor Authentication" in said and "second factor" in said
+
+
 @pytest.mark.parametrize(("credit", "result"), [(0, "fail"), (50, "warn")])
 async def test_little_credit(doctor, sound, vast, credit, result):
     vast.set_credit(credit)
@@ -105,6 +114,8 @@ async def test_no_matching_offer(doctor, sound, tmp_path, spec, advice):
         ({"worker": {"env": [], "preStart": "wg-quick up wg0"}}, "route", "skipped", "preStart"),
         ({"target": 5000}, "target", "warn", "limits.maxDollarsPerHour ($10) allows about"),
         ({"limits": {"maxDollarsPerHour": 10, "launches": {"count": 0}}}, "spec", "warn", "is 0"),
+        ({"offers": {"gpuNames": ["RTX 4090", "RTX 5900"]}}, "names", "warn", "RTX 5090"),
+        ({"offers": {"excludeCountries": ["UK"]}}, "names", "warn", "GB"),
     ],
 )
 async def test_a_fault_of_the_spec_is_named(doctor, sound, tmp_path, spec, name, result, advice):

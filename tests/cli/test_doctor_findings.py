@@ -151,7 +151,21 @@ def test_route(spec, env, wanted):
     ],
 )
 def test_storage(url, wanted):
-    assert_found(worker_checks.storage_findings(worker(tunnel=tunnel(12300)), [url]), wanted)
+    assert_found(worker_checks.storage_findings(worker(tunnel=tunnel(12300)), [url], {}), wanted)
+
+
+@pytest.mark.parametrize(
+    ("spec", "url", "wanted"),
+    [
+        ({"tunnel": tunnel()}, "http://10.0.0.7:12300/remote", None),
+        ({"tunnel": tunnel()}, "https://10.0.0.7:12300/remote", "warn: https://10.0.0.7"),
+        ({"tunnel": tunnel()}, "http://127.0.0.1:12300/remote", "warn: http://127.0.0.1"),
+        ({}, "http://10.0.0.7:12300/remote", "warn: http://10.0.0.7"),
+    ],
+)
+def test_storage_through_the_tunnels_proxy(spec, url, wanted):
+    env = {"PROVINGFLEET_SOCKS_PORT": "1080"}
+    assert_found(worker_checks.storage_findings(worker(**spec), [url], env), wanted)
 
 
 @pytest.mark.parametrize(

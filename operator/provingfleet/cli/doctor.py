@@ -56,8 +56,8 @@ def command(
             fleets = [manifest] if manifest else live
             checks += await vast.checks(fleets, machines)
             for fleet in fleets:
-                checks += await spec.checks(fleet, cluster)
-                checks += await curio.checks(fleet, dsn_file, cluster)
+                of_spec, env = await spec.checks(fleet, cluster)
+                checks += of_spec + await curio.checks(fleet, dsn_file, cluster, env)
             checks.append(installation.webhook(live))
         failed = any(each.result == Result.FAIL for each in checks)
         emit(output, {"ok": not failed, "checks": checks}, map(str, checks))

@@ -81,15 +81,17 @@ def route_findings(worker: WorkerSpec, env: Mapping[str, str]) -> Iterator[Findi
         )
 
 
-def storage_findings(worker: WorkerSpec, urls: Sequence[str]) -> Iterator[Finding]:
-    """The storage URLs that neither the internet nor a forward leads to. It ignores `preStart`."""
-    closed = sorted({shown for url in urls if (shown := _closed_url(worker, url))})
+def storage_findings(
+    worker: WorkerSpec, urls: Sequence[str], env: Mapping[str, str]
+) -> Iterator[Finding]:
+    """The storage URLs that no proxy, forward or public address serves. It ignores `preStart`."""
+    closed = sorted({shown for url in urls if (shown := _closed_url(worker, url, env))})
     if closed:
         more = f" and {len(closed) - _MOST_URLS} more" if len(closed) > _MOST_URLS else ""
         yield Finding(
             f"A worker has no visible way to reach {', '.join(closed[:_MOST_URLS])}{more}, and it"
-            " runs Curio only while it reaches every storage URL. In spec.worker.preStart, open a"
-            " VPN, or point a URL's host name at 127.0.0.1 and forward its port."
+            " runs Curio only while it reaches every storage URL. With a tunnel, set"
+            " PROVINGFLEET_SOCKS_PORT in spec.worker.env. Otherwise open a VPN in preStart."
         )
 
 
@@ -137,16 +139,24 @@ def _key_fault(key: str) -> str | None:
     return None
 
 
-def _closed_url(worker: WorkerSpec, url: str) -> str | None:
+def _closed_url(worker: WorkerSpec, url: str, env: Mapping[str, str]) -> str | None:
     """The URL without its login or path, unless a worker visibly reaches it."""
     try:
         parts = urlsplit(url.strip())
         port = parts.port or (443 if parts.scheme == "https" else 80)
     except ValueError:
         return "a malformed URL"
-    if _reaches(worker, parts.hostname or "", str(port)):
+    host = parts.hostname or ""
+    if _proxied(worker, parts.scheme, host, env) or _reaches(worker, host, str(port)):
         return None
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if parts.netloc else url
+
+
+def _proxied(worker: WorkerSpec, scheme: str, host: str, env: Mapping[str, str]) -> bool:
+    """Curio sends nothing for loopback to a proxy. The hosts of NO_PROXY are not looked at."""
+    socks = scheme == "http" and worker.tunnel and env.get("PROVINGFLEET_SOCKS_PORT")
+    proxy = socks or env.get(f"{scheme.upper()}_PROXY") or env.get(f"{scheme}_proxy")
+    return bool(proxy) and host not in ("localhost", "::1") and not host.startswith("127.")
 
 
 def _reaches(worker: WorkerSpec, host: str, port: str) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.cli.access import read_dsn, read_dsn_file
 from provingfleet.cli.checkups.check import Check, Result, judged, skipped
-from provingfleet.cli.checkups.spec import UNDER_PRE_START
+from provingfleet.cli.checkups.spec import UNDER_PRE_START, Variables
 from provingfleet.cli.output import CommandError
 from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.clients.curio import CurioError, PostgresCurio
@@ -16,7 +16,7 @@ _EVERY_URL = "Make sure yourself that a worker reaches every storage URL, or it 
 
 
 async def checks(
-    fleet: ProvingFleet, dsn_file: Path | None, cluster: Cluster | None
+    fleet: ProvingFleet, dsn_file: Path | None, cluster: Cluster | None, env: Variables
 ) -> list[Check]:
     source = fleet.spec.demand.curio
     if source is None:
@@ -34,7 +34,7 @@ async def checks(
         try:
             grants = await _grants(fleet, database)
             layers = await _layers(fleet, database)
-            return [*grants, *layers, *await _storage(fleet, database, source.search_path)]
+            return [*grants, *layers, *await _storage(fleet, database, source.search_path, env)]
         finally:
             await database.aclose()
     except (CommandError, ClusterError, CurioError) as error:
@@ -58,7 +58,9 @@ async def _layers(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
     return judged("layers", fleet, findings, fine)
 
 
-async def _storage(fleet: ProvingFleet, database: PostgresCurio, schema: str) -> list[Check]:
+async def _storage(
+    fleet: ProvingFleet, database: PostgresCurio, schema: str, env: Variables
+) -> list[Check]:
     try:
         urls = await database.storage_urls()
     except CurioError as error:
@@ -66,8 +68,10 @@ async def _storage(fleet: ProvingFleet, database: PostgresCurio, schema: str) ->
     if urls is None:
         why = f"To have its URLs checked, grant the role SELECT (urls) ON {schema}.storage_path."
         return skipped("storage", fleet, f"{why} {_EVERY_URL}")
-    findings = list(storage_findings(fleet.spec.worker, urls))
+    findings = list(storage_findings(fleet.spec.worker, urls, env or {}))
+    if findings and env is None:
+        return skipped("storage", fleet, "Its URLs are checked once the secrets check passes.")
     if findings and fleet.spec.worker.pre_start:
         return skipped("storage", fleet, f"Can a worker reach every storage URL? {UNDER_PRE_START}")
-    fine = "A forward or a public address leads to every storage URL. None was dialled."
+    fine = "A proxy, a forward or a public address leads to every storage URL. None was dialled."
     return judged("storage", fleet, findings, fine if urls else "Curio lists no storage URL.")

@@ -1,6 +1,6 @@
 """The checks of a fleet's spec, and of the Secrets and ConfigMaps that it names."""
 
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Mapping
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import WorkerSpec
@@ -10,22 +10,27 @@ from provingfleet.controllers.worker_config import MissingError, Resolved, read_
 from provingfleet.policy import spec_checks, worker_checks
 from provingfleet.policy.spec_checks import Finding
 
+Variables = Mapping[str, str] | None
+"""None if some of them could not be read."""
+
 UNDER_PRE_START = "That is up to spec.worker.preStart, which only a rental can run."
 
 
-async def checks(fleet: ProvingFleet, cluster: Cluster | None) -> list[Check]:
+async def checks(fleet: ProvingFleet, cluster: Cluster | None) -> tuple[list[Check], Variables]:
+    """With them, the worker's variables."""
     spec = fleet.spec
     roomy = f"{spec.worker.disk} holds the proof parameters and cuzk's precomputation."
     verified = "Only verified machines are rented." if spec.offers.verified else None
     references, resolved = await _references(fleet, cluster)
+    env = _variables(spec.worker, resolved)
     return [
         *judged("spec", fleet, spec_checks.spec_findings(fleet), "Its settings allow launches."),
         *judged("disk", fleet, spec_checks.disk_findings(spec), roomy),
         *references,
         *_tunnel(fleet, resolved),
-        *_route(fleet, resolved),
+        *_route(fleet, env),
         *judged("hosts", fleet, worker_checks.exposure_findings(spec), verified),
-    ]
+    ], env
 
 
 async def _references(
@@ -87,12 +92,18 @@ def _tunnel(fleet: ProvingFleet, resolved: Resolved | None) -> list[Check]:
     return judged("tunnel", fleet, findings, fine) or skipped("tunnel", fleet, unread)
 
 
-def _route(fleet: ProvingFleet, resolved: Resolved | None) -> list[Check]:
+def _variables(worker: WorkerSpec, resolved: Resolved | None) -> Variables:
+    if resolved:
+        return resolved.env
+    if worker.env_from or any(each.value_from for each in worker.env):
+        return None
+    return {each.name: each.value or "" for each in worker.env}
+
+
+def _route(fleet: ProvingFleet, env: Variables) -> list[Check]:
     worker = fleet.spec.worker
-    hidden = [each for each in worker.env if each.value_from and each.name.startswith("CURIO_DB_")]
-    if not resolved and (worker.env_from or hidden):
+    if env is None:
         return skipped("route", fleet, "The way to Curio is checked once the secrets check passes.")
-    env = resolved.env if resolved else {each.name: each.value or "" for each in worker.env}
     findings = list(worker_checks.route_findings(worker, env))
     if findings and worker.pre_start:
         return skipped("route", fleet, f"Can a worker reach Curio's database? {UNDER_PRE_START}")

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.machine import VastMachine
-from provingfleet.api.vast import OfferQuery
+from provingfleet.api.vast import Offer, OfferQuery
 from provingfleet.cli.access import TWO_FACTOR_ADVICE, open_vast, search_market
 from provingfleet.cli.checkups.check import Check, Result, judged
 from provingfleet.cli.output import CommandError, dollars
@@ -20,8 +20,10 @@ from provingfleet.clients.vast import (
     VastError,
 )
 from provingfleet.policy.cap_checks import Budget
-from provingfleet.policy.offers import Ranking, rank
+from provingfleet.policy.filter_names import unknown_names
+from provingfleet.policy.offers import Ranking, loose_query, rank
 from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.spec_checks import Finding
 
 _SCOPES = "the scopes misc, user_read, instance_read and instance_write"
 _NO_RENTAL = 0
@@ -102,7 +104,17 @@ async def _market(
     except VastError as error:
         return [Check("offers", Result.FAIL, f"The search failed: {error}", fleet.name)]
     ranking = rank(market, fleet.spec, knowledge, now)
-    return _offers(fleet, ranking)
+    return [*await _names(vast, fleet, market), *_offers(fleet, ranking)]
+
+
+async def _names(vast: Vast, fleet: ProvingFleet, market: Sequence[Offer]) -> list[Check]:
+    filters, names = fleet.spec.offers, {each.gpu_name for each in market}
+    if filters.gpu_names and unknown_names(filters, names):
+        # The fleet's own searches show only the GPUs that pass its other filters.
+        with suppress(VastError):
+            others = await vast.search(loose_query(fleet.spec), for_launch=False)
+            names |= {each.gpu_name for each in others}
+    return judged("names", fleet, map(Finding, unknown_names(filters, names)))
 
 
 def _offers(fleet: ProvingFleet, ranking: Ranking) -> list[Check]:
