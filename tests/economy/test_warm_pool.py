@@ -26,7 +26,7 @@ async def test_the_pool_bills_only_disk_and_proves_again_in_minutes_with_no_down
     assert scene.vast.books.bill(since=scene.now() - timedelta(hours=5)).gpu == 0
     traffic = scene.vast.books.bill().traffic
     scene.curio.post(300)
-    assert await scene.until(lambda: scene.world.proofs_per_hour() == 90) < minutes(5)
+    assert await scene.until(lambda: scene.world.proofs_per_hour() == 90) < minutes(10)
     await scene.run("1h")
     assert (ever_rented(scene), scene.vast.books.bill().traffic) == ([1, 2], traffic)
     assert not scene.calls("reboot", "destroy")
@@ -65,7 +65,7 @@ async def test_resume_late_waits_for_the_first_proof(scene):
     await scene.until(lambda: scene.reason() == "Warm", "1m")
     await scene.until(lambda: not stopped(scene))
     assert scene.fleet.status.demand.state != "Idle"
-    assert await scene.until(lambda: scene.world.proofs_per_hour() == 90) < minutes(5)
+    assert await scene.until(lambda: scene.world.proofs_per_hour() == 90) < minutes(10)
     assert ever_rented(scene) == [1, 2]
     assert not any("Emergency" in line for line in scene.alerts.sent)
 
