@@ -55,5 +55,5 @@ async def rent(client: VastClient, offer_id: int = 1, **fields: Any) -> int:
 
     before_send = fields.pop("before_send", nothing)
     usual = {"label": f"ours-{offer_id}", "image": "example/worker:1", "disk_gb": 360}
-    request = RentalRequest(offer_id=offer_id, onstart="true", **(usual | fields))
+    request = RentalRequest(offer_id=offer_id, **(usual | {"onstart": "true"} | fields))
     return await client.create(request, before_send)

@@ -11,11 +11,13 @@ from provingfleet.sandbox.vast import make_offer, shapes_for
 from tests.support.vast import KEY, client_of, rent, scripted, simulated, virtual
 
 REFUSALS = {
-    vast.AuthError: ("bad_key_404", "bad_key_401", "login_required", "two_factor"),
+    vast.AuthError: ("bad_key_404", "bad_key_401", "login_required"),
+    vast.TwoFactorError: ("two_factor",),
     vast.RateLimitedError: tuple(s for s in shapes_for("create") if s.startswith("throttled")),
     vast.OfferGoneError: ("offer_gone_400", "offer_gone_404", "offer_gone_410"),
     vast.OutOfCreditError: ("no_credit",),
-    vast.RejectedError: ("spend_cap", "invalid_args"),
+    vast.RejectedError: ("invalid_args",),
+    vast.SpendCapError: ("spend_cap",),
 }
 
 
