@@ -85,7 +85,8 @@ async def test_a_diagnosis_from_before_a_restart_grounds_nothing(scene):
     assert (await refusal(scene.edit(only, **UNHEALTHY))).startswith("428 ")
 
 
-@scenario()
+# A short warm-up keeps the first Diagnosis fresh.
+@scenario(nature=lambda rental: usual(rental, benchmark_seconds=60))
 async def test_the_newest_diagnosis_counts_even_when_it_is_deleted(scene):
     (only,) = await scene.working(45)
     await scene.edit(scene.fleet, suspend=True)
