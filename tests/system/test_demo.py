@@ -83,7 +83,8 @@ class Session:
         await self.says("own books")
         tries = re.findall(r"(?m)^  (\S.*)$", self.output)
         chosen = [next(x for x in tries if x.startswith(each)) for each in (". ", *beginnings)]
-        return (await run("sh", "-c", "\n".join(chosen) + more, env=self.env))[1]
+        script = "\n".join(line.partition("  # ")[0] for line in chosen) + more
+        return (await run("sh", "-c", script, env=self.env))[1]
 
     async def request(self, method, path):
         """What the suggested `curl` does, which the machine need not have."""
