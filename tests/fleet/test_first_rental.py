@@ -104,3 +104,23 @@ async def test_a_host_key_that_survived_a_restart_is_pinned_again(scene):
     scene.workers.inject(first.vast_id, Fault.CHANGED_HOST_KEY)
     assert (await scene.diagnose(first)).cause == "HostKeyChanged"
     assert scene.instance(first.name).status.host_key == first.status.host_key
+
+
+@scenario()
+async def test_a_key_that_vast_drops_from_authorized_keys_is_attached_again(scene):
+    scene.vast.fail("attach", "server_error", 1)
+    (first,) = await scene.working(45)
+    scene.vast.rewrite_keys(first.vast_id)
+    await scene.run("1h")
+    assert (await scene.diagnose(first)).verdict == Verdict.HEALTHY
+    assert not scene.calls("reboot", "destroy")
+
+
+@scenario()
+async def test_a_single_worker_that_waits_for_storage_raises_an_alert(scene):
+    (first,) = await scene.working(45)
+    scene.workers.inject(first.vast_id, Fault.STORAGE_UNREACHABLE)
+    await scene.run("30m")
+    assert any(
+        "[ClusterFault]" in each and "StorageUnreachable" in each for each in scene.alerts.sent
+    )

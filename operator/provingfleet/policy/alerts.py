@@ -26,6 +26,8 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Obstacle | None) -> dict[str,
     # A trouble of the account is told once, not by each fleet.
     if stalled and not (listing_trouble and listing_trouble.reason == stalled.reason):
         alerts["CapReached" if stalled.reason in _CAPS else stalled.reason] = stalled.message
+    if (waiting := status.condition("AtCapacity")) and waiting.reason == "ClusterFault":
+        alerts[waiting.reason] = waiting.message
     if (drifted := status.condition("Drifted")) and drifted.reason == "CanaryFailed":
         alerts[drifted.reason] = drifted.message
     if demand := status.demand:

@@ -21,7 +21,7 @@ from provingfleet.policy.rates import Knowledge
 _SAYING = {
     WorkerPhase.WAITING: "The worker waits for its configuration.",
     WorkerPhase.CONNECTING: "The worker waits for your cluster to answer.",
-    WorkerPhase.STARTING: "cuzk is starting.",
+    WorkerPhase.STARTING: "cuzk is starting and being warmed.",
     WorkerPhase.FAILED: "The worker has failed. See its Diagnosis.",
 }
 # A measured rate that moves by less than this is not worth a write.

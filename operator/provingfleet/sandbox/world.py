@@ -123,6 +123,9 @@ class World:
     def key_attached(self, rental: SimulatedRental, public_key: str) -> None:
         self.workers.authorize(rental.id, public_key)
 
+    def key_removed(self, rental: SimulatedRental, public_key: str) -> None:
+        self.workers.revoke(rental.id, public_key)
+
     def logs(self, rental: SimulatedRental) -> str:
         return self.workers.logs(rental.id)
 

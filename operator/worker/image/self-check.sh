@@ -10,7 +10,7 @@ BIN=$ROOT/usr/local/bin
 DRIVER=${1-}
 TOOLS=(
   aria2c awk base64 curl find flock pgrep pkill ps psql rsync setsid sha256sum ssh ssh-keygen sshd
-  timeout tmux xargs
+  perl timeout tmux xargs
 )
 
 faults=0

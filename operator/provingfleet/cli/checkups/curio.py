@@ -54,7 +54,7 @@ async def _grants(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
 async def _layers(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
     layers = fleet.spec.worker.layers
     findings = [Finding(each, fatal=True) for each in await database.layer_problems(layers)]
-    fine = f"With {', '.join(['base', *layers])}, rentals prove SNARKs, and no WdPost or WinPost."
+    fine = f"With {', '.join(['base', *layers])}, rentals prove SNARKs, and run nothing unfit."
     return judged("layers", fleet, findings, fine)
 
 

@@ -109,6 +109,9 @@ class SimulatedWorkers:
         if container := self._containers.get(vast_id):
             container.worker.faults.discard(Fault.KEYS_DROPPED)
 
+    def revoke(self, vast_id: int, public_key: str) -> None:
+        self.network.keys.get(vast_id, set()).discard(_without_comment(public_key))
+
     def logs(self, vast_id: int) -> str:
         """The container's output, as vast.ai would give it."""
         container = self._containers.get(vast_id)
