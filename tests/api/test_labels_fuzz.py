@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from provingfleet.api.base import NAME_PATTERN
 from provingfleet.clients.vast import parse_rental
-from provingfleet.policy.labels import Label, own_label, parse_label
+from provingfleet.policy.instance.labels import Label, own_label, parse_label
 
 VAST_LABEL_LENGTH = 256
 

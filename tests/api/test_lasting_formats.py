@@ -2,7 +2,7 @@
 
 from provingfleet.api.fleet_spec import WorkerSpec
 from provingfleet.api.worker import curio_address, curio_name
-from provingfleet.policy.labels import Label, mirror_name, parse_label
+from provingfleet.policy.instance.labels import Label, mirror_name, parse_label
 
 WORKER = {
     "image": "example/curio-cuzk:1",

@@ -5,8 +5,9 @@ import subprocess
 import pytest
 
 from provingfleet.api.fleet_spec import WorkerSpec
-from provingfleet.policy import spec_checks, worker_checks
-from provingfleet.policy.cap_checks import Budget
+from provingfleet.policy.checks import spec as spec_checks
+from provingfleet.policy.checks import worker as worker_checks
+from provingfleet.policy.checks.caps import Budget
 from tests.support.cli import CURIO, fleet, quote
 from tests.support.tunnels import PRIVATE_KEY, PUBLIC_KEY, tunnel
 

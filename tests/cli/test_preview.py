@@ -8,13 +8,13 @@ from provingfleet.api.diagnosis import Remedy, Verdict
 from provingfleet.api.fleet import HALT_ANNOTATION
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import Failure, LastDiagnosis, Phase
-from provingfleet.policy.offers import Ranking, rank
-from provingfleet.policy.preview import applied, as_offer, preview
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market.offers import Ranking, rank
+from provingfleet.policy.market.rates import MachineStats
+from provingfleet.policy.planner.preview import applied, as_offer, preview
 from tests.support.cli import CURIO, fleet, quote, ready
 
 NOW = datetime(2027, 1, 5, 8, tzinfo=UTC)
-NOTHING_KNOWN = Knowledge([], NOW)
+NOTHING_KNOWN = MachineStats([], NOW)
 LIVE = fleet(90)
 LIVE = LIVE.but(status=LIVE.status.but(desired_proofs_per_hour=90))
 PAIR = (ready(LIVE, 1, 0.5, NOW), ready(LIVE, 2, 0.6, NOW))
@@ -27,7 +27,7 @@ def tried(manifest, instances=PAIR, offers=10, live=LIVE):
 
 def test_the_live_spec_does_nothing():
     result = tried(LIVE)
-    assert (result.summary, result.obstacle) == ("rents and drains nothing, +$0.00/h", None)
+    assert (result.summary, result.blocker) == ("rents and drains nothing, +$0.00/h", None)
 
 
 def test_a_higher_target_rents_within_the_launch_window():
@@ -58,7 +58,7 @@ def test_a_new_image_rolls_the_fleet_successor_first():
 
 def test_a_cap_ends_the_growth_and_is_named():
     result = tried(fleet(900, limits={"maxDollarsPerHour": 2.3}))
-    assert (result.summary, result.obstacle.reason) == ("rents 2, +$1.10/h", "SpendLimit")
+    assert (result.summary, result.blocker.reason) == ("rents 2, +$1.10/h", "SpendLimit")
 
 
 def test_a_lowered_cap_sheds_the_dearest():
@@ -98,12 +98,12 @@ def test_a_failed_machine_is_repaired(remedy, summary):
 def test_a_halt_outlasts_the_apply():
     halted = LIVE.but(metadata=LIVE.metadata.but(annotations={HALT_ANNOTATION: "launches"}))
     result = tried(fleet(315), live=halted)
-    assert (result.moves, result.obstacle.reason) == ((), "Halted")
+    assert (result.moves, result.blocker.reason) == ((), "Halted")
 
 
 def test_suspend_does_nothing():
     result = tried(fleet(0, suspend=True))
-    assert (result.moves, result.obstacle.reason) == ((), "Suspended")
+    assert (result.moves, result.blocker.reason) == ((), "Suspended")
 
 
 def test_following_demand_keeps_todays_need_within_the_new_floor():
@@ -113,7 +113,7 @@ def test_following_demand_keeps_todays_need_within_the_new_floor():
 
 def test_a_new_fleet_starts_from_nothing_and_can_run_out_of_offers():
     result = tried(fleet(450), (), offers=4, live=None)
-    assert (result.summary, result.obstacle.reason) == ("rents 4, +$2.20/h", "NoOffers")
+    assert (result.summary, result.blocker.reason) == ("rents 4, +$2.20/h", "NoOffers")
 
 
 def test_a_roll_of_a_hundred_machines_is_followed_to_its_end():
@@ -121,7 +121,7 @@ def test_a_roll_of_a_hundred_machines_is_followed_to_its_end():
     big = fleet(4500, limits=limits)
     machines = [ready(big, n, 0.55, NOW) for n in range(1001, 1101)]
     result = tried(fleet(4500, limits=limits, worker={"image": "new"}), machines, 120, big)
-    assert (result.summary, result.obstacle) == ("rents 100, drains 100, +$0.00/h", None)
+    assert (result.summary, result.blocker) == ("rents 100, drains 100, +$0.00/h", None)
 
 
 def test_a_shortlisted_offer_is_quoted_alike_and_meets_new_filters():

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from provingfleet.api.curio import Cohort, Stage, Work
-from provingfleet.policy.demand import Desire, classify, serves
+from provingfleet.policy.demand.desired import DesiredCapacity, classify, serves
 from provingfleet.sandbox.curio import steady, waves
 from tests.support.curio import NOW, decide, fleet, prover, remember, run_policy, snapshot, source
 
@@ -13,7 +13,7 @@ HOUR = timedelta(hours=1)
 
 
 def holding(proofs_per_hour, subject=None):
-    return remember(subject or fleet(), Desire(proofs_per_hour, "", None))
+    return remember(subject or fleet(), DesiredCapacity(proofs_per_hour, "", None))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_it_goes_down_only_after_less_was_needed_all_along():
 
 
 def test_unknown_freezes_it_and_is_not_time_spare():
-    subject = remember(fleet(), Desire(300, "", NOW))
+    subject = remember(fleet(), DesiredCapacity(300, "", NOW))
     frozen = decide(subject, None, NOW + 24 * HOUR)
     assert (frozen.proofs_per_hour, frozen.needed_at) == (300, None)
     assert decide(remember(subject, frozen), snapshot(), NOW + 24 * HOUR).proofs_per_hour == 300
@@ -116,7 +116,7 @@ def test_unknown_freezes_it_and_is_not_time_spare():
 
 
 def test_it_does_not_go_down_while_the_workers_are_dead():
-    subject = remember(fleet(), Desire(500, "", NOW))
+    subject = remember(fleet(), DesiredCapacity(500, "", NOW))
     seen = snapshot(prover(live=False), PoRep=Work(queued=59))
     assert decide(subject, seen, NOW + 5 * HOUR, own=[1]).proofs_per_hour == 500
 
@@ -144,7 +144,7 @@ def test_market_work_is_sized_by_how_busy_the_fleet_is():
     def wanted(done):
         market = Work(unposted=8, running=10, done_per_hour=done)
         seen = snapshot(prover(recent_successes=done // 4), PSProve=market, market_enabled=True)
-        subject = remember(fleet(), Desire(200, "", NOW))
+        subject = remember(fleet(), DesiredCapacity(200, "", NOW))
         return decide(subject, seen, NOW + HOUR, ready=200, own=[1]).proofs_per_hour
 
     assert (wanted(200), wanted(60)) == (300, 75)

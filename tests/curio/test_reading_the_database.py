@@ -6,7 +6,7 @@ import pytest
 
 from provingfleet.api.curio import Stage
 from provingfleet.api.worker import curio_address
-from provingfleet.policy.demand import classify
+from provingfleet.policy.demand.desired import classify
 from provingfleet.sandbox.postgres import Postgres
 from tests.support.curio import source
 

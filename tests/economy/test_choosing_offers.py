@@ -4,8 +4,8 @@ import pytest
 
 from provingfleet.api.base import Metadata
 from provingfleet.api.machine import MachineSpec, MachineStatus, Measurement, VastMachine
-from provingfleet.policy import offers
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market import offers
+from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.vast import FixedMarket
 from provingfleet.sandbox.virtual_time import EPOCH
 from tests.support.economy import COARSE, ever_rented, held, offer, priced, rates, record
@@ -16,7 +16,7 @@ FOLLOWING = {"scaling": {"mode": "FollowDemand"}, "demand": CURIO}
 
 
 def order(listed, **spec):
-    ranking = offers.rank(listed, make_fleet(**spec).spec, Knowledge([], EPOCH), EPOCH)
+    ranking = offers.rank(listed, make_fleet(**spec).spec, MachineStats([], EPOCH), EPOCH)
     return [each.offer_id for each in ranking.quotes]
 
 
@@ -65,7 +65,7 @@ def test_a_dear_download_pays_over_a_long_stay_and_not_over_a_short_one():
 
 
 def test_measurements_correct_similar_hardware_most_and_other_hardware_not_at_all():
-    slow = Knowledge([measured(each, 22.5) for each in range(1, 7)], EPOCH)
+    slow = MachineStats([measured(each, 22.5) for each in range(1, 7)], EPOCH)
     same, same_ram = slow.estimate(99, "RTX 5090", 256), slow.estimate(99, "RTX 4080", 256)
     assert 22.5 < same < 25
     assert same / 45 < same_ram / 35 < 0.7
@@ -73,15 +73,15 @@ def test_measurements_correct_similar_hardware_most_and_other_hardware_not_at_al
 
 
 def test_one_odd_machine_is_believed_about_itself_more_than_about_its_class():
-    knowledge = Knowledge([measured(1, 90)], EPOCH)
-    assert knowledge.estimate(1, "RTX 4090", 256) == pytest.approx(90)
-    assert 45 < knowledge.estimate(2, "RTX 4090", 256) < 70
+    stats = MachineStats([measured(1, 90)], EPOCH)
+    assert stats.estimate(1, "RTX 4090", 256) == pytest.approx(90)
+    assert 45 < stats.estimate(2, "RTX 4090", 256) < 70
 
 
 def test_a_measurement_counts_for_thirty_days():
     for days, rate in ((29, 90), (31, 45)):
-        knowledge = Knowledge([measured(1, 90)], EPOCH + timedelta(days=days))
-        assert knowledge.estimate(1, "RTX 4090", 256) == pytest.approx(rate)
+        stats = MachineStats([measured(1, 90)], EPOCH + timedelta(days=days))
+        assert stats.estimate(1, "RTX 4090", 256) == pytest.approx(rate)
 
 
 @scenario(priced(0.5, 0.51), nature=rates({1: 30}), options={"poll": timedelta(minutes=30)})

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from provingfleet.api.fleet_spec import OfferFilters
-from provingfleet.policy import offers
-from provingfleet.policy.filter_names import listed_name, unknown_names
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market import offers
+from provingfleet.policy.market.filter_names import listed_name, unknown_names
+from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.vast import FixedMarket, make_offer
 from provingfleet.sandbox.virtual_time import EPOCH
 from tests.support.economy import ever_rented, held, offer
@@ -20,7 +20,7 @@ V100 = {"gpu_name": "Tesla V100", "cuda": 13.0}
 
 
 def turned_down_by(listed, spec):
-    verdict = offers.appraise(listed, spec, Knowledge([], EPOCH), EPOCH)
+    verdict = offers.appraise(listed, spec, MachineStats([], EPOCH), EPOCH)
     return verdict.filter if isinstance(verdict, offers.Rejection) else None
 
 

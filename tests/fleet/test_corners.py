@@ -8,7 +8,7 @@ from provingfleet.api.fleet import HALT_ANNOTATION
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.cluster import RefusedError
-from provingfleet.policy.specs import in_fleet, spec_patch
+from provingfleet.policy.instance.specs import in_fleet, spec_patch
 from provingfleet.sandbox.workers import Fault
 from tests.support.fleets import CURIO, make_instance
 from tests.support.rig import scenario

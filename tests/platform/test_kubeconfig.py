@@ -25,7 +25,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.kubernetes import connect, connection, kubeconfig
 from provingfleet.clients.kubernetes.proxy import proxy_for
-from provingfleet.controllers.store import Store
+from provingfleet.controllers.framework.store import Store
 from provingfleet.runtime.http import serve_app
 from provingfleet.runtime.watches import Watches
 from provingfleet.sandbox.processes import LOOPBACK, free_port

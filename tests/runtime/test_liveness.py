@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import httpx
 from prometheus_client import CollectorRegistry
 
-from provingfleet.controllers.store import Store
+from provingfleet.controllers.framework.store import Store
 from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.watches import Watches
 from provingfleet.sandbox.processes import LOOPBACK, free_port

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.kubernetes import connect
-from provingfleet.controllers.store import Store
+from provingfleet.controllers.framework.store import Store
 from provingfleet.runtime.watches import Watches, take_event
 from provingfleet.sandbox.processes import LOOPBACK
 from tests.support.fleets import make_fleet

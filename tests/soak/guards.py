@@ -5,15 +5,18 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from provingfleet.clients.vast import UnavailableError, UnclearError, VastClient, VastError
-from provingfleet.controllers import diagnosis, views
-from provingfleet.controllers.store import Store
-from provingfleet.policy import admission, demand, labels
+from provingfleet.controllers.fleet import views
+from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.instance import diagnosis
+from provingfleet.policy import admission
 from provingfleet.policy.admission import launches, removals
+from provingfleet.policy.cost.spend import SpendRoom
+from provingfleet.policy.demand import desired as demand
+from provingfleet.policy.instance import labels
 from provingfleet.policy.planner import repair, steps
-from provingfleet.policy.spend import Room
 
 _create, _list = VastClient.create, VastClient.list_rentals
-_desire, _judge, _room = demand.desire, diagnosis.judge, Room.__init__
+_desire, _judge, _room = demand.desire, diagnosis.judge, SpendRoom.__init__
 
 
 def _allow(*_):
@@ -76,21 +79,25 @@ GUARDS = {
         2,
         [
             (VastClient, "create", _unclear_is_nothing),
-            ("provingfleet.controllers.mirror", "_give_object", lambda *_: _not_there(0, 0)),
+            (
+                "provingfleet.controllers.account.mirror",
+                "_give_object",
+                lambda *_: _not_there(0, 0),
+            ),
         ],
     ),
     "a label names its installation": (
         3,
         [
-            ("provingfleet.controllers.mirror", "own_label", _any_installation),
-            ("provingfleet.controllers.lifecycle", "own_label", _any_installation),
+            ("provingfleet.controllers.account.mirror", "own_label", _any_installation),
+            ("provingfleet.controllers.instance.lifecycle", "own_label", _any_installation),
         ],
     ),
     "StaleView": (4, [(views, "taken_in", lambda *_: True)]),
     "unknown demand is not zero": (4, [(demand, "desire", _unknown_is_zero)]),
     "RateLimited": (5, [(launches, "_rate_limited", _allow)]),
-    "SpendLimit": (5, [(Room, "cap_passed", _allow)]),
-    "SpendLimit, by the day": (5, [(Room, "__init__", _no_daily_cap)]),
+    "SpendLimit": (5, [(SpendRoom, "cap_passed", _allow)]),
+    "SpendLimit, by the day": (5, [(SpendRoom, "__init__", _no_daily_cap)]),
     "InstanceLimit": (5, [(launches, "_instance_limit", _allow)]),
     "DiagnosisRequired": (
         6,

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 from provingfleet.api.base import Metadata
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, VastInstance
-from provingfleet.policy import costs
-from provingfleet.policy.capacity import with_totals
-from provingfleet.policy.labels import Label
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.cost import costs
+from provingfleet.policy.instance.capacity import with_totals
+from provingfleet.policy.instance.labels import Label
+from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.vast import make_offer
 
 HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07\u202eend"
@@ -32,7 +32,7 @@ def fleet(target=90, name="mainnet", **spec):
 def quote(number, price=0.5, **fields):
     """45 proofs/h, and `price` an hour in all."""
     offer = make_offer(number, gpu_dollars_per_hour=price, storage_dollars_per_gb_month=0, **fields)
-    nothing_known = Knowledge([], datetime.now(UTC))
+    nothing_known = MachineStats([], datetime.now(UTC))
     return costs.quote(offer, 269, nothing_known, costs.expected_stay(fleet().spec))
 
 

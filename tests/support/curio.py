@@ -8,7 +8,7 @@ from provingfleet.api.curio import SNARK_TASKS, CurioSnapshot, Prover
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address, curio_name
-from provingfleet.policy.demand import Desire, desire
+from provingfleet.policy.demand.desired import DesiredCapacity, desire
 from provingfleet.sandbox.curio import Shape, SimulatedCurio
 
 NOW = datetime(2027, 1, 4, tzinfo=UTC)
@@ -57,7 +57,7 @@ def fleet(target: int = 500, *, tasks=(), mode: str = "FollowDemand", **scaling)
     )
 
 
-def decide(subject, seen, now=NOW, *, ready=0, own=(), covered=0, others=()) -> Desire:
+def decide(subject, seen, now=NOW, *, ready=0, own=(), covered=0, others=()) -> DesiredCapacity:
     return desire(
         subject,
         seen,
@@ -69,7 +69,7 @@ def decide(subject, seen, now=NOW, *, ready=0, own=(), covered=0, others=()) -> 
     )
 
 
-def remember(subject: ProvingFleet, wish: Desire) -> ProvingFleet:
+def remember(subject: ProvingFleet, wish: DesiredCapacity) -> ProvingFleet:
     status = subject.status.but(
         desired_proofs_per_hour=wish.proofs_per_hour,
         desired_reason=wish.reason,

@@ -5,8 +5,8 @@ import pytest
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.vast import OfferQuery
 from provingfleet.clients.vast import VastError
-from provingfleet.policy import offers
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market import offers
+from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.vast import demo_market, make_offer, shapes_for
 from provingfleet.sandbox.virtual_time import EPOCH
 from tests.support.vast import client_of, rent, simulated, virtual
@@ -72,7 +72,7 @@ async def test_rows_that_the_server_should_have_filtered_are_not_quoted():
     sim.fail("search", "filters_ignored")
     rows = await client_of(sim).search(offers.queries(spec)[0], for_launch=True)
     assert len(rows) == 60
-    assert len(offers.rank(rows, spec, Knowledge([], EPOCH), EPOCH).quotes) == 50
+    assert len(offers.rank(rows, spec, MachineStats([], EPOCH), EPOCH).quotes) == 50
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from provingfleet.api.worker import WorkerPhase
-from provingfleet.policy.verdicts import judge
+from provingfleet.policy.verdicts import diagnose
 from tests.support.verdicts import GOOD_PROOF, failing, host, ready, young
 
 ON_THE_HOST = {
@@ -66,7 +66,7 @@ def each(table: dict[str, tuple[str, ...]]) -> list[tuple[str, str]]:
 def test_a_fault_of_the_host_is_named_in_a_log_or_in_task_history(label: str, line: str) -> None:
     logged = host(WorkerPhase.FAILED, cuzk=f"starting\n\x1b[31m{line}\x1b[0m\nbye")
     for evidence in (young(3, host=logged), failing(line, peers_reach_cluster=False)):
-        found = judge(evidence, ())
+        found = diagnose(evidence, ())
         assert f"{found.cause} {found.remedy}" == label
         assert found.condemns
         assert line in [quote.text for quote in found.quotes]
@@ -80,7 +80,7 @@ def test_a_shared_fault_is_the_machines_only_while_others_do_well(
     logged = host(WorkerPhase.STARTING, crashes=3, curio=line)
     peers = {"peers_reach_cluster": peers_do_well}
     for evidence in (young(host=logged, **peers), failing(line, **peers)):
-        found = judge(evidence, ())
+        found = diagnose(evidence, ())
         assert (found.verdict, found.cause) == ("Failed", cause)
         assert found.condemns == peers_do_well
         assert line in [quote.text for quote in found.quotes]
@@ -89,26 +89,26 @@ def test_a_shared_fault_is_the_machines_only_while_others_do_well(
 @pytest.mark.parametrize("line", [line for _, line in each(ON_THE_HOST | IN_THE_CLUSTER)])
 def test_no_log_line_fails_a_worker_that_proves_or_moves(line: str) -> None:
     logs = dict.fromkeys(("entrypoint", "fetch", "cuzk", "curio"), line)
-    assert judge(ready(host=host(**logs)), ()).verdict in ("Healthy", "Degraded")
-    assert judge(young(host=host(WorkerPhase.FETCHING, **logs)), ()).verdict == "Starting"
+    assert diagnose(ready(host=host(**logs)), ()).verdict in ("Healthy", "Degraded")
+    assert diagnose(young(host=host(WorkerPhase.FETCHING, **logs)), ()).verdict == "Starting"
 
 
 @pytest.mark.parametrize("line", HARMLESS)
 def test_a_harmless_error_explains_nothing(line: str) -> None:
     stalled = host(WorkerPhase.FETCHING, still=40, fetch=f"{line}: out of memory")
-    assert judge(young(60, host=stalled), ()).cause == "Stalled"
+    assert diagnose(young(60, host=stalled), ()).cause == "Stalled"
 
 
 def test_an_error_before_the_last_good_proof_explains_nothing() -> None:
     log = f"self-check FAILED\n{GOOD_PROOF}\nSRS param file not found"
-    assert judge(failing("", host=host(cuzk=log)), ()).cause == "Parameters"
+    assert diagnose(failing("", host=host(cuzk=log)), ()).cause == "Parameters"
 
 
 def test_a_snap_proof_clears_old_errors_and_an_assembled_porep_not_its_failed_check() -> None:
     assembled = "Phase 7: all partitions complete, proof assembled"
     snap, porep = f"illegal memory access\n{assembled}", f"{assembled}\nself-check FAILED"
-    assert judge(failing("", host=host(cuzk=snap)), ()).cause == "TasksFailing"
-    assert judge(failing("", host=host(cuzk=porep)), ()).cause == "WrongProof"
+    assert diagnose(failing("", host=host(cuzk=snap)), ()).cause == "TasksFailing"
+    assert diagnose(failing("", host=host(cuzk=porep)), ()).cause == "WrongProof"
 
 
 @pytest.mark.parametrize(
@@ -123,5 +123,5 @@ def test_a_snap_proof_clears_old_errors_and_an_assembled_porep_not_its_failed_ch
 )
 def test_a_summary_names_a_storage_url_only_in_a_strict_form(url: str, shown: str) -> None:
     sent = host(WorkerPhase.CONNECTING, error=f"storage does not answer at {url} (no reply)")
-    summary = judge(young(host=sent), ["hidden-name"]).summary
+    summary = diagnose(young(host=sent), ["hidden-name"]).summary
     assert summary == f"It may not run Curio until it reaches every storage URL.{shown}"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from provingfleet.api.diagnosis import DiagnosisStatus
 from provingfleet.api.evidence import SECTIONS, Evidence, HostEvidence, SshFault
 from provingfleet.api.worker import WorkerPhase, WorkerReport
-from provingfleet.policy.verdicts import judge
+from provingfleet.policy.verdicts import diagnose
 from tests.support.verdicts import failing, host, mins, processes, prover, ready, rental, young
 
 SECRET = "c0rrect-h0rse"
@@ -63,7 +63,7 @@ def check(found: DiagnosisStatus) -> None:
 
 @given(evidences)
 def test_any_evidence_gives_a_safe_diagnosis(evidence: Evidence) -> None:
-    check(judge(evidence, [SECRET]))
+    check(diagnose(evidence, [SECRET]))
 
 
 @pytest.mark.parametrize(
@@ -74,14 +74,14 @@ def test_a_flood_in_every_source_stays_bounded(unit: str) -> None:
     text = f"{flood}\n{flood[: len(unit) * (9000 // len(unit))]}"
     flooded = host(WorkerPhase.FAILED, error=text, **dict.fromkeys(SECTIONS, text))
     machine = rental(status_message=text)
-    check(judge(failing(text, host=flooded, vast_logs=text, rental=machine), [SECRET]))
+    check(diagnose(failing(text, host=flooded, vast_logs=text, rental=machine), [SECRET]))
 
 
 @given(hosts, st.booleans())
 def test_a_waiting_worker_is_never_condemned(sent: HostEvidence, was_ready: bool) -> None:
     report = replace(sent.report or host().report, phase=WorkerPhase.WAITING)
     evidence = young(10**5, host=replace(sent, report=report), was_ready=was_ready)
-    assert not judge(evidence, ()).condemns
+    assert not diagnose(evidence, ()).condemns
 
 
 @pytest.mark.parametrize("state", ["running", "loading", "created", "exited", "offline", "new"])
@@ -102,21 +102,21 @@ def test_a_day_without_a_report_or_a_proof_always_condemns(
         evidence = replace(
             evidence, was_ready=was_ready, peers_answer=peers, peers_reach_cluster=peers
         )
-        assert judge(evidence, ()).condemns, contact
+        assert diagnose(evidence, ()).condemns, contact
 
 
 @pytest.mark.parametrize("phase", sorted(set(WorkerPhase) - {WorkerPhase.WAITING}))
 @pytest.mark.parametrize("still", [0, 1440])
 def test_a_day_in_any_phase_without_a_proof_condemns(phase: WorkerPhase, still: int) -> None:
     sent = host(phase, still=still, processes=processes("cuzk", "curio", age=86_000))
-    assert judge(young(1440, host=sent), ()).condemns
+    assert diagnose(young(1440, host=sent), ()).condemns
 
 
 def test_a_secret_that_is_a_plain_word_does_not_change_the_verdict() -> None:
-    assert judge(ready(curio_known=False, prover=None), ["curio", "cuzk"]).verdict == "Healthy"
+    assert diagnose(ready(curio_known=False, prover=None), ["curio", "cuzk"]).verdict == "Healthy"
 
 
 def test_a_long_quote_keeps_its_start_and_its_end() -> None:
-    found = judge(failing(f"task 7: {'wrapped: ' * 300}self-check FAILED"), ())
+    found = diagnose(failing(f"task 7: {'wrapped: ' * 300}self-check FAILED"), ())
     assert found.quotes[-1].text.startswith("task 7")
     assert found.quotes[-1].text.endswith("self-check FAILED")

@@ -4,7 +4,7 @@ import pytest
 
 from provingfleet.api.evidence import Evidence, HostEvidence, SshFault
 from provingfleet.api.worker import WorkerPhase as Phase
-from provingfleet.policy.verdicts import Cause, judge
+from provingfleet.policy.verdicts import Cause, diagnose
 from tests.support.verdicts import (
     CLOSED,
     GOOD_PROOF,
@@ -269,7 +269,7 @@ ALL = [
 
 @pytest.mark.parametrize(("label", "evidence"), ALL)
 def test_the_rules_agree_with_the_label(label: str, evidence: Evidence) -> None:
-    found = judge(evidence, ())
+    found = diagnose(evidence, ())
     words = found.verdict, found.cause, found.remedy, found.cluster_side and "cluster"
     assert " ".join(word for word in words if word) == label
     assert found.summary

@@ -15,9 +15,9 @@ from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.api.text import one_line, redact
 from provingfleet.api.units import format_duration, roughly
-from provingfleet.policy.ledger import next_slot
-from provingfleet.policy.roster import Roster
-from provingfleet.policy.view import FleetView
+from provingfleet.policy.admission.grants import next_slot
+from provingfleet.policy.fleet.instance_set import InstanceSet
+from provingfleet.policy.fleet.view import FleetView
 
 Row = dict[str, Any]
 
@@ -153,7 +153,7 @@ def _machine_row(machine: VastMachine) -> Row:
 
 def _limits(situation: Situation) -> Row:
     fleet, now = situation.fleet, situation.now
-    limits, view = fleet.spec.limits, FleetView(fleet, Roster(), now, fresh=True)
+    limits, view = fleet.spec.limits, FleetView(fleet, InstanceSet(), now, fresh=True)
 
     def window(limit: LaunchWindow, priority: Priority) -> str:
         slot = next_slot(view, priority)

@@ -3,7 +3,7 @@
 from provingfleet.advisor import prompts
 from provingfleet.advisor.actions import ActionError, parse
 from provingfleet.advisor.briefing import Row, render
-from provingfleet.advisor.desk import Desk
+from provingfleet.advisor.desk import ToolExecutor
 from provingfleet.advisor.dialects import MAX_CALLS, Dialect
 from provingfleet.advisor.meter import Meter
 from provingfleet.api.text import one_line
@@ -13,7 +13,7 @@ MAX_ROUNDS = 5
 
 
 class Conversation:
-    def __init__(self, meter: Meter, desk: Desk, dialect: Dialect, briefing: Row) -> None:
+    def __init__(self, meter: Meter, desk: ToolExecutor, dialect: Dialect, briefing: Row) -> None:
         self.rounds = 0
         self.errors = 0
         """Replies and calls that were sent back."""

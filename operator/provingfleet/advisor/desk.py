@@ -43,7 +43,7 @@ class CalledOffError(Exception):
     """The fleet no longer wants advice."""
 
 
-class Desk:
+class ToolExecutor:
     def __init__(
         self,
         cluster: Cluster,

@@ -9,7 +9,7 @@ from provingfleet.advisor import concerns
 from provingfleet.advisor.briefing import briefing
 from provingfleet.advisor.budget import Budget, OutOfTokensError
 from provingfleet.advisor.conversation import Conversation
-from provingfleet.advisor.desk import CalledOffError, Desk, NoAnswerError
+from provingfleet.advisor.desk import CalledOffError, NoAnswerError, ToolExecutor
 from provingfleet.advisor.dialects import DIALECTS
 from provingfleet.advisor.meter import Meter
 from provingfleet.advisor.runs import Ending, Run, RunLog, log
@@ -134,7 +134,7 @@ class Advisor:
     async def _consult(self, situation: Situation, found: list[concerns.Concern]) -> Run:
         settings = self._settings
         meter = Meter(self._llm, self.budget, settings.reply_tokens)
-        desk = Desk(self._cluster, meter, self._clock, self._chance, situation)
+        desk = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation)
         talk = Conversation(meter, desk, DIALECTS[settings.output], briefing(situation))
         try:
             async with asyncio.timeout(settings.timeout.total_seconds()):

@@ -17,7 +17,7 @@ from provingfleet.api.vast import Offer
 from provingfleet.cli.output import CommandError
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import Cluster
-from provingfleet.policy import offers
+from provingfleet.policy.market import offers
 
 if TYPE_CHECKING:
     from provingfleet.clients.vast import Vast

@@ -24,7 +24,7 @@ from provingfleet.cli.output import (
     run,
     table,
 )
-from provingfleet.policy.labels import Label, TrialLabel, parse_label, parse_trial_label
+from provingfleet.policy.instance.labels import Label, TrialLabel, parse_label, parse_trial_label
 
 if TYPE_CHECKING:
     from provingfleet.clients.vast import Vast

@@ -19,8 +19,8 @@ from provingfleet.api.vast import Offer
 from provingfleet.cli.access import open_vast, read_manifest, search_market
 from provingfleet.cli.output import CommandError, Yes, confirm, dollars, note, say
 from provingfleet.clients.clock import SystemClock
-from provingfleet.policy.labels import TrialLabel
-from provingfleet.policy.spec_checks import disk_too_small
+from provingfleet.policy.checks.spec import disk_too_small
+from provingfleet.policy.instance.labels import TrialLabel
 from provingfleet.trial.budget import NoOfferError, choose
 from provingfleet.trial.results import Record, Verdict
 

@@ -9,7 +9,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.clients.alerts import AlertError
 from provingfleet.controllers.context import Context
 from provingfleet.controllers.memory import NOT_LISTED_YET
-from provingfleet.policy import alerts
+from provingfleet.policy.fleet import alerts
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,12 @@ class Alerts:
         self._absent_since: dict[str | None, dict[str, datetime]] = {}
 
     async def tell(self, obj: Resource, name: str, message: str, *, over: bool = False) -> None:
-        await self._ctx.announce(obj, "Recovered" if over else name, message, warning=not over)
+        await self._ctx.record_event(obj, "Recovered" if over else name, message, warning=not over)
         if self._ctx.clients.alerts:
             where = f"{self._ctx.clients.cluster.namespace}/{obj.name}"
             self._outbox.append(f"[{'Recovered' if over else name}] {where}: {message}")
             del self._outbox[:-_OUTBOX]
-            self._ctx.queues.alerts.wake()
+            self._ctx.queues.alerts.enqueue()
 
     async def reconcile(self, _: str) -> timedelta:
         ctx = self._ctx

@@ -17,10 +17,10 @@ from provingfleet.clients.cluster import Cluster
 from provingfleet.clients.curio import Curio
 from provingfleet.clients.vast import Vast
 from provingfleet.clients.workers import Workers
+from provingfleet.controllers.framework.queue import Queue
+from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.memory import Memory
-from provingfleet.controllers.queue import Queue
-from provingfleet.controllers.store import Store
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market.rates import MachineStats
 
 log = logging.getLogger("provingfleet")
 
@@ -86,22 +86,22 @@ class Context:
         self.fleet_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """Held while a fleet's edits are judged or made."""
         self._chance = chance
-        self._knowledge: Knowledge | None = None
+        self._stats: MachineStats | None = None
 
     @property
-    def knowledge(self) -> Knowledge:
-        if self._knowledge is None:
-            self._knowledge = Knowledge(self.store.all(VastMachine), self.now())
-        return self._knowledge
+    def stats(self) -> MachineStats:
+        if self._stats is None:
+            self._stats = MachineStats(self.store.all(VastMachine), self.now())
+        return self._stats
 
     def forget_knowledge(self) -> None:
-        self._knowledge = None
+        self._stats = None
 
     def new_name(self, prefix: str) -> str:
         stem = prefix[:57].rstrip("-.")
         return f"{stem}-{''.join(self._chance.choices(_NAME_LETTERS, k=5))}"
 
-    async def announce(
+    async def record_event(
         self, obj: Resource, reason: str, message: str, *, warning: bool = False
     ) -> None:
         """Tell of a decision, in the log and as an Event."""

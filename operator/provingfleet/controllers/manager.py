@@ -13,27 +13,27 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError
-from provingfleet.controllers.account import reconcile_account
+from provingfleet.controllers.account.credit import reconcile_account
+from provingfleet.controllers.account.machines import reconcile_machine
+from provingfleet.controllers.account.market import Market
+from provingfleet.controllers.account.mirror import reconcile_mirror
 from provingfleet.controllers.alerts import Alerts
 from provingfleet.controllers.context import Clients, Context, Options
-from provingfleet.controllers.demand import Demand
-from provingfleet.controllers.diagnosis import Diagnoses
-from provingfleet.controllers.fleets import Fleets
-from provingfleet.controllers.gate import Gate, no_such_fleet
-from provingfleet.controllers.launcher import Launcher
-from provingfleet.controllers.lifecycle import Lifecycle
-from provingfleet.controllers.machines import reconcile_machine
-from provingfleet.controllers.market import Market
+from provingfleet.controllers.fleet.controller import Fleets
+from provingfleet.controllers.fleet.demand import Demand
+from provingfleet.controllers.fleet.gate import Gate, no_such_fleet
+from provingfleet.controllers.fleet.views import NO_FLEET, fleet_view
+from provingfleet.controllers.fleet.worker_config import WorkerConfigs
+from provingfleet.controllers.framework.triggers import wake_all, wake_for
+from provingfleet.controllers.instance.diagnosis import Diagnoses
+from provingfleet.controllers.instance.launcher import Launcher
+from provingfleet.controllers.instance.lifecycle import Lifecycle
+from provingfleet.controllers.instance.prober import Prober
 from provingfleet.controllers.memory import Memory
-from provingfleet.controllers.mirror import reconcile_mirror
-from provingfleet.controllers.probing import Prober
 from provingfleet.controllers.proposals import Proposals
 from provingfleet.controllers.pruning import reconcile_pruning
-from provingfleet.controllers.views import NO_FLEET, fleet_view
-from provingfleet.controllers.wakes import wake_all, wake_for
-from provingfleet.controllers.worker_config import WorkerConfigs
 from provingfleet.policy.admission import Refusal
-from provingfleet.policy.edits import pending_edit
+from provingfleet.policy.instance.edits import pending_edit
 
 log = logging.getLogger(__name__)
 

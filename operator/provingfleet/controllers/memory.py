@@ -9,12 +9,12 @@ from provingfleet.api.curio import CurioSnapshot, Prover
 from provingfleet.api.fleet import DemandState, DemandStatus
 from provingfleet.api.vast import Account, Rental
 from provingfleet.clients.curio import Curio
-from provingfleet.policy.observation import Probe
-from provingfleet.policy.roster import Roster
-from provingfleet.policy.view import Obstacle
+from provingfleet.policy.fleet.instance_set import InstanceSet
+from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.instance.observation import Probe
 
-NOT_LISTED_YET = Obstacle("NotListedYet", "Waiting for the first complete listing from vast.ai.")
-NO_WEBHOOK = Obstacle(
+NOT_LISTED_YET = Blocker("NotListedYet", "Waiting for the first complete listing from vast.ai.")
+NO_WEBHOOK = Blocker(
     "NoWebhook",
     "No webhook is configured, so a refused edit is stored and then held with the condition"
     " Admitted=False. Install the chart to hear refusals at once.",
@@ -43,14 +43,14 @@ class Reading:
     provers: Mapping[str, Prover] = field(default_factory=dict)
     """By address."""
     demand: DemandStatus = field(default_factory=lambda: DemandStatus(state=DemandState.UNKNOWN))
-    trouble: Obstacle | None = None
+    trouble: Blocker | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Setback:
     """A refusal by vast.ai that the next launch would meet too."""
 
-    obstacle: Obstacle
+    blocker: Blocker
     until: datetime
     pause: timedelta
 
@@ -58,14 +58,14 @@ class Setback:
 @dataclass
 class Memory:
     listing: Listing | None = None
-    listing_trouble: Obstacle | None = NOT_LISTED_YET
-    admission_trouble: Obstacle | None = NO_WEBHOOK
+    listing_trouble: Blocker | None = NOT_LISTED_YET
+    admission_trouble: Blocker | None = NO_WEBHOOK
     account: Account | None = None
     setbacks: dict[str, Setback] = field(default_factory=dict)
     """By fleet."""
     readings: dict[str, Reading] = field(default_factory=dict)
     """By fleet."""
-    rosters: dict[str, Roster] = field(default_factory=dict)
+    rosters: dict[str, InstanceSet] = field(default_factory=dict)
     """By fleet: the last one, since sorting 1,000 instances would be most of a review's time."""
     demand_shown_at: dict[str, datetime] = field(default_factory=dict)
     """By fleet: when `status.demand` last changed."""

@@ -15,16 +15,15 @@ from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import MAX_HOLD, Outcome, Proposal, ProposalAction, ProposalStatus
 from provingfleet.api.text import one_line
 from provingfleet.clients.cluster import RefusedError
+from provingfleet.controllers.account.machines import own_record
 from provingfleet.controllers.alerts import Alerts
 from provingfleet.controllers.context import UNTRACKED, Context
-from provingfleet.controllers.editing import request_diagnosis
-from provingfleet.controllers.gate import Gate, no_such_fleet
-from provingfleet.controllers.machines import own_record
-from provingfleet.policy import proposals
-from provingfleet.policy.admission import Refusal
-from provingfleet.policy.edits import pending_edit
-from provingfleet.policy.specs import edited, new_instance, spec_patch
-from provingfleet.policy.view import Obstacle
+from provingfleet.controllers.fleet.gate import Gate, no_such_fleet
+from provingfleet.controllers.instance.editing import request_diagnosis
+from provingfleet.policy.admission import Refusal, proposals
+from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.instance.edits import pending_edit
+from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
 
 # Written with the edit, so that a restart can tell that it was made.
 _MARK = f"{GROUP}/proposal"
@@ -111,7 +110,7 @@ class Proposals:
 
     async def _dry_run(
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None
-    ) -> _Write | Refusal | Obstacle:
+    ) -> _Write | Refusal | Blocker:
         spec = proposal.spec
         if spec.action == ProposalAction.ALERT:
             others = self._ctx.store.of(Proposal, fleet.name)
@@ -128,7 +127,7 @@ class Proposals:
 
     async def _launch(
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None
-    ) -> _Write | Refusal | Obstacle:
+    ) -> _Write | Refusal | Blocker:
         ctx, spec = self._ctx, proposal.spec
         suffix = hashlib.sha256(str(proposal.metadata.uid).encode()).hexdigest()[:8]
         wanted = InstanceSpec(
@@ -152,7 +151,7 @@ class Proposals:
 
     async def _change(
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance
-    ) -> _Write | Refusal | Obstacle:
+    ) -> _Write | Refusal | Blocker:
         ctx, spec, now = self._ctx, proposal.spec, self._ctx.now()
         view = await self._gate.run(target.spec.fleet or UNTRACKED)
         target = ctx.store.get(VastInstance, target.name) or target
@@ -196,7 +195,7 @@ class Proposals:
         if wanted == record.spec:
             return _NO_CHANGE
         on_it = [each for machine, each in placed if machine.machine_id == machine_id]
-        at_fault = proposals.found_at_fault(on_it, machine_id in ctx.knowledge.failed)
+        at_fault = proposals.found_at_fault(on_it, machine_id in ctx.stats.failed)
 
         async def make() -> Resource:
             if record.metadata.uid:
@@ -222,7 +221,7 @@ class Proposals:
         return bool(written and written.metadata.annotations.get(_MARK) == proposal.metadata.uid)
 
     async def _looks_again(
-        self, proposal: Proposal, target: VastInstance, why: Refusal | Obstacle
+        self, proposal: Proposal, target: VastInstance, why: Refusal | Blocker
     ) -> bool:
         """An approval seldom comes within diagnosisMaxAge, so it earns one new Diagnosis."""
         if not (proposal.spec.approved and isinstance(why, Refusal) and why.code == 428):
@@ -246,8 +245,8 @@ class Proposals:
             observed_generation=proposal.metadata.generation,
         )
 
-    async def _refuse(self, proposal: Proposal, why: Refusal | Obstacle) -> None:
-        if isinstance(why, Obstacle):
+    async def _refuse(self, proposal: Proposal, why: Refusal | Blocker) -> None:
+        if isinstance(why, Blocker):
             why = Refusal(409, why.reason, why.message)
         await self._close(proposal, Outcome.REFUSED, str(why), why)
 
@@ -259,7 +258,7 @@ class Proposals:
             status = status.but(code=refusal.code, rule=refusal.rule)
         await self._ctx.store.set_status(proposal, status)
         self._ctx.memory.counts["proposals", outcome] += 1
-        await self._ctx.announce(proposal, outcome, message)
+        await self._ctx.record_event(proposal, outcome, message)
 
 
 def _mark(proposal: Proposal) -> dict[str, str]:

@@ -9,8 +9,8 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.machine import MachineStatus, VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.controllers.context import Context
-from provingfleet.policy import retention
-from provingfleet.policy.rates import unexpired
+from provingfleet.policy.fleet import retention
+from provingfleet.policy.market.rates import unexpired
 
 _EVERY = timedelta(minutes=10)
 

@@ -13,7 +13,7 @@ from provingfleet.api.grant import Action
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.controllers.context import UNTRACKED, Context
 from provingfleet.controllers.manager import Manager
-from provingfleet.policy.spend import spent_today
+from provingfleet.policy.cost.spend import spent_today
 
 _Rows = Iterable[tuple[tuple[str, ...], float | None]]
 

@@ -21,7 +21,7 @@ from provingfleet.clients.vast import VastSettings
 from provingfleet.clients.workers import WorkerClient
 from provingfleet.controllers.context import Clients
 from provingfleet.controllers.manager import Manager
-from provingfleet.policy.view import Obstacle
+from provingfleet.policy.fleet.view import Blocker
 from provingfleet.runtime.election import Election, find_lease
 from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.metrics import OperatorCollector
@@ -161,7 +161,7 @@ class _Process:
         self._manager.ctx.memory.admission_trouble = NOT_PROVEN_YET
         self._start(keeper.run(settings.webhook_check_interval, self._report_admission))
 
-    def _report_admission(self, trouble: Obstacle | None) -> None:
+    def _report_admission(self, trouble: Blocker | None) -> None:
         ctx = self._manager.ctx
         if trouble == ctx.memory.admission_trouble:
             return
@@ -171,7 +171,7 @@ class _Process:
             log.info("Admission is active: the webhook refused a dry run.")
         ctx.memory.admission_trouble = trouble
         for fleet in ctx.store.all(ProvingFleet):
-            ctx.queues.fleets.wake(fleet.name)
+            ctx.queues.fleets.enqueue(fleet.name)
 
     async def _listen(
         self, server: AbstractAsyncContextManager[None], variable: str, port: int

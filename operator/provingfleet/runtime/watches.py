@@ -20,7 +20,7 @@ from provingfleet.api.base import API_VERSION, GROUP, VERSION, Metadata, Resourc
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.kubernetes import KubernetesCluster, parse
-from provingfleet.controllers.store import Store
+from provingfleet.controllers.framework.store import Store
 
 log = logging.getLogger(__name__)
 

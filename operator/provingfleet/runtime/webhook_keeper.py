@@ -12,7 +12,7 @@ from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, NotFoundError, RefusedError
 from provingfleet.clients.kubernetes import KubernetesCluster
-from provingfleet.policy.view import Obstacle
+from provingfleet.policy.fleet.view import Blocker
 from provingfleet.runtime import certificates
 from provingfleet.runtime.objects import Json, secret_slot, settle_secret
 from provingfleet.runtime.webhook import CANARY, CANARY_NAME, Webhook
@@ -20,7 +20,7 @@ from provingfleet.runtime.webhook import CANARY, CANARY_NAME, Webhook
 log = logging.getLogger(__name__)
 
 SECRET = "provingfleet-webhook-tls"
-NOT_PROVEN_YET = Obstacle("NotProvenYet", "The operator has not tested its webhook yet.")
+NOT_PROVEN_YET = Blocker("NotProvenYet", "The operator has not tested its webhook yet.")
 
 _CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 _FIRST_RETRY = 0.25
@@ -48,7 +48,7 @@ class WebhookKeeper:
         self._secret = secret_slot(cluster, operator_namespace, SECRET)
         self._presented: bytes | None = None
 
-    async def run(self, interval: timedelta, report: Callable[[Obstacle | None], None]) -> None:
+    async def run(self, interval: timedelta, report: Callable[[Blocker | None], None]) -> None:
         failures = 0
         while True:
             trouble = await self.check()
@@ -59,7 +59,7 @@ class WebhookKeeper:
             retry = _FIRST_RETRY * 1.5 ** min(failures, 30) if trouble else float("inf")
             await asyncio.sleep(min(retry, interval.total_seconds()))
 
-    async def check(self) -> Obstacle | None:
+    async def check(self) -> Blocker | None:
         """Mend what can be mended. None if the webhook has been seen to refuse."""
         path = f"{_CONFIGURATIONS}/{self._configuration}"
         try:
@@ -68,14 +68,14 @@ class WebhookKeeper:
             except NotFoundError:
                 configuration = {}
             if not configuration.get("webhooks"):
-                return Obstacle(
+                return Blocker(
                     "NoWebhook",
                     f"ValidatingWebhookConfiguration {self._configuration} is missing or empty."
                     f" Apply the chart again. {_MEANWHILE}",
                 )
             await self._certify(path, configuration)
         except ClusterError as error:
-            return Obstacle(
+            return Blocker(
                 "CertificateNotKept",
                 f"The webhook's certificate cannot be kept: {error}. Check the operator's RBAC"
                 f" against the chart. {_MEANWHILE}",
@@ -106,7 +106,7 @@ class WebhookKeeper:
                 "PATCH", path, body=patch, content_type="application/strategic-merge-patch+json"
             )
 
-    async def _prove(self) -> Obstacle | None:
+    async def _prove(self) -> Blocker | None:
         metadata = Metadata(name=CANARY_NAME, namespace=self._cluster.namespace)
         canary = VastInstance(metadata=metadata, spec=InstanceSpec(fleet=CANARY_NAME))
         try:
@@ -114,12 +114,12 @@ class WebhookKeeper:
         except ClusterError as error:
             if isinstance(error, RefusedError) and error.message == str(CANARY):
                 return None
-            return Obstacle(
+            return Blocker(
                 "NotProvenYet",
                 f"The dry run that tests the webhook failed: {error}. Let the operator create"
                 f" the VastInstance {CANARY_NAME}.",
             )
-        return Obstacle(
+        return Blocker(
             "WebhookNotCalled",
             "The API server let through a dry run that the webhook refuses. Check that it can reach"
             " the operator's webhook port (firewall, NetworkPolicy, Service endpoints), and that"

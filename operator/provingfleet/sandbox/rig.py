@@ -14,8 +14,8 @@ from provingfleet.clients.cluster import ClusterError, RefusedError
 from provingfleet.clients.vast import VastClient
 from provingfleet.clients.workers import WorkerClient
 from provingfleet.controllers.context import Clients, Options
+from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.manager import Manager
-from provingfleet.controllers.store import Store
 from provingfleet.sandbox.memory_cluster import MemoryCluster
 from provingfleet.sandbox.world import World
 

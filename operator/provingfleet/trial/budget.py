@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.vast import Listed, Offer
 from provingfleet.api.worker import PARAMETERS_GB
-from provingfleet.policy import costs, offers
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.cost import costs
+from provingfleet.policy.market import offers
+from provingfleet.policy.market.rates import MachineStats
 
 HOUR = timedelta(hours=1)
 RESERVE = timedelta(minutes=10)
@@ -66,7 +67,7 @@ def choose(
 ) -> list[Choice]:
     """The offers that the limit pays for, in the order in which the fleet would rent them."""
     by_id = {each.id: each for each in found}
-    ranking = offers.rank(by_id.values(), spec, Knowledge([], now), now)
+    ranking = offers.rank(by_id.values(), spec, MachineStats([], now), now)
     fitting = []
     for quote in ranking.quotes:
         if quote.dollars_per_hour > spec.limits.max_dollars_per_hour:

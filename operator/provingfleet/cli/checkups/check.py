@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.text import one_line
-from provingfleet.policy.spec_checks import Finding
+from provingfleet.policy.checks.spec import Finding
 
 _LONGEST_DETAIL = 2000
 

@@ -9,8 +9,8 @@ from provingfleet.cli.checkups.spec import UNDER_PRE_START, Variables
 from provingfleet.cli.output import CommandError
 from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.clients.curio import CurioError, PostgresCurio
-from provingfleet.policy.spec_checks import Finding
-from provingfleet.policy.worker_checks import storage_findings
+from provingfleet.policy.checks.spec import Finding
+from provingfleet.policy.checks.worker import storage_findings
 
 _EVERY_URL = "Make sure yourself that a worker reaches every storage URL, or it will not run Curio."
 

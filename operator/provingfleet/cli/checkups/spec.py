@@ -6,9 +6,10 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import WorkerSpec
 from provingfleet.cli.checkups.check import Check, judged, skipped
 from provingfleet.clients.cluster import Cluster, ClusterError
-from provingfleet.controllers.worker_config import MissingError, Resolved, read_key, resolve
-from provingfleet.policy import spec_checks, worker_checks
-from provingfleet.policy.spec_checks import Finding
+from provingfleet.controllers.fleet.worker_config import MissingError, Resolved, read_key, resolve
+from provingfleet.policy.checks import spec as spec_checks
+from provingfleet.policy.checks import worker as worker_checks
+from provingfleet.policy.checks.spec import Finding
 
 Variables = Mapping[str, str] | None
 """None if some of them could not be read."""

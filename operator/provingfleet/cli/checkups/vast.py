@@ -19,11 +19,11 @@ from provingfleet.clients.vast import (
     Vast,
     VastError,
 )
-from provingfleet.policy.cap_checks import Budget
-from provingfleet.policy.filter_names import unknown_names
-from provingfleet.policy.offers import Ranking, loose_query, rank
-from provingfleet.policy.rates import Knowledge
-from provingfleet.policy.spec_checks import Finding
+from provingfleet.policy.checks.caps import Budget
+from provingfleet.policy.checks.spec import Finding
+from provingfleet.policy.market.filter_names import unknown_names
+from provingfleet.policy.market.offers import Ranking, loose_query, rank
+from provingfleet.policy.market.rates import MachineStats
 
 _SCOPES = "the scopes misc, user_read, instance_read and instance_write"
 _NO_RENTAL = 0
@@ -38,7 +38,7 @@ async def checks(fleets: Sequence[ProvingFleet], machines: Sequence[VastMachine]
         async with open_vast(_SCOPES) as vast:
             found = [*await _scopes(vast, now), await _credit(vast, fleets)]
             for fleet in fleets:
-                found += await _market(vast, fleet, Knowledge(machines, now), now)
+                found += await _market(vast, fleet, MachineStats(machines, now), now)
             return found
     except CommandError as error:
         return [Check("key", Result.FAIL, str(error))]
@@ -97,13 +97,13 @@ async def _credit(vast: Vast, fleets: Sequence[ProvingFleet]) -> Check:
 
 
 async def _market(
-    vast: Vast, fleet: ProvingFleet, knowledge: Knowledge, now: datetime
+    vast: Vast, fleet: ProvingFleet, stats: MachineStats, now: datetime
 ) -> list[Check]:
     try:
         market = await search_market(vast, fleet.spec)
     except VastError as error:
         return [Check("offers", Result.FAIL, f"The search failed: {error}", fleet.name)]
-    ranking = rank(market, fleet.spec, knowledge, now)
+    ranking = rank(market, fleet.spec, stats, now)
     return [*await _names(vast, fleet, market), *_offers(fleet, ranking)]
 
 

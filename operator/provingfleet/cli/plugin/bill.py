@@ -18,8 +18,8 @@ from provingfleet.cli.access import DsnFile, Installation, open_vast, read_dsn, 
 from provingfleet.cli.output import CommandError, dollars, note, table
 from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.clients.cluster import ClusterError
-from provingfleet.policy.bill import Cost, Line, by_fleet, itemize, total, with_proofs
-from provingfleet.policy.labels import parse_label
+from provingfleet.policy.cost.bill import Cost, Line, by_fleet, itemize, total, with_proofs
+from provingfleet.policy.instance.labels import parse_label
 
 _DAY = timedelta(days=1)
 _COSTS = ("GPU", "DISK", "TRAFFIC", "TOTAL", "PROOFS", "$/PROOF")

@@ -15,9 +15,9 @@ from provingfleet.cli.output import NO_OPERATOR, CommandError, confirm, dollars,
 from provingfleet.cli.plugin.diagnose import diagnose, verdict_lines
 from provingfleet.cli.plugin.session import Session
 from provingfleet.clients.cluster import RefusedError
-from provingfleet.policy.capacity import never_rented
-from provingfleet.policy.edits import pending_edit
-from provingfleet.policy.specs import edited, in_fleet, spec_patch
+from provingfleet.policy.instance.capacity import never_rented
+from provingfleet.policy.instance.edits import pending_edit
+from provingfleet.policy.instance.specs import edited, in_fleet, spec_patch
 
 Hold = Annotated[
     timedelta | None,

@@ -9,8 +9,8 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.cli.access import open_vast, search_market
 from provingfleet.cli.output import dollars, table
 from provingfleet.cli.plugin.session import FleetName, Session
-from provingfleet.policy.costs import download_dollars
-from provingfleet.policy.offers import Rejection, appraise, rank
+from provingfleet.policy.cost.costs import download_dollars
+from provingfleet.policy.market.offers import Rejection, appraise, rank
 
 _COLUMNS = ("OFFER", "MACHINE", "GPU", "RAM", "COUNTRY", "PROOFS/H", "$/H", "DOWNLOAD", "$/PROOF")
 # The rest are named after the field of spec.offers that they fail.
@@ -39,12 +39,12 @@ async def command(
     quotes, rejected = found.status.offers, found.status.rejected_offers
     details: dict[int, Rejection] = {}
     if live:
-        knowledge, now = await session.knowledge(), session.now()
+        stats, now = await session.stats(), session.now()
         async with open_vast("the scope misc") as vast:
             market = await search_market(vast, found.spec)
-        ranking = rank(market, found.spec, knowledge, now)
+        ranking = rank(market, found.spec, stats, now)
         quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
-        judged = {each.id: appraise(each, found.spec, knowledge, now) for each in market}
+        judged = {each.id: appraise(each, found.spec, stats, now) for each in market}
         details = {id_: why for id_, why in judged.items() if isinstance(why, Rejection)}
     held = [each.status.machine for each in await session.all(VastInstance) if not each.finished]
     rented = {each.offer_id for each in held if each}

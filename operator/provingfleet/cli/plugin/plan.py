@@ -15,9 +15,9 @@ from provingfleet.api.vast import Offer
 from provingfleet.cli.access import has_vast_key, open_vast, read_manifest, search_market
 from provingfleet.cli.output import CommandError, dollars, table
 from provingfleet.cli.plugin.session import Session
-from provingfleet.policy.offers import Ranking, rank
-from provingfleet.policy.preview import Preview, Standing, applied, as_offer, preview
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market.offers import Ranking, rank
+from provingfleet.policy.market.rates import MachineStats
+from provingfleet.policy.planner.preview import Preview, Standing, applied, as_offer, preview
 
 _WITH_KEY = "Set VAST_API_KEY to search the market."
 
@@ -36,14 +36,14 @@ async def command(
     live = await (await session.cluster()).get(ProvingFleet, manifest.name)
     if live and live.deleting:
         raise CommandError(f"fleet {live.name} is being deleted. Plan again when it is gone.")
-    fleet, now, knowledge = applied(live, manifest), session.now(), await session.knowledge()
+    fleet, now, stats = applied(live, manifest), session.now(), await session.stats()
     instances = [each for each in await session.all(VastInstance) if each.spec.fleet == fleet.name]
     refiltered = live is None or _filters(live.spec) != _filters(fleet.spec)
     market: list[Offer] | None = None
 
     def run(tried: ProvingFleet) -> Preview:
-        ranking = _ranking(tried.spec, live, market, knowledge, now)
-        return preview(tried, instances, ranking, knowledge, now)
+        ranking = _ranking(tried.spec, live, market, stats, now)
+        return preview(tried, instances, ranking, stats, now)
 
     result = run(fleet)
     if has_vast_key() and (refiltered or _wants_offers(result)):
@@ -72,21 +72,21 @@ def _filters(spec: FleetSpec) -> object:
 
 def _wants_offers(result: Preview) -> bool:
     """Offers that we have not seen could take it further."""
-    return result.obstacle is not None and result.obstacle.reason == "NoOffers"
+    return result.blocker is not None and result.blocker.reason == "NoOffers"
 
 
 def _ranking(
     spec: FleetSpec,
     live: ProvingFleet | None,
     market: list[Offer] | None,
-    knowledge: Knowledge,
+    stats: MachineStats,
     now: datetime,
 ) -> Ranking:
     if market is None and live:
         if _filters(live.spec) == _filters(spec):
             return Ranking(now, tuple(live.status.offers), live.status.rejected_offers)
         market = [as_offer(each) for each in live.status.offers]
-    return rank(market or [], spec, knowledge, now)
+    return rank(market or [], spec, stats, now)
 
 
 def _notes(
@@ -124,7 +124,7 @@ def _data(result: Preview) -> dict[str, Any]:
             "dollarsPerHour": each.dollars_per_hour,
         }
 
-    obstacle = result.obstacle
+    blocker = result.blocker
     return {
         "desiredProofsPerHour": result.desired,
         "before": standing(result.before),
@@ -132,7 +132,7 @@ def _data(result: Preview) -> dict[str, Any]:
         "moreDollarsPerHour": result.more_dollars_per_hour,
         "downloadDollars": round(result.download_dollars, 2),
         "settlesAfterSeconds": round(result.settles_after.total_seconds()),
-        "obstacle": obstacle and {"reason": obstacle.reason, "message": obstacle.message},
+        "obstacle": blocker and {"reason": blocker.reason, "message": blocker.message},
         "steps": [
             {
                 "afterSeconds": round(each.after.total_seconds()),
@@ -170,5 +170,5 @@ def _lines(result: Preview, unsure: bool) -> Iterator[str]:
     if rows:
         once = dollars(result.download_dollars)
         yield f"It settles in about {roughly(result.settles_after)}; downloads cost {once} once."
-    if result.obstacle and not unsure:
-        yield f"Blocked: {result.obstacle.message}"
+    if result.blocker and not unsure:
+        yield f"Blocked: {result.blocker.message}"

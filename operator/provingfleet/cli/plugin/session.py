@@ -18,7 +18,7 @@ from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace, open_clu
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note, run, say
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import Cluster, ClusterError, ConflictError, R
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market.rates import MachineStats
 
 T = TypeVar("T")
 
@@ -97,8 +97,8 @@ class Session:
                     return each
         return await self.get(VastInstance, name)
 
-    async def knowledge(self) -> Knowledge:
-        return Knowledge(await self.all(VastMachine), self.now())
+    async def stats(self) -> MachineStats:
+        return MachineStats(await self.all(VastMachine), self.now())
 
     async def patch(self, seen: R, patch: dict[str, Any]) -> R:
         """Write, though the operator has moved the status on. Another's edit is not overwritten."""

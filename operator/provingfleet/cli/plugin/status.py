@@ -12,8 +12,8 @@ from provingfleet.api.units import roughly
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.halt import EFFECTS
 from provingfleet.cli.plugin.session import FleetName, Session
-from provingfleet.policy.alerts import dropped_sectors
-from provingfleet.policy.spend import spent_today
+from provingfleet.policy.cost.spend import spent_today
+from provingfleet.policy.fleet.alerts import dropped_sectors
 
 # The status with which each condition is bad news, the weightiest first.
 _BAD_NEWS = {

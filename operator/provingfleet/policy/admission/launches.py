@@ -4,16 +4,17 @@ from provingfleet.api.fleet import HALT_ANNOTATION
 from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration, fraction
-from provingfleet.policy import alike, costs
+from provingfleet.policy.admission.grants import next_slot
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
-from provingfleet.policy.capacity import is_cut_off, rate
-from provingfleet.policy.ledger import next_slot
-from provingfleet.policy.offers import Rejection
-from provingfleet.policy.spend import Room
-from provingfleet.policy.view import EPSILON, FleetView, total, without
+from provingfleet.policy.cost import costs
+from provingfleet.policy.cost.spend import SpendRoom
+from provingfleet.policy.fleet import circuit_breaker
+from provingfleet.policy.fleet.view import EPSILON, FleetView, total, without
+from provingfleet.policy.instance.capacity import is_cut_off, rate
+from provingfleet.policy.market.offers import Rejection
 
 
-def judge_launch(
+def check_launch(
     view: FleetView, priority: Priority, replaces: str | None, offer: Quote | Rejection | None
 ) -> Refusal | None:
     """With no offer, only the rules that hold whatever is rented."""
@@ -29,7 +30,7 @@ def judge_launch(
     )
 
 
-def judge_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
+def check_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
     if refusal := _closed(view) or _capacity_met(view, None):
         return refusal
     machine, more = instance.status.machine, None
@@ -86,9 +87,9 @@ def _canary_only(view: FleetView) -> Refusal | None:
     if state is None:
         return None
     why = f"machines are failing alike ({state.cause}), so launches go one at a time"
-    if canary := alike.canary(view, state):
+    if canary := circuit_breaker.canary(view, state):
         return Refusal(429, "RateLimited", f"{why}. Wait until {canary.name} is Ready.")
-    slot = alike.next_canary_at(state)
+    slot = circuit_breaker.next_canary_at(state)
     if slot and view.now < slot:
         advice = f"Fix spec.worker, or wait for the next slot, at {moment(slot)}."
         return Refusal(429, "RateLimited", f"{why}. {advice}")
@@ -138,7 +139,7 @@ def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
 
 
 def _over(view: FleetView, hourly: float, traffic: float, once: float) -> Refusal | None:
-    cap = Room(view).cap_passed(hourly, traffic, once)
+    cap = SpendRoom(view).cap_passed(hourly, traffic, once)
     if cap is None:
         return None
     return Refusal(

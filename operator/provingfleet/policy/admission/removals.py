@@ -7,12 +7,13 @@ from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import LastDiagnosis, Phase, VastInstance
 from provingfleet.api.units import format_duration, fraction
-from provingfleet.policy import alike, spend
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
-from provingfleet.policy.capacity import is_cut_off, is_leaving, is_ready
-from provingfleet.policy.edits import Edit
-from provingfleet.policy.succession import is_dead_end, must_go_first
-from provingfleet.policy.view import FleetView, total, without
+from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
+from provingfleet.policy.cost import spend
+from provingfleet.policy.fleet import circuit_breaker
+from provingfleet.policy.fleet.view import FleetView, total, without
+from provingfleet.policy.instance.capacity import is_cut_off, is_leaving, is_ready
+from provingfleet.policy.instance.edits import Edit
 
 _BUDGETED = (Reason.UNHEALTHY, Reason.REPLACED)
 
@@ -41,7 +42,7 @@ def diagnosis_required(view: FleetView, instance: VastInstance) -> Refusal | Non
     )
 
 
-def groundless(view: FleetView, edit: Edit) -> Refusal | None:
+def check_reason(view: FleetView, edit: Edit) -> Refusal | None:
     """Check the reason that a removal claims, given that it has a Diagnosis."""
     instance = edit.instance
     if edit.action in (Action.RESTART, Action.REBOOT):
@@ -155,7 +156,7 @@ def _over_budget(view: FleetView, edit: Edit) -> Refusal | None:
             f"the budget allows {allowed} removals at a time, and that many are under way. Wait"
             " for one to finish.",
         )
-    slot = state and alike.next_removal_at(state)
+    slot = state and circuit_breaker.next_removal_at(state)
     if state and slot and view.now < slot:
         return Refusal(
             429,

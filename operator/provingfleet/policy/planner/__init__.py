@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
-from provingfleet.policy.offers import FRESH_FOR, Ranking
+from provingfleet.policy.fleet.view import Blocker, FleetView
+from provingfleet.policy.instance.health_checks import due_for_diagnosis
+from provingfleet.policy.market.offers import FRESH_FOR, Ranking
 from provingfleet.policy.planner import repair, shrink, swaps, warm
 from provingfleet.policy.planner.grow import SEARCHING, grow
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch
-from provingfleet.policy.suspicion import due_for_diagnosis
-from provingfleet.policy.view import FleetView, Obstacle
 
 __all__ = ["Change", "Diagnose", "Launch", "Plan", "plan", "plan_reaping"]
 
-SUSPENDED = Obstacle("Suspended", "spec.suspend is true, so the fleet is only observed.")
+SUSPENDED = Blocker("Suspended", "spec.suspend is true, so the fleet is only observed.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Plan:
     step: Launch | Change | None = None
     """One at a time, since each changes what the next is judged by."""
     diagnoses: tuple[Diagnose, ...] = ()
-    obstacle: Obstacle | None = None
+    obstacle: Blocker | None = None
     """Why a missing capacity or successor is not being rented."""
 
 
@@ -56,7 +56,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
     found = grow(view, ranking) or swaps.roll(view, ranking) or swaps.saving(view, ranking)
     if not (searched or isinstance(found, Launch | Change)) and any(shrink.making_room(view)):
         found = SEARCHING
-    if isinstance(found, Obstacle):
+    if isinstance(found, Blocker):
         return Plan(None, tuple(looks), found)
     return Plan(found, tuple(looks))
 

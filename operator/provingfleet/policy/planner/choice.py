@@ -5,11 +5,11 @@ import math
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.costs import cost_of
-from provingfleet.policy.offers import Ranking
+from provingfleet.policy.cost.costs import cost_of
+from provingfleet.policy.cost.spend import SpendRoom
+from provingfleet.policy.fleet.view import FleetView, without
+from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner.spares import running_dollars_per_proof, useful_slack
-from provingfleet.policy.spend import Room
-from provingfleet.policy.view import FleetView, without
 
 
 def untaken(view: FleetView, ranking: Ranking) -> list[Quote]:
@@ -25,7 +25,7 @@ def untaken(view: FleetView, ranking: Ranking) -> list[Quote]:
 
 
 def affordable(view: FleetView, ranking: Ranking) -> list[Quote]:
-    room = Room(view)
+    room = SpendRoom(view)
     return [each for each in untaken(view, ranking) if room.cap_passed(*cost_of(each)) is None]
 
 
@@ -39,7 +39,7 @@ def best_offer(view: FleetView, ranking: Ranking, wanted: float) -> Quote | None
     return min(affordable(view, ranking), key=cost, default=None)
 
 
-def disappointments(view: FleetView) -> list[VastInstance]:
+def failed_swaps(view: FleetView) -> list[VastInstance]:
     """Rented to save money, and measured dearer than the machine that each was to replace."""
     return [
         new

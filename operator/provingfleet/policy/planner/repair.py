@@ -7,9 +7,9 @@ from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.api.units import format_duration
-from provingfleet.policy.capacity import condemned, on_hold, rate
+from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.instance.capacity import is_unhealthy, on_hold, rate
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
-from provingfleet.policy.view import FleetView
 
 _LADDER = (Remedy.RESTART, Remedy.REBOOT, Remedy.REPLACE)
 _ACTIONS = dict(zip(_LADDER, (Action.RESTART, Action.REBOOT, Action.DESTROY), strict=True))
@@ -22,7 +22,7 @@ _REPAIR_TIME = timedelta(minutes=10)
 def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
     for each in view.staying:
         status, seen = each.status, each.status.diagnosis
-        if not condemned(status) or seen is None or status.granted_state != State.RUNNING:
+        if not is_unhealthy(status) or seen is None or status.granted_state != State.RUNNING:
             continue
         # After a repair or a change, only a new look can say that it is still broken.
         changed = status.suspicion_changed_at
@@ -54,7 +54,7 @@ def under_repair(view: FleetView) -> list[float]:
     return [
         rate(status)
         for each in view.staying
-        if condemned(status := each.status)
+        if is_unhealthy(status := each.status)
         and status.repair
         and view.now - status.repair.at < _REPAIR_TIME
         and _repairing(status)

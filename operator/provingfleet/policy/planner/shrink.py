@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from provingfleet.api.fleet import Halt
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
-from provingfleet.policy import spend
-from provingfleet.policy.capacity import dollars_per_proof, is_cut_off, is_ready, on_hold
-from provingfleet.policy.planner.choice import disappointments, just_swapped
+from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
+from provingfleet.policy.cost import spend
+from provingfleet.policy.fleet.view import EPSILON, FleetView, total
+from provingfleet.policy.instance.capacity import dollars_per_proof, is_cut_off, is_ready, on_hold
+from provingfleet.policy.planner.choice import failed_swaps, just_swapped
 from provingfleet.policy.planner.spares import Spares
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
 from provingfleet.policy.planner.warm import worth_keeping
-from provingfleet.policy.succession import is_dead_end, must_go_first
-from provingfleet.policy.view import EPSILON, FleetView, total
 
 
 def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
@@ -33,7 +33,7 @@ def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """Machines whose successor is Ready, and those that need none."""
-    dearer = disappointments(view)
+    dearer = failed_swaps(view)
     for each in dearer:
         why = f"it measured dearer than {each.spec.replaces}, which stays"
         yield removal(view, each, Action.DESTROY, Reason.SURPLUS, why)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.costs import running_dollars
-from provingfleet.policy.view import EPSILON, FleetView, total
+from provingfleet.policy.cost.costs import running_dollars
+from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 
 _CONSIDERED = 5
 _USEFUL_SLACK = 0.1

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from provingfleet.api.grant import Action, Priority, Quote, Reason
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.admission.removals import diagnosis_required, groundless
-from provingfleet.policy.edits import Edit
-from provingfleet.policy.view import FleetView
+from provingfleet.policy.admission.removals import check_reason, diagnosis_required
+from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.instance.edits import Edit
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def removal(
 ) -> Change | Diagnose | None:
     """The edit if admission would allow it, or the Diagnosis that it still lacks."""
     edit = Edit(action, instance, reason)
-    if instance.status.rented_at is None or groundless(view, edit):
+    if instance.status.rented_at is None or check_reason(view, edit):
         return None
     if diagnosis_required(view, instance):
         return Diagnose(instance, why)

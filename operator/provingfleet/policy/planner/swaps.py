@@ -6,23 +6,23 @@ from itertools import takewhile
 
 from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy import costs
-from provingfleet.policy.admission import judge_launch
+from provingfleet.policy.admission import check_launch
 from provingfleet.policy.admission.removals import budget
-from provingfleet.policy.capacity import dollars_per_proof, is_leaving, on_hold
-from provingfleet.policy.offers import FRESH_FOR, Ranking
+from provingfleet.policy.cost import costs
+from provingfleet.policy.fleet.view import EPSILON, Blocker, FleetView, total
+from provingfleet.policy.instance.capacity import dollars_per_proof, is_leaving, on_hold
+from provingfleet.policy.market.offers import FRESH_FOR, Ranking
 from provingfleet.policy.planner.choice import affordable
 from provingfleet.policy.planner.grow import SEARCHING, launch
 from provingfleet.policy.planner.shrink import may_roll
 from provingfleet.policy.planner.spares import Spares, running_dollars_per_proof
 from provingfleet.policy.planner.steps import Launch
-from provingfleet.policy.view import EPSILON, FleetView, Obstacle, total
 
 # An offer must beat a known cost by this much, which is the size of a usual change of price.
 _MARGIN = 0.1
 
 
-def roll(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
+def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     """A successor for the dearest drifted machine. A new `worker` gets one canary first."""
     revision = view.spec.worker.revision
     drifted = [
@@ -32,8 +32,8 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
     ]
     if not drifted:
         return None
-    if view.setback:
-        return view.setback
+    if view.launch_blocker:
+        return view.launch_blocker
     proven = any(each.status.worker_revision == revision for each in view.ready)
     if _under_way(view) >= (budget(view) if proven else 1):
         return None
@@ -42,9 +42,9 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
     return launch(view, ranking, _needed_of(view, old), why, old.name)
 
 
-def saving(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None:
+def saving(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     """The swap that saves most, once its own download and startup are paid for."""
-    calm = view.covered_by(view.ready) and not (view.emergency or view.setback)
+    calm = view.covered_by(view.ready) and not (view.emergency or view.launch_blocker)
     wanted = view.spec.scaling.replace_for_savings and calm and _under_way(view) < budget(view)
     if ranking is None or not wanted or view.desired == 0:
         return None
@@ -60,7 +60,7 @@ def saving(view: FleetView, ranking: Ranking | None) -> Launch | Obstacle | None
     if best is None:
         return None
     saved, old, offer = best
-    if judge_launch(view, Priority.NORMAL, old.name, offer):
+    if check_launch(view, Priority.NORMAL, old.name, offer):
         return None
     if view.now - ranking.searched_at > FRESH_FOR:
         return SEARCHING

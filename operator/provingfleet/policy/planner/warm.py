@@ -6,14 +6,14 @@ from provingfleet.api.fleet import DemandState
 from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.capacity import rate
+from provingfleet.policy.fleet.view import Blocker, FleetView, total, without
+from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.planner import repair
 from provingfleet.policy.planner.choice import just_swapped
 from provingfleet.policy.planner.steps import Change, Diagnose
 from provingfleet.policy.verdicts.thresholds import EXITED_WAIT
-from provingfleet.policy.view import FleetView, Obstacle, total, without
 
-WAITING = Obstacle("Warm", "Stopped machines will be resumed when the first proof is due.")
+WAITING = Blocker("Warm", "Stopped machines will be resumed when the first proof is due.")
 
 
 def worth_keeping(view: FleetView, instance: VastInstance) -> bool:

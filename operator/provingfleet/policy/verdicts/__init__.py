@@ -2,7 +2,7 @@
 
 from provingfleet.policy.verdicts.access import held_back
 from provingfleet.policy.verdicts.at_vast import boot_error, wrong_hardware
-from provingfleet.policy.verdicts.judgement import judge
+from provingfleet.policy.verdicts.judgement import diagnose
 from provingfleet.policy.verdicts.ruling import Cause
 from provingfleet.policy.verdicts.thresholds import LOADING_STALL, failing_tasks, stall_after
 
@@ -10,9 +10,13 @@ __all__ = [
     "LOADING_STALL",
     "Cause",
     "boot_error",
+    "diagnose",
     "failing_tasks",
     "held_back",
     "judge",
     "stall_after",
     "wrong_hardware",
 ]
+
+judge = diagnose
+"""The name that it was released under."""

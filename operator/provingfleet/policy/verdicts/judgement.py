@@ -23,7 +23,7 @@ _QUOTE_BYTES = 400
 _QUOTES = 6
 
 
-def judge(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus:
+def diagnose(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus:
     """The rules read the text before it is redacted: a secret may be a word such as `curio`."""
     secrets = tuple(secrets)
     host = Host.of(evidence.host) if evidence.host else Host({}, complete=False)

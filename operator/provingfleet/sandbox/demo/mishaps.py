@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.policy.labels import parse_trial_label
+from provingfleet.policy.instance.labels import parse_trial_label
 from provingfleet.sandbox.workers import Fault
 from provingfleet.sandbox.world import World
 

@@ -12,14 +12,14 @@ from provingfleet.api.vast import Endpoint, Offer, OfferQuery, Rental
 from provingfleet.api.worker import SshTarget, curio_address, curio_name
 from provingfleet.clients.ssh import SshError
 from provingfleet.controllers.memory import Listing, Reading
-from provingfleet.policy.demand import classify
-from provingfleet.policy.view import Obstacle
+from provingfleet.policy.demand.desired import classify
+from provingfleet.policy.fleet.view import Blocker
 from provingfleet.sandbox.evaluation.case import BEST_OFFER, FIRST_MACHINE, Case
 from provingfleet.sandbox.evaluation.hosts import Host
 
 _FIRST_RENTAL = 5000
 _SOURCE = CurioSource(dsn_secret_ref=KeyReference(name="curio", key="dsn"))
-_UNREAD = Obstacle("Unreachable", "Curio's database cannot be reached.")
+_UNREAD = Blocker("Unreachable", "Curio's database cannot be reached.")
 
 
 class Outside:

@@ -20,16 +20,16 @@ from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repai
 from provingfleet.api.machine import MachineSpec, VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.api.vast import Rental
+from provingfleet.controllers.account.market import Market
 from provingfleet.controllers.alerts import Alerts
 from provingfleet.controllers.context import Clients, Context, Options
-from provingfleet.controllers.diagnosis import Diagnoses
-from provingfleet.controllers.gate import Gate
-from provingfleet.controllers.market import Market
+from provingfleet.controllers.fleet.gate import Gate
+from provingfleet.controllers.fleet.worker_config import WorkerConfigs
+from provingfleet.controllers.instance.diagnosis import Diagnoses
 from provingfleet.controllers.proposals import Proposals
-from provingfleet.controllers.worker_config import WorkerConfigs
-from provingfleet.policy import costs
-from provingfleet.policy.capacity import with_totals
-from provingfleet.policy.conditions import Troubles, report
+from provingfleet.policy.cost import costs
+from provingfleet.policy.fleet.conditions import Outages, report
+from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.planner import plan
 from provingfleet.sandbox.evaluation.case import FLEET, Case, instance_name
 from provingfleet.sandbox.evaluation.hosts import Host
@@ -124,7 +124,7 @@ class Stage:
             message=host.vast_message or None,
             vast_id=rental.id,
             label=host.label,
-            machine=costs.quote(rental, rental.disk_gb, ctx.knowledge, costs.expected_stay(fleet)),
+            machine=costs.quote(rental, rental.disk_gb, ctx.stats, costs.expected_stay(fleet)),
             measured_proofs_per_hour=host.measured,
             worker_revision=fleet.worker.revision if tracked else None,
             suspicion=host.suspicion,
@@ -144,9 +144,9 @@ class Stage:
         """Grant what was applied, and say in the status what the planner is up against."""
         ctx = self._ctx
         view = await self._gate.run(FLEET)
-        obstacle = plan(view, self._market.ranking(view.fleet), ctx.poll).obstacle
-        troubles = Troubles(listing=None, demand=ctx.memory.readings[FLEET].trouble, admission=None)
-        await ctx.store.amend(view.fleet, lambda _: report(view, obstacle, troubles))
+        blocker = plan(view, self._market.ranking(view.fleet), ctx.poll).obstacle
+        outages = Outages(listing=None, demand=ctx.memory.readings[FLEET].trouble, admission=None)
+        await ctx.store.amend(view.fleet, lambda _: report(view, blocker, outages))
 
 
 def _fleet(case: Case) -> ProvingFleet:

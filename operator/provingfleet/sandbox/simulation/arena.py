@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
 from provingfleet.api.vast import Offer
-from provingfleet.policy.costs import INPUT_GB_PER_PROOF
-from provingfleet.policy.hardware import image_cuda
+from provingfleet.policy.cost.costs import INPUT_GB_PER_PROOF
+from provingfleet.policy.market.hardware import image_cuda
 from provingfleet.sandbox.market.truth import SETUP
 from provingfleet.sandbox.simulation.outcome import Cost, Outcome, Sample, proofs_due
 from provingfleet.sandbox.simulation.trial import Trial

@@ -7,8 +7,8 @@ from provingfleet.api.vast import Offer, RentalRequest
 from provingfleet.api.worker import SshTarget, WorkerConfig
 from provingfleet.clients.vast import NO_PACING, VastClient
 from provingfleet.clients.workers import ONSTART, WorkerClient
-from provingfleet.policy import costs
-from provingfleet.policy.rates import prior
+from provingfleet.policy.cost import costs
+from provingfleet.policy.market.rates import prior
 from provingfleet.sandbox.simulation.arena import LOADING_SECONDS, Arena
 from provingfleet.sandbox.simulation.outcome import Outcome
 from provingfleet.sandbox.simulation.trial import Trial

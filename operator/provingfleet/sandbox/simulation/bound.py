@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from provingfleet.api.vast import Offer
-from provingfleet.policy import costs
+from provingfleet.policy.cost import costs
 from provingfleet.sandbox.simulation.outcome import Cost, Outcome, Sample, proofs_due
 from provingfleet.sandbox.simulation.trial import STEP, Trial
 from provingfleet.sandbox.virtual_time import VirtualClock

@@ -9,8 +9,8 @@ from random import Random
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.vast import Offer
 from provingfleet.clients.clock import Clock
-from provingfleet.policy import offers
-from provingfleet.policy.rates import Knowledge
+from provingfleet.policy.market import offers
+from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.curio import SHAPES, SimulatedCurio
 from provingfleet.sandbox.market import Truth
 from provingfleet.sandbox.vast import Market
@@ -19,7 +19,7 @@ from provingfleet.sandbox.virtual_time import EPOCH
 STEP = timedelta(minutes=5)
 """How often the books are read, and the references act."""
 
-_NOTHING_KNOWN = Knowledge((), EPOCH)
+_NOTHING_KNOWN = MachineStats((), EPOCH)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from provingfleet.api.vast import Offer
 from provingfleet.clients.clock import Clock
-from provingfleet.policy.hardware import CPU_ARCH, DEFAULT_CUDA, GPU_ARCH
+from provingfleet.policy.market.hardware import CPU_ARCH, DEFAULT_CUDA, GPU_ARCH
 from provingfleet.sandbox.vast.books import Action, Books, Entry
 from provingfleet.sandbox.vast.keys import Keys
 from provingfleet.sandbox.vast.rental import Hosts, SimulatedRental, Timing

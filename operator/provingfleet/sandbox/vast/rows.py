@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from provingfleet.api.vast import Offer
-from provingfleet.policy import hardware
+from provingfleet.policy.market import hardware
 from provingfleet.sandbox.vast.rental import SimulatedRental
 
 Row = dict[str, Any]

@@ -81,12 +81,12 @@ def entrypoint(worker: Worker) -> list[str]:
 
 
 def _error(worker: Worker) -> str:
-    if worker.phase in (WorkerPhase.CONNECTING, WorkerPhase.RUNNING) and worker.obstacle:
+    if worker.phase in (WorkerPhase.CONNECTING, WorkerPhase.RUNNING) and worker.blocker:
         found = {
             Fault.CLUSTER_UNREACHABLE: f"the cluster does not answer at {_services(worker)[0]}",
             Fault.DATABASE_REFUSED: "the database refuses the login",
             Fault.STORAGE_UNREACHABLE: f"storage does not answer at {_STORAGE_URL} (no reply)",
-        }[worker.obstacle]
+        }[worker.blocker]
         return f"curio is stopped: {found}" if worker.stopped_curio else found
     if worker.failure is None:
         return ""

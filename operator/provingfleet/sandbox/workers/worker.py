@@ -67,7 +67,7 @@ class Worker:
         return Fault.CLUSTER_UNREACHABLE not in self.faults and self._around.cluster_reachable()
 
     @property
-    def obstacle(self) -> Fault | None:
+    def blocker(self) -> Fault | None:
         """What its check of the cluster finds."""
         if not self.reaches_cluster:
             return Fault.CLUSTER_UNREACHABLE
@@ -142,9 +142,9 @@ class Worker:
         """A running worker has no other timer than the one that stops Curio."""
         if self.phase != WorkerPhase.RUNNING:
             return
-        if self.obstacle and not self._timer:
+        if self.blocker and not self._timer:
             self._after(_PATIENCE_SECONDS, self._stop_curio)
-        elif self._timer and not self.obstacle:
+        elif self._timer and not self.blocker:
             self._timer.cancel()
             self._timer = None
 
@@ -161,8 +161,8 @@ class Worker:
         self._after(0 if self.benchmarked else self.host.connect_seconds, self._try_cluster)
 
     def _try_cluster(self) -> None:
-        if obstacle := self.obstacle:
-            if obstacle != Fault.CLUSTER_UNREACHABLE:
+        if blocker := self.blocker:
+            if blocker != Fault.CLUSTER_UNREACHABLE:
                 self._moved_at = self.clock.now()  # An answer from the database is progress.
             self._after(_RETRY_SECONDS, self._try_cluster)
         elif self.fetched < 1:
@@ -201,7 +201,7 @@ class Worker:
         self._step(WorkerPhase.STARTING, self.host.start_seconds + warm_up, self._start_curio)
 
     def _start_curio(self) -> None:
-        if self.obstacle:
+        if self.blocker:
             self._connect()
         else:
             self.warm = True

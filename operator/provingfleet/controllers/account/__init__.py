@@ -1,0 +1,1 @@
+"""The vast.ai account: its rentals, its credit, the market, and what is known of each machine."""

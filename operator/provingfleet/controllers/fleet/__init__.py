@@ -1,0 +1,1 @@
+"""A ProvingFleet: its demand, its gate, its planner and its teardown."""

@@ -1,0 +1,166 @@
+"""Grants. Each is stored on the fleet by compare-and-swap, and then copied to its instance.
+
+The fleet's copy is the one that counts: it holds the launch windows when instances are deleted,
+and it shows a grant to a reader whose copy of the instance is older.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from provingfleet.api.base import Metadata
+from provingfleet.api.diagnosis import Remedy
+from provingfleet.api.fleet import FleetStatus, ProvingFleet
+from provingfleet.api.grant import Action, Grant, Priority, Quote, Reason, State
+from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repair, VastInstance
+from provingfleet.policy.cost import spend
+from provingfleet.policy.cost.costs import download_dollars
+from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.instance.capacity import with_totals
+from provingfleet.policy.instance.edits import Edit
+
+# How long a grant is kept for readers with an old cache, and counted without its object.
+_KEEP = timedelta(minutes=5)
+
+
+def make_grant(view: FleetView, edit: Edit) -> Grant:
+    instance, launch = edit.instance, edit.action == Action.LAUNCH
+    own, seen = instance.status.grant, instance.status.diagnosis
+    return Grant(
+        sequence=max(view.fleet.status.sequence, own.sequence if own else 0) + 1,
+        instance=instance.name,
+        uid=instance.metadata.uid or "",
+        generation=instance.metadata.generation or 0,
+        action=edit.action,
+        at=view.now,
+        priority=instance.spec.priority if launch else None,
+        quote=edit.offer if isinstance(edit.offer, Quote) else None,
+        reason=None if view.fleet.deleting else edit.reason,
+        diagnosis=seen.name if seen and edit.reason and not view.fleet.deleting else None,
+    )
+
+
+def record(view: FleetView, grant: Grant) -> FleetStatus:
+    """The fleet's status with one more grant."""
+    status = view.fleet.status
+    alike = status.failing_alike
+    if alike and grant.action == Action.LAUNCH:
+        alike = alike.but(canaries=alike.canaries + 1, last_canary_at=grant.at)
+    elif alike and grant.reason == Reason.UNHEALTHY and grant.action in _REMOVALS:
+        alike = alike.but(removals=alike.removals + 1, last_removal_at=grant.at)
+    once = download_dollars(grant.quote) if grant.quote else 0
+    return status.but(
+        grants=[*status.grants, grant],
+        sequence=grant.sequence,
+        failing_alike=alike,
+        today=spend.accrue(view, status.today, once),
+    )
+
+
+_REMOVALS = (Action.STOP, Action.DESTROY)
+
+
+def apply_grant(instance: VastInstance, grant: Grant) -> InstanceStatus:
+    """The instance's status from the moment of the grant."""
+    status = instance.status.but(grant=grant)
+    match grant.action:
+        case Action.LAUNCH:
+            status = status.but(machine=grant.quote, message="Waiting to be rented.")
+        case Action.RESUME:
+            status = status.but(granted_state=State.RUNNING, failure=None, resume_failed_at=None)
+            status = status.but(phase=Phase.RESUMING)
+        case Action.STOP:
+            status = status.but(granted_state=State.STOPPED)
+        case Action.DESTROY:
+            status = status.but(granted_state=State.DESTROYED)
+        case Action.RESTART | Action.REBOOT:
+            repair = Repair(step=Remedy(grant.action.value), at=grant.at)
+            status = status.but(restart=instance.spec.restart, repair=repair, started_at=grant.at)
+    return with_totals(status.without_condition("Admitted"))
+
+
+def uncopied(fleet: ProvingFleet, instances: Iterable[VastInstance]) -> dict[str, Grant]:
+    """By instance name, the newest grant that its status does not show yet."""
+    newest = {grant.uid: grant for grant in fleet.status.grants if grant.done_at is None}
+    if not newest:
+        return {}
+    return {
+        each.name: grant
+        for each in instances
+        if (grant := newest.get(each.metadata.uid or ""))
+        and not each.finished
+        and (each.status.grant is None or each.status.grant.sequence < grant.sequence)
+    }
+
+
+def overlay(
+    fleet: ProvingFleet, instances: Sequence[VastInstance], now: datetime
+) -> Sequence[VastInstance]:
+    """The instances as the ledger says that they are."""
+    if not fleet.status.grants:
+        return instances
+    behind = uncopied(fleet, instances)
+    shown = [
+        each.but(status=apply_grant(each, behind[each.name])) if each.name in behind else each
+        for each in instances
+    ]
+    names = {each.name for each in instances}
+    for grant in fleet.status.grants:
+        if grant.quote and grant.instance not in names and now - grant.at < _KEEP:
+            # Not in the cache yet, or deleted by force while its create was on the way.
+            metadata = Metadata(name=grant.instance)
+            unseen = VastInstance(metadata=metadata, spec=InstanceSpec(fleet=fleet.name))
+            shown.append(unseen.but(status=apply_grant(unseen, grant)))
+    return shown
+
+
+def settle(view: FleetView, stored: Sequence[VastInstance]) -> FleetStatus:
+    """Close the grants that their instances have taken over, and drop those that count no more."""
+    status, now, limits = view.fleet.status, view.now, view.spec.limits
+    if not status.grants:
+        return status
+    by_uid = {each.metadata.uid: each for each in stored}
+    window = max(limits.launches.per, limits.emergency_launches.per, _KEEP)
+    kept = []
+    for grant in status.grants:
+        instance = by_uid.get(grant.uid)
+        own = instance.status.grant if instance else None
+        if grant.done_at is None and instance:
+            if own and own.sequence == grant.sequence and own.void:
+                status = _refund(view, status, grant)
+                continue
+            if not (instance.finished or (own and _taken_over(grant, own, instance))):
+                kept.append(grant)
+                continue
+            grant = grant.but(done_at=now, quote=None)
+        if now - grant.at < (window if grant.action == Action.LAUNCH else _KEEP):
+            kept.append(grant)
+    return status.but(grants=kept)
+
+
+def _taken_over(grant: Grant, own: Grant, instance: VastInstance) -> bool:
+    listed = instance.status.rented_at is not None
+    return own.sequence >= grant.sequence and (listed or grant.action != Action.LAUNCH)
+
+
+def _refund(view: FleetView, status: FleetStatus, grant: Grant) -> FleetStatus:
+    """A launch that surely rented nothing was no canary, and downloaded nothing."""
+    alike = status.failing_alike
+    if alike and alike.last_canary_at == grant.at:
+        alike = alike.but(canaries=alike.canaries - 1, last_canary_at=None)
+    once = download_dollars(grant.quote) if grant.quote else 0
+    today = spend.accrue(view, status.today, -once)
+    return status.but(failing_alike=alike, today=today)
+
+
+def next_slot(view: FleetView, priority: Priority) -> datetime | None:
+    """When a full launch window has room again; None if it has room now."""
+    limits = view.spec.limits
+    window = limits.emergency_launches if priority == Priority.EMERGENCY else limits.launches
+    times = sorted(
+        grant.at
+        for grant in view.fleet.status.grants
+        if grant.priority == priority and view.now - grant.at < window.per
+    )
+    if len(times) < window.count or not window.count:
+        return None
+    return times[-window.count] + window.per

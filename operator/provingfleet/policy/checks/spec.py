@@ -1,0 +1,115 @@
+"""Faults of a fleet's spec that the API server accepts, and that no rental could work with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+from provingfleet.api.fleet import HALT_ANNOTATION, ProvingFleet
+from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.units import format_duration, to_bytes
+from provingfleet.policy.fleet.view import Blocker
+
+LEAST_DISK = "140Gi"
+"""The 135 GiB of proof parameters, and room for logs."""
+ROOMY_DISK = "166Gi"
+"""That, and the 26 GiB precomputation that cuzk saves."""
+
+_CURIO_HEARTBEAT = timedelta(minutes=1)
+_IMAGE_PULL = timedelta(minutes=10)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What is wrong, and what to do about it."""
+
+    message: str
+    fatal: bool = False
+    """The fleet cannot do what its spec asks. Otherwise it may, or its owner may mean it."""
+
+
+def disk_too_small(spec: FleetSpec) -> Blocker | None:
+    if to_bytes(spec.worker.disk) >= to_bytes(LEAST_DISK):
+        return None
+    return Blocker(
+        "DiskTooSmall",
+        f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, too small for the 135Gi of proof"
+        f" parameters and the logs. Set it to {LEAST_DISK} or more, or leave it out.",
+        stalls=True,
+    )
+
+
+def disk_findings(spec: FleetSpec) -> Iterator[Finding]:
+    if small := disk_too_small(spec):
+        yield Finding(small.message, fatal=True)
+    elif to_bytes(spec.worker.disk) < to_bytes(ROOMY_DISK):
+        yield Finding(
+            f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, which holds the proof"
+            " parameters but not the 26Gi precomputation that cuzk saves. Set it to"
+            f" {ROOMY_DISK} or more, or leave it out."
+        )
+
+
+def spec_findings(fleet: ProvingFleet) -> Iterator[Finding]:
+    """What keeps a fleet from renting or keeping machines, whatever the market offers."""
+    yield from _switched_off(fleet)
+    yield from _no_launches(fleet.spec)
+    yield from _countries(fleet.spec)
+    yield from _short_timeouts(fleet.spec)
+
+
+def wants_machines(spec: FleetSpec) -> bool:
+    return bool(spec.target_proofs_per_hour or spec.limits.min_instances)
+
+
+def _in_gibibytes(size: str) -> str:
+    return size if size.endswith("Gi") else f"{size} ({int(to_bytes(size) / 2**30)}Gi)"
+
+
+def _switched_off(fleet: ProvingFleet) -> Iterator[Finding]:
+    if not wants_machines(fleet.spec):
+        yield Finding("spec.targetProofsPerHour is 0, so nothing is rented until you raise it.")
+    if fleet.spec.suspend:
+        yield Finding("spec.suspend is true, so nothing is rented or removed until you unset it.")
+    if fleet.halt:
+        yield Finding(
+            f"The annotation {HALT_ANNOTATION} stops launches. Lift it with"
+            f" `kubectl proving unhalt {fleet.name}`."
+        )
+
+
+def _no_launches(spec: FleetSpec) -> Iterator[Finding]:
+    limits, fatal = spec.limits, wants_machines(spec)
+    if limits.max_instances == 0:
+        yield Finding("spec.limits.maxInstances is 0, so nothing can be rented. Raise it.", fatal)
+    if limits.launches.count == 0:
+        zero = "spec.limits.launches.count is 0"
+        if spec.demand.curio and limits.emergency_launches.count:
+            yield Finding(f"{zero}, so machines are rented only in an emergency. Raise it.")
+        else:
+            yield Finding(f"{zero}, so nothing can be rented. Raise it.", fatal)
+
+
+def _countries(spec: FleetSpec) -> Iterator[Finding]:
+    allowed = set(map(str.upper, spec.offers.countries))
+    if both := allowed & set(map(str.upper, spec.offers.exclude_countries)):
+        effect = "no country is left" if both == allowed else "nothing is rented there"
+        yield Finding(
+            f"spec.offers.countries and excludeCountries both hold {', '.join(sorted(both))}, so"
+            f" {effect}. Keep each country in one list.",
+            fatal=both == allowed,
+        )
+
+
+def _short_timeouts(spec: FleetSpec) -> Iterator[Finding]:
+    curio, inactive = spec.demand.curio, spec.disruption.inactive_timeout
+    if curio and curio.heartbeat_timeout <= _CURIO_HEARTBEAT:
+        yield Finding(
+            f"spec.demand.curio.heartbeatTimeout is {format_duration(curio.heartbeat_timeout)}."
+            " A real Curio sends one heartbeat a minute, so sound workers would look dead. Raise"
+            " it, or leave it out."
+        )
+    if inactive < _IMAGE_PULL:
+        yield Finding(
+            f"spec.disruption.inactiveTimeout is {format_duration(inactive)}, so a rental may be"
+            " destroyed while it still pulls the image. Raise it, or leave it out."
+        )

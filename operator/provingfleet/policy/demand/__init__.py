@@ -1,0 +1,1 @@
+"""Curio's work: what state it is in, and how much capacity it calls for."""

@@ -1,0 +1,80 @@
+"""What a person must be told of. Each function gives the alerts that hold now, by name."""
+
+from datetime import datetime
+
+from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
+from provingfleet.api.fleet_spec import Disruption
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.units import format_duration
+from provingfleet.policy.fleet.view import Blocker
+
+_DROPPED = "SectorsDropped"
+_CAPS = ("SpendLimit", "InstanceLimit")
+# The alert ends well above where it begins, so that it does not flap.
+_LOW_RUNWAY_HOURS, _ENOUGH_RUNWAY_HOURS = 24, 36
+_IDLE_AFTER = Disruption().inactive_timeout
+
+
+def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, str]:
+    status = fleet.status
+    alerts = {
+        name: found.message
+        for name in ("Emergency", "FailingAlike")
+        if (found := status.condition(name)) and found.status == "True"
+    }
+    stalled = status.condition("Stalled")
+    # A trouble of the account is told once, not by each fleet.
+    if stalled and not (listing_trouble and listing_trouble.reason == stalled.reason):
+        alerts["CapReached" if stalled.reason in _CAPS else stalled.reason] = stalled.message
+    if (waiting := status.condition("AtCapacity")) and waiting.reason == "ClusterFault":
+        alerts[waiting.reason] = waiting.message
+    if (drifted := status.condition("Drifted")) and drifted.reason == "CanaryFailed":
+        alerts[drifted.reason] = drifted.message
+    if demand := status.demand:
+        if demand.dropped:
+            alerts[_DROPPED] = dropped_sectors(demand)
+        elif demand.state == DemandState.UNKNOWN and _DROPPED in status.alerts:
+            alerts[_DROPPED] = ""  # Unknown demand is no recovery.
+    return alerts
+
+
+def dropped_sectors(demand: DemandStatus) -> str:
+    """Which sectors wait for a person, and what that person does."""
+    count, named = demand.dropped or 0, demand.dropped_sectors or []
+    more = f" and {count - len(named)} more" if count > len(named) else ""
+    return (
+        f"Curio gave up the proof of {count} sector{'' if count == 1 else 's'}, and will not try"
+        f" again: {', '.join(named)}{more}. Mend the cause (see `kubectl get diagnoses`), then"
+        " press Resume All on the PoRep or Snap page of Curio's web UI."
+    )
+
+
+def of_account(
+    listing_trouble: Blocker | None, credit: float | None, dollars_per_hour: float, sent: list[str]
+) -> dict[str, str]:
+    alerts = {}
+    if listing_trouble and listing_trouble.stalls:
+        alerts[listing_trouble.reason] = listing_trouble.message
+    least = _ENOUGH_RUNWAY_HOURS if "LowCredit" in sent else _LOW_RUNWAY_HOURS
+    if credit is not None and dollars_per_hour and credit < dollars_per_hour * least:
+        alerts["LowCredit"] = (
+            f"${credit:.2f} of credit lasts {max(0, credit) / dollars_per_hour:.0f} hours at"
+            f" ${dollars_per_hour:.2f}/h. Add credit: at zero, vast.ai stops every rental."
+        )
+    return alerts
+
+
+def of_untracked(instance: VastInstance, now: datetime) -> dict[str, str]:
+    status, alerts = instance.status, {}
+    if instance.finished or instance.spec.fleet:
+        return {}
+    advice = (
+        f"It costs ${status.dollars_per_hour:.3f}/h. End it with"
+        f" `kubectl proving destroy {instance.name}`."
+    )
+    if status.orphaned:
+        alerts["Orphaned"] = f"Rental {status.vast_id} is ours, and its fleet is gone. {advice}"
+    if status.inactive_since and now - status.inactive_since >= _IDLE_AFTER:
+        idle = f"has not run for {format_duration(_IDLE_AFTER)}"
+        alerts["UntrackedIdle"] = f"Untracked rental {status.vast_id} {idle}. {advice}"
+    return alerts

@@ -1,0 +1,94 @@
+"""A fleet's conditions, as kstatus reads them. Their messages change only when the news does."""
+
+from dataclasses import dataclass
+
+from provingfleet.api.fleet import FleetStatus
+from provingfleet.policy.fleet.view import Blocker, FleetView
+from provingfleet.policy.instance.health_checks import WORKER_CHANGED
+
+_Said = tuple[bool | None, str, str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outages:
+    """What is wrong outside the fleet; None where all is well."""
+
+    listing: Blocker | None
+    demand: Blocker | None
+    admission: Blocker | None
+
+
+def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetStatus:
+    """`obstacle` is why the planner is not growing the fleet."""
+    status, generation = view.fleet.status, view.fleet.metadata.generation
+    if outages.listing and (outages.listing.stalls or not view.fresh):
+        blocker = outages.listing
+    ready = _ready(view, blocker)
+    stalled = blocker if blocker and blocker.stalls and not ready[0] else None
+    working = not (ready[0] or stalled or view.spec.suspend)
+    said: dict[str, _Said | None] = {
+        "Ready": ready,
+        "AtCapacity": _at_capacity(view, ready),
+        "Reconciling": (True, *ready[1:]) if working else None,
+        "Stalled": (True, stalled.reason, stalled.message) if stalled else None,
+        "Synced": _unless(outages.listing, "Listed"),
+        "DemandKnown": _unless(outages.demand, "Read") if view.spec.demand.curio else None,
+        "AdmissionActive": _unless(outages.admission, "WebhookRefuses"),
+        "FailingAlike": _failing_alike(status),
+        "Drifted": _drifted(view, blocker),
+    }
+    for name, now in said.items():
+        if now is None:
+            status = status.without_condition(name)
+        else:
+            status = status.with_condition(name, *now, view.now, generation)
+    return status.but(observed_generation=generation or 0)
+
+
+def _ready(view: FleetView, blocker: Blocker | None) -> _Said:
+    if view.fleet.deleting:
+        return False, "Deleting", f"Carrying out deletionPolicy {view.spec.deletion_policy}."
+    blind = blocker is not None and blocker.stalls and not view.fresh
+    if view.covered_by(view.counted) and not blind:
+        return True, "CapacityProjected", "Ready and starting machines give the desired capacity."
+    if blocker:
+        return False, blocker.reason, blocker.message
+    return False, "Launching", "Renting machines."
+
+
+def _at_capacity(view: FleetView, ready: _Said) -> _Said:
+    if not ready[0]:
+        return ready
+    if view.covered_by(view.ready):
+        return True, "AtCapacity", "Ready machines give the desired capacity."
+    fault = next((each.status for each in view.counted if each.status.failure), None)
+    if fault and fault.failure:
+        cause = fault.failure.cause
+        return False, "ClusterFault", f"Workers wait on your cluster ({cause}). See the Diagnoses."
+    return False, "Starting", "Machines are starting, which takes 1 to 2 hours."
+
+
+def _unless(trouble: Blocker | None, reason: str) -> _Said:
+    return (False, trouble.reason, trouble.message) if trouble else (True, reason, "")
+
+
+def _failing_alike(status: FleetStatus) -> _Said | None:
+    if status.failing_alike is None:
+        return None
+    return (
+        True,
+        status.failing_alike.cause,
+        "Machines fail in the same way, so launches and removals go one at a time until a new"
+        " one is Ready. Check spec.worker and your cluster; see `kubectl get diagnoses`.",
+    )
+
+
+def _drifted(view: FleetView, blocker: Blocker | None) -> _Said | None:
+    drifts = {each.status.drift for each in view.counted} - {None}
+    if not drifts:
+        return None
+    if WORKER_CHANGED in drifts and view.fleet.status.failed_revision:
+        return True, "CanaryFailed", "The new worker failed on its canary. Fix spec.worker."
+    if blocker:
+        return True, blocker.reason, blocker.message
+    return True, "Rolling", "Drifted machines are being replaced, successor first."

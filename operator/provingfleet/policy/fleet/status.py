@@ -1,0 +1,118 @@
+"""What a fleet remembers from one pass to the next, and its totals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from provingfleet.api.fleet import DemandState, DemandStatus, FleetStatus, Halt
+from provingfleet.api.grant import Priority, Quote
+from provingfleet.api.instance import VastInstance
+from provingfleet.policy.admission import grants
+from provingfleet.policy.cost import spend
+from provingfleet.policy.demand.desired import DesiredCapacity
+from provingfleet.policy.fleet import circuit_breaker
+from provingfleet.policy.fleet.view import EPSILON, FleetView, total
+from provingfleet.policy.instance.capacity import is_unhealthy
+from provingfleet.policy.instance.health_checks import WORKER_CHANGED
+from provingfleet.policy.market.offers import Ranking
+from provingfleet.policy.planner.choice import untaken
+from provingfleet.policy.planner.shrink import spare
+from provingfleet.policy.verdicts import Cause
+
+_SHORTLIST = 10
+_UNBOOTED_CANARIES = 3
+_HALTED = DesiredCapacity(0, "The fleet is halted.", None)
+
+
+def assess(
+    view: FleetView,
+    stored: Sequence[VastInstance],
+    demand: DemandStatus | None,
+    desire: DesiredCapacity,
+    ranking: Ranking | None,
+) -> FleetView:
+    """The view with its fleet's status brought up to date, but for the conditions that report."""
+    before = view.fleet.status
+    if view.fleet.halt == Halt.ALL:
+        desire = _HALTED
+    status = grants.settle(view, stored).but(
+        demand=demand,
+        desired_proofs_per_hour=desire.proofs_per_hour,
+        desired_reason=desire.reason,
+        desired_needed_at=desire.needed_at,
+    )
+    # A fleet that stood empty on purpose starts cold, and a cold start is no emergency.
+    stood_down = desire.proofs_per_hour == 0 and not view.counted
+    status = status.but(had_ready=not stood_down and (status.had_ready or bool(view.ready)))
+    view = _with(view, _emergency(view, status))
+    status = circuit_breaker.assess(view, view.fleet.status)
+    projected = total(view.counted)
+    if ranking:
+        status = status.but(
+            offers=_shortlist(untaken(view, ranking)), rejected_offers=dict(ranking.rejected)
+        )
+    status = status.but(
+        ready_proofs_per_hour=int(total(view.ready) + EPSILON),
+        projected_proofs_per_hour=int(projected + EPSILON),
+        instances=len(view.rentals),
+        ready_instances=len(view.ready),
+        dollars_per_hour=round(view.dollars_per_hour, 3),
+        dollars_per_proof=round(view.dollars_per_hour / projected, 4) if projected else None,
+        today=spend.accrue(view, status.today),
+        next_launch_at=grants.next_slot(view, Priority.NORMAL),
+        scale_in_at=_scale_in_at(view, before),
+        failed_revision=_failed_revision(view),
+    )
+    return _with(view, status)
+
+
+def _shortlist(quotes: list[Quote]) -> list[Quote]:
+    """The best, and the cheapest by the hour, which tells whether anything fits under a cap."""
+    best = quotes[:_SHORTLIST]
+    cheapest = min(quotes, key=lambda each: each.dollars_per_hour, default=None)
+    return best if cheapest is None or cheapest in best else [*best, cheapest]
+
+
+def _with(view: FleetView, status: FleetStatus) -> FleetView:
+    return replace(view, fleet=view.fleet.but(status=status))
+
+
+def _emergency(view: FleetView, status: FleetStatus) -> FleetStatus:
+    dead = status.demand is not None and status.demand.state == DemandState.WORKERS_DEAD
+    holds = dead and status.had_ready and bool(status.desired_proofs_per_hour)
+    reason, message = "NoEmergency", ""
+    if holds:
+        reason = "WorkersDead"
+        message = (
+            "Work waits and no worker is live. Launches use limits.emergencyLaunches, and nothing"
+            " is scaled in. See `kubectl get diagnoses`."
+        )
+    generation = view.fleet.metadata.generation
+    return status.with_condition("Emergency", holds, reason, message, view.now, generation)
+
+
+def _scale_in_at(view: FleetView, before: FleetStatus) -> datetime | None:
+    if not spare(view):
+        return None
+    if view.desired < (before.desired_proofs_per_hour or 0) or view.fleet.halt == Halt.ALL:
+        return view.now  # Someone lowered the target, or demand has already waited its time.
+    if before.scale_in_at and (before.scale_in_at <= view.now or not view.demand_unknown):
+        return before.scale_in_at
+    return None if view.demand_unknown else view.now + view.spec.scaling.scale_down_after
+
+
+def _failed_revision(view: FleetView) -> str | None:
+    """The present `worker`, if it is to blame for a canary and has been Ready nowhere."""
+    revision = view.spec.worker.revision
+    on_it = [each.status for each in view.instances if each.status.worker_revision == revision]
+    if any(each.ready_at for each in on_it):
+        return None
+    if view.fleet.status.failed_revision == revision:
+        return revision
+    rolling = any(each.status.drift == WORKER_CHANGED for each in view.staying)
+    failed = [each for each in on_it if is_unhealthy(each)]
+    # One machine in ten never boots, whatever the image.
+    blamed = len(failed) >= _UNBOOTED_CANARIES or any(
+        each.ever_ran or (each.failure and each.failure.cause == Cause.BAD_IMAGE) for each in failed
+    )
+    return revision if rolling and blamed else None

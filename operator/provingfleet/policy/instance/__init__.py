@@ -1,0 +1,1 @@
+"""One rental: what is observed of it, what it counts for, and what its spec asks."""

@@ -1,0 +1,59 @@
+"""What an instance's spec asks for that has not been granted. Read from state, not from a diff."""
+
+from dataclasses import dataclass
+
+from provingfleet.api.grant import Action, Quote, Reason, State
+from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.policy.instance.capacity import is_unhealthy, never_rented
+from provingfleet.policy.market.offers import Rejection
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    action: Action
+    instance: VastInstance
+    reason: Reason | None = None
+    offer: Quote | Rejection | None = None
+    """Of a launch: what it would rent. None while that is not known."""
+
+
+def wanted_state(instance: VastInstance) -> State:
+    return State.DESTROYED if instance.deleting else instance.spec.state
+
+
+def pending_edit(instance: VastInstance) -> Edit | None:
+    spec, status = instance.spec, instance.status
+    wanted = wanted_state(instance)
+    if (
+        status.phase == Phase.READY
+        and wanted == status.granted_state
+        and spec.restart == status.restart
+    ):
+        return None  # Nearly every instance, at every pass.
+    if instance.finished or status.granted_state == State.DESTROYED:
+        return None
+    if never_rented(instance):
+        unjudged = status.grant is None or status.grant.void
+        return Edit(Action.LAUNCH, instance) if unjudged and wanted == State.RUNNING else None
+    if instance.deleting and spec.fleet is None:
+        return None  # Deleting a mirror leaves its rental alone.
+    if wanted == State.DESTROYED:
+        return Edit(Action.DESTROY, instance, spec.reason or Reason.SURPLUS)
+    if wanted == State.STOPPED:
+        stopped = status.granted_state == State.STOPPED
+        return None if stopped else Edit(Action.STOP, instance, spec.reason)
+    if status.granted_state == State.STOPPED or _stopped_behind_our_back(instance):
+        return Edit(Action.RESUME, instance)
+    if spec.restart and spec.restart != status.restart and spec.fleet:
+        return Edit(Action.REBOOT if spec.restart.reboot else Action.RESTART, instance, spec.reason)
+    return None
+
+
+def _stopped_behind_our_back(instance: VastInstance) -> bool:
+    """vast.ai stops rentals when credit runs out. Starting one again must pass the caps."""
+    status = instance.status
+    if instance.spec.fleet is None or status.phase != Phase.STOPPED:
+        return False
+    if status.resume_failed_at and status.grant:
+        return status.grant.generation != instance.metadata.generation
+    return status.ever_ran and not is_unhealthy(status)

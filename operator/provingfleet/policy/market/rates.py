@@ -1,0 +1,95 @@
+"""How many proofs an hour a machine will give: a prior, corrected by what we have measured."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import chain
+
+from provingfleet.api.machine import MachineStatus, Measurement, VastMachine
+
+MEASUREMENT_LIFE = timedelta(days=30)
+FAILURE_LIFE = timedelta(days=7)
+
+RAM_TOLERANCE = 0.95
+"""Hosts report a few percent less than the nominal size."""
+
+# Guesses: no timings by GPU are published. Extra GPUs add nothing, since synthesis on the CPU
+# is the limit.
+_GPU_CLASSES = (
+    (re.compile(r"RTX (4090|50[5-9]0|PRO 6000|6000 ?Ada)|\b(H100|H200|B200)"), 45.0),
+    (re.compile(r"RTX (4070|4080|A5000|A6000)|\bA100\b"), 35.0),
+    (re.compile(r"RTX (3090|4060)"), 25.0),
+)
+_UNKNOWN_GPU = 15.0
+# cuzk's published rate by GiB of RAM, which decides how many partitions are in flight.
+RAM_CLASSES = {384: 85.0, 256: 53.0, 0: 24.0}
+# A class's prior counts as this many measurements, so that one odd machine moves it little.
+_PRIOR_WEIGHT = 2
+
+
+@cache
+def gpu_class(gpu_name: str) -> float:
+    return next((rate for names, rate in _GPU_CLASSES if names.search(gpu_name)), _UNKNOWN_GPU)
+
+
+def ram_class(ram_gib: float) -> int:
+    return next(size for size in RAM_CLASSES if ram_gib >= size * RAM_TOLERANCE)
+
+
+def prior(gpu_name: str, ram_gib: float) -> float:
+    return min(gpu_class(gpu_name), RAM_CLASSES[ram_class(ram_gib)])
+
+
+def unexpired(status: MachineStatus, now: datetime) -> MachineStatus:
+    measurement = status.measurement
+    if measurement and now - measurement.at > MEASUREMENT_LIFE:
+        measurement = None
+    failures = [each for each in status.failures if now < max(each.until, each.at + FAILURE_LIFE)]
+    return MachineStatus(measurement=measurement, failures=failures)
+
+
+class MachineStats:
+    """What the VastMachines say, ready for ranking offers."""
+
+    def __init__(self, machines: Iterable[VastMachine], now: datetime) -> None:
+        self.avoided: set[int] = set()
+        self.failed: set[int] = set()
+        self._measured: dict[int, Measurement] = {}
+        for machine in machines:
+            status = unexpired(machine.status, now)
+            if machine.spec.avoid:
+                self.avoided.add(machine.spec.machine_id)
+            if any(now < each.until for each in status.failures):
+                self.failed.add(machine.spec.machine_id)
+            if status.measurement:
+                self._measured[machine.spec.machine_id] = status.measurement
+        errors: dict[int, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for seen in self._measured.values():
+            error = math.log(seen.proofs_per_hour / prior(seen.gpu_name, seen.ram_gib))
+            errors[ram_class(seen.ram_gib)][gpu_class(seen.gpu_name)].append(error)
+        # RAM limits the rate most, so a measurement also speaks for other GPUs with that much.
+        self._by_ram = {ram: _shrunk([*chain(*by.values())]) for ram, by in errors.items()}
+        self._by_both = {
+            (ram, gpu): _shrunk([each - self._by_ram[ram] for each in of_class])
+            for ram, by in errors.items()
+            for gpu, of_class in by.items()
+        }
+
+    def estimate(self, machine_id: int, gpu_name: str, ram_gib: float) -> float:
+        """A slice's rate: that of its class, scaled by how this machine did against its own."""
+        rate = self._of_class(gpu_name, ram_gib)
+        if seen := self._measured.get(machine_id):
+            rate *= seen.proofs_per_hour / self._of_class(seen.gpu_name, seen.ram_gib)
+        return rate
+
+    def _of_class(self, gpu_name: str, ram_gib: float) -> float:
+        ram = ram_class(ram_gib)
+        error = self._by_ram.get(ram, 0) + self._by_both.get((ram, gpu_class(gpu_name)), 0)
+        return prior(gpu_name, ram_gib) * math.exp(error)
+
+
+def _shrunk(errors: list[float]) -> float:
+    return sum(errors) / (len(errors) + _PRIOR_WEIGHT)
