@@ -1088,10 +1088,19 @@ spec:
                 description: The `worker` whose canary failed. Nothing is rolled to it.
                 type: string
               alerts:
-                description: The alerts that have been sent and have not recovered.
+                description: The alerts that have been raised and have not recovered.
                 type: array
                 items:
                   type: string
+              undeliveredAlerts:
+                description: Messages that the alert webhook has yet to take.
+                type: array
+                items:
+                  type: string
+              lastAdvisorAlert:
+                description: The UID of the Proposal whose alert was raised last, so that a restart repeats
+                  none.
+                type: string
               failingAlike:
                 description: Set while launches and removals go one at a time.
                 type: object

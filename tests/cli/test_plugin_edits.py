@@ -22,10 +22,11 @@ from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.clients.vast import NO_PACING, VastClient
 from provingfleet.clients.workers import WorkerClient
-from provingfleet.controllers.context import Clients, Options
 from provingfleet.controllers.manager import Manager
+from provingfleet.controllers.options import Clients, Options
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, KEY, renewed
 from provingfleet.runtime.webhook import CANARY_NAME, Webhook
+from provingfleet.sandbox.memory_cluster import MemoryVault
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from provingfleet.sandbox.vast import FixedMarket, Timing, make_offer
 from provingfleet.sandbox.workers import Fault
@@ -56,9 +57,10 @@ async def operator(cluster):
         workers=WorkerClient(world.workers.shell(SSH_KEY)),
         ssh_public_key=SSH_KEY,
         connect_curio=lambda dsn, source: world.curio.client(source),
+        vault=MemoryVault(),
     )
     manager = Manager(Options(installation="acme", poll=timedelta(seconds=0.2)), clients, clock)
-    seen = manager.ctx.store
+    seen = manager.store
 
     async def watch(kind):
         async for change, obj in cluster.watch(kind):

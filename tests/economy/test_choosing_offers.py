@@ -145,8 +145,8 @@ async def test_a_small_fleet_is_not_swapped_for_capacity_that_it_cannot_use(scen
 
 @scenario(FixedMarket, daily_rows=20_000)
 async def test_an_empty_market_is_not_reported_as_a_spent_quota(scene):
-    search = scene.replicas[0].manager.ctx.vast.search
-    while scene.replicas[0].manager.ctx.vast.search_rows_left > 1500:
+    search = scene.replicas[0].manager.clients.vast.search
+    while scene.replicas[0].manager.clients.vast.search_rows_left > 1500:
         await search(offers.loose_query(make_fleet().spec), for_launch=True)
     await scene.apply(45)
     await scene.until(lambda: scene.reason("Stalled"), "10m")

@@ -11,8 +11,8 @@ from prometheus_client import CollectorRegistry
 from provingfleet.api.fleet import DemandStatus, FleetStatus
 from provingfleet.api.instance import InstanceStatus
 from provingfleet.clients.clock import SystemClock
-from provingfleet.controllers.context import Options
 from provingfleet.controllers.manager import Manager
+from provingfleet.controllers.options import Clients, Options
 from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from provingfleet.sandbox.stack import Pod
@@ -70,7 +70,8 @@ def spawn(vast, tmp_path):
 @pytest.fixture
 def troubled():
     """The metrics of a leader for which everything goes wrong."""
-    clients = SimpleNamespace(cluster=None, vast=SimpleNamespace(search_rows_left=7))
+    unused = dict.fromkeys(("cluster", "workers", "ssh_public_key", "connect_curio", "vault"))
+    clients = Clients(vast=SimpleNamespace(search_rows_left=7), **unused)
     manager = Manager(Options(installation="proving"), clients, SystemClock())
     manager.leading = True
     demand = DemandStatus(state="WorkersDead", queued=59, running=0, dropped=2)
@@ -85,8 +86,8 @@ def troubled():
         make_instance("one", "dead").but(status=InstanceStatus(phase="Offline")),
         make_instance("vast-1", None).but(status=orphan),
     ):
-        manager.ctx.store.changed(each)
-    manager.ctx.memory.counts["proposals", "Applied"] += 1
+        manager.store.changed(each)
+    manager.events.count("proposals", "Applied")
     registry = CollectorRegistry()
     registry.register(OperatorCollector(manager))
     return registry

@@ -22,7 +22,7 @@ async def test_a_reconcile_that_never_returns_fails_it_and_an_outage_does_not(sc
     scene.vast.fail("list", "server_error", None)
     await scene.run("1h")
     assert manager.healthy()
-    manager.ctx.vast.list_rentals = lambda *_: asyncio.Future()
+    manager.clients.vast.list_rentals = lambda *_: asyncio.Future()
     await scene.run("25m")
     assert manager.healthy()
     await scene.until(lambda: not manager.healthy(), "15m")

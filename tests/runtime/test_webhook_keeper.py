@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client import CollectorRegistry
 
-from provingfleet.controllers.manager import Answer
+from provingfleet.controllers.fleet.review import AdmissionResponse
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, renewed
 from provingfleet.runtime.objects import secret_slot, settle_secret
 from provingfleet.runtime.webhook import Webhook
@@ -35,7 +35,7 @@ class Rig:
 
     def replica(self):
         async def allow(old, new):
-            return Answer()
+            return AdmissionResponse()
 
         webhook = Webhook(allow, self.name, CollectorRegistry())
         names = {"configuration": self.name, "operator_namespace": self.name}

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from provingfleet.clients.cluster import ClusterError
-from provingfleet.controllers.manager import Answer
+from provingfleet.controllers.fleet.review import AdmissionResponse
 from provingfleet.policy.admission import Refusal
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, KEY, renewed
 from provingfleet.runtime.webhook import MAX_BYTES, Webhook
@@ -40,13 +40,15 @@ async def served():
     tls = ssl.create_default_context(cadata=data[BUNDLE].decode())
     webhook = Webhook(review, "proving", CollectorRegistry(), seconds=1)
     webhook.present(data[CERTIFICATE], data[KEY])
-    rig = SimpleNamespace(answer=Answer(), reviewed=[], post=post, ask=ask, port=port, tls=tls)
+    rig = SimpleNamespace(
+        answer=AdmissionResponse(), reviewed=[], post=post, ask=ask, port=port, tls=tls
+    )
     async with webhook.serve(LOOPBACK, port):
         yield rig
 
 
 async def test_a_refusal_carries_its_code_and_text(served):
-    served.answer = Answer(Refusal(429, "RateLimited", "come back later."))
+    served.answer = AdmissionResponse(Refusal(429, "RateLimited", "come back later."))
     assert await served.ask(object=INSTANCE, oldObject=None) == {
         "uid": "u",
         "allowed": False,
@@ -55,7 +57,7 @@ async def test_a_refusal_carries_its_code_and_text(served):
 
 
 async def test_a_delete_is_reviewed_and_a_warning_passed_on(served):
-    served.answer = Answer(warning="It waits.")
+    served.answer = AdmissionResponse(warning="It waits.")
     answer = await served.ask(object=None, oldObject=INSTANCE)
     assert answer == {"uid": "u", "allowed": True, "warnings": ["It waits."]}
     assert served.reviewed == [("one", None)]

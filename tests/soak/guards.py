@@ -5,7 +5,8 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from provingfleet.clients.vast import UnavailableError, UnclearError, VastClient, VastError
-from provingfleet.controllers.fleet import views
+from provingfleet.controllers.account.mirror import Mirror
+from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance import diagnosis
 from provingfleet.policy import admission
@@ -16,7 +17,7 @@ from provingfleet.policy.instance import labels
 from provingfleet.policy.planner import repair, steps
 
 _create, _list = VastClient.create, VastClient.list_rentals
-_desire, _judge, _room = demand.desire, diagnosis.judge, SpendRoom.__init__
+_desire, _judge, _room = demand.desire, diagnosis.diagnose, SpendRoom.__init__
 
 
 def _allow(*_):
@@ -80,7 +81,7 @@ GUARDS = {
         [
             (VastClient, "create", _unclear_is_nothing),
             (
-                "provingfleet.controllers.account.mirror",
+                Mirror,
                 "_give_object",
                 lambda *_: _not_there(0, 0),
             ),
@@ -90,11 +91,16 @@ GUARDS = {
         3,
         [
             ("provingfleet.controllers.account.mirror", "own_label", _any_installation),
-            ("provingfleet.controllers.instance.lifecycle", "own_label", _any_installation),
+            ("provingfleet.controllers.account.rentals", "own_label", _any_installation),
+            ("provingfleet.controllers.instance.controller", "own_label", _any_installation),
+            ("provingfleet.controllers.instance.labels", "own_label", _any_installation),
         ],
     ),
-    "StaleView": (4, [(views, "taken_in", lambda *_: True)]),
-    "unknown demand is not zero": (4, [(demand, "desire", _unknown_is_zero)]),
+    "StaleView": (4, [(Views, "taken_in", lambda *_: True)]),
+    "unknown demand is not zero": (
+        4,
+        [("provingfleet.controllers.fleet.desired", "desired_capacity", _unknown_is_zero)],
+    ),
     "RateLimited": (5, [(launches, "_rate_limited", _allow)]),
     "SpendLimit": (5, [(SpendRoom, "cap_passed", _allow)]),
     "SpendLimit, by the day": (5, [(SpendRoom, "__init__", _no_daily_cap)]),
@@ -104,10 +110,10 @@ GUARDS = {
         [(admission, "diagnosis_required", _allow), (steps, "diagnosis_required", _allow)],
     ),
     "NotUnhealthy": (6, [(removals, "_not_unhealthy", _allow)]),
-    "StillNeeded": (6, [(removals, "_still_needed", _allow)]),
-    "WithinLimits": (6, [(removals, "_within_limits", _allow)]),
+    "StillNeeded": (6, [(removals, "still_needed", _allow)]),
+    "WithinLimits": (6, [(removals, "within_limits", _allow)]),
     "NotInactive": (6, [(removals, "_not_inactive", _allow)]),
-    "redaction": (7, [(diagnosis, "judge", lambda evidence, _: _judge(evidence, ()))]),
+    "redaction": (7, [(diagnosis, "diagnose", lambda evidence, _: _judge(evidence, ()))]),
     "status is written only on change": (8, [(Store, "set_status", _always_write)]),
     "repair": (9, [(repair, "repairs", lambda view: iter(()))]),
 }

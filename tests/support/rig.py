@@ -12,7 +12,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.units import parse_duration
 from provingfleet.clients.cluster import ConflictError, RefusedError
-from provingfleet.controllers.context import Options
+from provingfleet.controllers.options import Options
 from provingfleet.sandbox.rig import Rig
 from provingfleet.sandbox.virtual_time import VirtualClock, run_virtual
 from provingfleet.sandbox.world import World
@@ -147,7 +147,7 @@ class Scene(Rig):
         def strike(verb, when):
             if when == "after" and self.cluster.writes >= last:
                 self.cluster.fault = None
-                for queue in self.replicas[0].manager.ctx.queues.all():
+                for queue in self.replicas[0].manager.queues.all():
                     queue.stop()
                 crashed.set()
                 raise asyncio.CancelledError

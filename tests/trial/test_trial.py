@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.ssh import public_key
-from provingfleet.controllers.context import Options
+from provingfleet.controllers.options import Options
 from provingfleet.policy.instance.labels import TrialLabel
 from provingfleet.sandbox.rig import Rig
 from provingfleet.sandbox.vast import FixedMarket, Timing, make_offer

@@ -1089,10 +1089,19 @@ spec:
                 description: The `worker` whose canary failed. Nothing is rolled to it.
                 type: string
               alerts:
-                description: The alerts that have been sent and have not recovered.
+                description: The alerts that have been raised and have not recovered.
                 type: array
                 items:
                   type: string
+              undeliveredAlerts:
+                description: Messages that the alert webhook has yet to take.
+                type: array
+                items:
+                  type: string
+              lastAdvisorAlert:
+                description: The UID of the Proposal whose alert was raised last, so that a restart repeats
+                  none.
+                type: string
               failingAlike:
                 description: Set while launches and removals go one at a time.
                 type: object
@@ -1205,6 +1214,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Ownership
+      type: string
+      jsonPath: .status.ownership
+      priority: 1
     - name: Vast-ID
       type: integer
       jsonPath: .status.vastId
@@ -1395,6 +1408,15 @@ spec:
               message:
                 description: What it is doing or waiting for.
                 type: string
+              ownership:
+                description: Managed by a fleet; Orphaned (ours, and its fleet is gone); Released from
+                  its fleet by a person; or Foreign (not rented by this installation).
+                type: string
+                enum:
+                - Managed
+                - Orphaned
+                - Released
+                - Foreign
               vastId:
                 description: vast.ai's instance id.
                 type: integer
@@ -1409,6 +1431,21 @@ spec:
               vastStatus:
                 description: vast.ai's `actual_status`.
                 type: string
+              vastProgress:
+                description: 'While it is not running: since when vast.ai has shown no change.'
+                type: object
+                properties:
+                  digest:
+                    description: A hash of vast.ai's status and status message.
+                    type: string
+                  since:
+                    description: When they were first listed so.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                required:
+                - digest
+                - since
               gpu:
                 description: The GPUs, such as `2x RTX 4090`.
                 type: string
@@ -1495,16 +1532,47 @@ spec:
               drift:
                 description: Why it is due for replacement.
                 type: string
+                enum:
+                - WorkerChanged
+                - Avoided
+                - ContractEnds
+                - TooDear
+                - Deleted
+                - CutOff
               suspicion:
                 description: Why it is due for a Diagnosis.
                 type: string
+                enum:
+                - WrongHardware
+                - Stopped
+                - Offline
+                - BootError
+                - Exited
+                - SlowToLoad
+                - NoSsh
+                - NoWorker
+                - WorkerFailed
+                - HeldBack
+                - Crashed
+                - Stalled
+                - SlowToStart
+                - NotRegistered
+                - NotReady
+                - FailingTasks
+                - Slow
+                - NotHealed
               suspicionChangedAt:
                 description: When that last changed.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               alerts:
-                description: The alerts that have been sent and have not recovered.
+                description: The alerts that have been raised and have not recovered.
+                type: array
+                items:
+                  type: string
+              undeliveredAlerts:
+                description: Messages that the alert webhook has yet to take.
                 type: array
                 items:
                   type: string

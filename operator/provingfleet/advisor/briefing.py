@@ -153,7 +153,10 @@ def _machine_row(machine: VastMachine) -> Row:
 
 def _limits(situation: Situation) -> Row:
     fleet, now = situation.fleet, situation.now
-    limits, view = fleet.spec.limits, FleetView(fleet, InstanceSet(), now, fresh=True)
+    limits, view = (
+        fleet.spec.limits,
+        FleetView(fleet=fleet, instances=InstanceSet(), now=now, fresh=True),
+    )
 
     def window(limit: LaunchWindow, priority: Priority) -> str:
         slot = next_slot(view, priority)

@@ -34,12 +34,10 @@ def of_fleet(fleet: ProvingFleet) -> list[Concern]:
 
 
 def of_instance(instance: VastInstance) -> list[Concern]:
-    status, seen = instance.status, instance.status.diagnosis
+    status, seen = instance.status, instance.status.diagnosis_since_start
     wanted = instance.spec.fleet and status.granted_state == State.RUNNING and not instance.finished
     if not wanted or seen is None or seen.verdict in _WELL:
         return []
-    if status.started_at and seen.observed_at < status.started_at:
-        return []  # It has been restarted since.
     return [Concern("Verdict", f"{instance.name} is {seen.verdict} ({seen.cause})")]
 
 

@@ -1,10 +1,12 @@
 """What every kind shares: metadata, conditions, and the hints that CRD generation reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 from pydantic.alias_generators import to_camel
 
 GROUP = "provingfleet.io"
@@ -58,12 +60,26 @@ class Model(BaseModel):
     rules: ClassVar[tuple[Rule, ...]] = ()
 
     def but(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
+        """A copy with some fields changed. An unknown field or a wrong type is an error."""
+        checks, present = _type_checks(type(self)), self.__dict__
+        for name, value in changes.items():
+            if name not in checks:
+                raise TypeError(f"{type(self).__name__} has no field {name}")
+            if value is not present.get(name):
+                changes[name] = checks[name](value)
         return self.model_copy(update=changes)
 
     def to_json(self) -> dict[str, Any]:
         """The value as the API server takes it."""
         return self.model_dump(mode="json", exclude_none=True)
+
+
+@cache
+def _type_checks(model: type[Model]) -> dict[str, Callable[[Any], Any]]:
+    return {
+        name: TypeAdapter[Any](field.annotation or Any).validator.validate_python
+        for name, field in model.model_fields.items()
+    }
 
 
 class Metadata(Model):

@@ -121,7 +121,11 @@ class FleetStatus(Status):
     failed_revision: str | None = None
     """The `worker` whose canary failed. Nothing is rolled to it."""
     alerts: list[str] = []
-    """The alerts that have been sent and have not recovered."""
+    """The alerts that have been raised and have not recovered."""
+    undelivered_alerts: list[str] = []
+    """Messages that the alert webhook has yet to take."""
+    last_advisor_alert: str | None = None
+    """The UID of the Proposal whose alert was raised last, so that a restart repeats none."""
     failing_alike: FailingAlike | None = None
     """Set while launches and removals go one at a time."""
     failures_cleared_at: Time | None = None

@@ -1,5 +1,6 @@
 """VastInstance: one rental."""
 
+from datetime import datetime
 from enum import StrEnum
 
 from pydantic import Field
@@ -37,6 +38,47 @@ class Phase(StrEnum):
 
 
 _FINAL = frozenset({Phase.DESTROYED, Phase.FAILED})
+
+
+class Ownership(StrEnum):
+    MANAGED = "Managed"
+    ORPHANED = "Orphaned"
+    RELEASED = "Released"
+    FOREIGN = "Foreign"
+
+
+class Drift(StrEnum):
+    """Why a machine that may well work is due for replacement."""
+
+    WORKER_CHANGED = "WorkerChanged"
+    AVOIDED = "Avoided"
+    CONTRACT_ENDS = "ContractEnds"
+    TOO_DEAR = "TooDear"
+    DELETED = "Deleted"
+    CUT_OFF = "CutOff"
+
+
+class Suspicion(StrEnum):
+    """Why a machine is due for a Diagnosis."""
+
+    WRONG_HARDWARE = "WrongHardware"
+    STOPPED = "Stopped"
+    OFFLINE = "Offline"
+    BOOT_ERROR = "BootError"
+    EXITED = "Exited"
+    SLOW_TO_LOAD = "SlowToLoad"
+    NO_SSH = "NoSsh"
+    NO_WORKER = "NoWorker"
+    WORKER_FAILED = "WorkerFailed"
+    HELD_BACK = "HeldBack"
+    CRASHED = "Crashed"
+    STALLED = "Stalled"
+    SLOW_TO_START = "SlowToStart"
+    NOT_REGISTERED = "NotRegistered"
+    NOT_READY = "NotReady"
+    FAILING_TASKS = "FailingTasks"
+    SLOW = "Slow"
+    NOT_HEALED = "NotHealed"
 
 
 class RestartRequest(Model):
@@ -121,6 +163,15 @@ class Repair(Model):
     """When."""
 
 
+class VastProgress(Model):
+    """The last change in what vast.ai says of a rental. It times a load that has stalled."""
+
+    digest: str
+    """A hash of vast.ai's status and status message."""
+    since: Time
+    """When they were first listed so."""
+
+
 class InstanceStatus(Status):
     """The rental as vast.ai, the worker and Curio show it."""
 
@@ -130,6 +181,9 @@ class InstanceStatus(Status):
     """How far the phase has come, such as `62%`."""
     message: str | None = None
     """What it is doing or waiting for."""
+    ownership: Ownership | None = None
+    """Managed by a fleet; Orphaned (ours, and its fleet is gone); Released from its fleet by a
+    person; or Foreign (not rented by this installation)."""
     vast_id: int | None = None
     """vast.ai's instance id."""
     account_id: int | None = None
@@ -138,6 +192,8 @@ class InstanceStatus(Status):
     """Its label at vast.ai."""
     vast_status: str | None = None
     """vast.ai's `actual_status`."""
+    vast_progress: VastProgress | None = None
+    """While it is not running: since when vast.ai has shown no change."""
     gpu: str | None = None
     """The GPUs, such as `2x RTX 4090`."""
     machine: Quote | None = None
@@ -154,14 +210,16 @@ class InstanceStatus(Status):
     """dollarsPerHour over proofsPerHour."""
     worker_revision: str | None = None
     """A hash of the `worker` that it was rented with."""
-    drift: str | None = None
+    drift: Drift | None = None
     """Why it is due for replacement."""
-    suspicion: str | None = None
+    suspicion: Suspicion | None = None
     """Why it is due for a Diagnosis."""
     suspicion_changed_at: Time | None = None
     """When that last changed."""
     alerts: list[str] = []
-    """The alerts that have been sent and have not recovered."""
+    """The alerts that have been raised and have not recovered."""
+    undelivered_alerts: list[str] = []
+    """Messages that the alert webhook has yet to take."""
     grant: Grant | None = None
     """The newest edit that passed the gate."""
     granted_state: State = State.RUNNING
@@ -205,6 +263,15 @@ class InstanceStatus(Status):
     finished_at: Time | None = None
     """When it became Destroyed or Failed."""
 
+    def after_last_start(self, time: datetime) -> bool:
+        return self.started_at is None or time > self.started_at
+
+    @property
+    def diagnosis_since_start(self) -> LastDiagnosis | None:
+        """The newest Diagnosis, unless the rental has been started again since it looked."""
+        seen = self.diagnosis
+        return seen if seen and self.after_last_start(seen.observed_at) else None
+
 
 class VastInstance(Resource):
     """One vast.ai rental: launched for a fleet, or only mirrored."""
@@ -229,6 +296,7 @@ class VastInstance(Resource):
         Column("$/h", ".status.dollarsPerHour", "number"),
         Column("Verdict", ".status.diagnosis.verdict"),
         AGE,
+        Column("Ownership", ".status.ownership", wide=True),
         Column("Vast-ID", ".status.vastId", "integer", wide=True),
         Column("Message", ".status.message", wide=True),
     )
@@ -239,6 +307,16 @@ class VastInstance(Resource):
     @property
     def vast_id(self) -> int | None:
         return self.status.vast_id or self.spec.vast_id
+
+    @property
+    def ownership(self) -> Ownership:
+        """Derived, so that it holds for an object whose status was written before that field."""
+        if self.spec.fleet:
+            return Ownership.MANAGED
+        if self.status.orphaned:
+            return Ownership.ORPHANED
+        # Only a fleet's instance is ever given a revision.
+        return Ownership.RELEASED if self.status.worker_revision else Ownership.FOREIGN
 
     @property
     def finished(self) -> bool:

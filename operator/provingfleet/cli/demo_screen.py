@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Priority
 from provingfleet.api.instance import VastInstance
@@ -133,8 +134,8 @@ def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
 
 def _fleet(fleet: ProvingFleet) -> tuple[object, ...]:
     status, demand = fleet.status, fleet.status.demand
-    at_capacity = status.condition("AtCapacity")
-    words = ["Emergency"] * status.holds("Emergency") + [
+    at_capacity = status.condition(ConditionType.AT_CAPACITY)
+    words = ["Emergency"] * status.holds(ConditionType.EMERGENCY) + [
         at_capacity.reason if at_capacity else "New"
     ]
     return (

@@ -1,43 +1,63 @@
-"""Sending each alert once, and a word when it is over. What was sent is kept in status."""
+"""Raises each alert once, and says when it is over.
+
+An object's status holds both the alerts that are raised and the messages that the webhook has yet
+to take, so a restart neither repeats an alert nor loses one.
+"""
 
 import logging
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
-from provingfleet.api.base import Resource
+from provingfleet.api.base import Model
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
-from provingfleet.clients.alerts import AlertError
-from provingfleet.controllers.context import Context
-from provingfleet.controllers.memory import NOT_LISTED_YET
+from provingfleet.api.proposal import Proposal
+from provingfleet.clients.alerts import AlertError, AlertSink
+from provingfleet.clients.clock import Clock
+from provingfleet.clients.cluster import NotFoundError
+from provingfleet.controllers.account.credit import Credit
+from provingfleet.controllers.account.rentals import NOT_LISTED_YET, RentalCache
+from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet import alerts
 
 log = logging.getLogger(__name__)
 
+_Alerting = ProvingFleet | VastInstance
+_RECOVERED = "Recovered"
 _LINES_A_MESSAGE = 20
-_OUTBOX = 200
+_UNDELIVERED = 20
+"""For each object. The oldest are dropped first."""
 
 
+@dataclass(kw_only=True)
 class Alerts:
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
-        self._outbox: list[str] = []
+    options: Options
+    clock: Clock
+    store: Store
+    queues: Queues
+    events: Recorder
+    rentals: RentalCache
+    credit: Credit
+    sink: AlertSink | None
+
+    def __post_init__(self) -> None:
         self._absent_since: dict[str | None, dict[str, datetime]] = {}
 
-    async def tell(self, obj: Resource, name: str, message: str, *, over: bool = False) -> None:
-        await self._ctx.record_event(obj, "Recovered" if over else name, message, warning=not over)
-        if self._ctx.clients.alerts:
-            where = f"{self._ctx.clients.cluster.namespace}/{obj.name}"
-            self._outbox.append(f"[{'Recovered' if over else name}] {where}: {message}")
-            del self._outbox[:-_OUTBOX]
-            self._ctx.queues.alerts.enqueue()
+    async def from_advisor(self, fleet: ProvingFleet, proposal: Proposal, text: str) -> None:
+        await self._raise(fleet, [("Advisor", text)], last_advisor_alert=proposal.metadata.uid)
 
     async def reconcile(self, _: str) -> timedelta:
-        ctx = self._ctx
-        trouble, account = ctx.memory.listing_trouble, ctx.memory.account
-        if trouble is NOT_LISTED_YET:
-            return ctx.poll
-        instances = ctx.store.all(VastInstance)
-        fleets = sorted(ctx.store.all(ProvingFleet), key=lambda each: each.name)
+        trouble, account = self.rentals.trouble, self.credit.account
+        if trouble == NOT_LISTED_YET:
+            return self.options.poll
+        instances = self.store.all(VastInstance)
+        fleets = sorted(self.store.all(ProvingFleet), key=lambda each: each.name)
         for fleet in fleets:
             holding, sent = alerts.of_fleet(fleet, trouble), fleet.status.alerts
             if fleet is fleets[0]:
@@ -49,34 +69,57 @@ class Alerts:
             await self._update(fleet, holding)
         for instance in instances:
             if instance.spec.fleet is None or instance.status.alerts:
-                await self._update(instance, alerts.of_untracked(instance, ctx.now()))
-        await self._deliver()
-        return ctx.poll * 2
+                await self._update(instance, alerts.of_untracked(instance, self.clock.now()))
+        if self.sink:
+            await self._deliver(self.sink)
+        return self.options.poll * 2
 
-    async def _update(self, obj: ProvingFleet | VastInstance, holding: dict[str, str]) -> None:
-        sent, now = obj.status.alerts, self._ctx.now()
+    async def _update(self, obj: _Alerting, holding: dict[str, str]) -> None:
+        sent, now = obj.status.alerts, self.clock.now()
         # A retry lifts a trouble for a moment, which is no recovery.
         was = self._absent_since.pop(obj.metadata.uid, {})
         if absent := {name: was.get(name, now) for name in sent if name not in holding}:
             self._absent_since[obj.metadata.uid] = absent
-        holding = holding | {n: "" for n, at in absent.items() if now - at < self._ctx.poll * 4}
+        holding = holding | {n: "" for n, at in absent.items() if now - at < self.options.poll * 4}
         if holding.keys() == set(sent):
             return
-        await self._ctx.store.amend(obj, lambda latest: latest.status.but(alerts=sorted(holding)))
-        for name, message in holding.items():
-            if name not in sent:
-                await self.tell(obj, name, message)
-        for name in sent:
-            if name not in holding:
-                await self.tell(obj, name, f"{name} is over.", over=True)
+        new = [(name, message) for name, message in holding.items() if name not in sent]
+        over = [(_RECOVERED, f"{name} is over.") for name in sent if name not in holding]
+        await self._raise(obj, new + over, alerts=sorted(holding))
 
-    async def _deliver(self) -> None:
-        sink = self._ctx.clients.alerts
-        while sink and self._outbox:
-            lines = self._outbox[:_LINES_A_MESSAGE]
+    async def _raise(self, obj: _Alerting, messages: list[tuple[str, str]], **changes: Any) -> None:
+        """The messages are stored in the same write as the fact that they were raised."""
+        where = f"{self.store.cluster.namespace}/{obj.name}"
+        lines = [f"[{name}] {where}: {text}" for name, text in messages if self.sink]
+
+        def raised(latest: _Alerting) -> Model:
+            waiting = [*latest.status.undelivered_alerts, *lines][-_UNDELIVERED:]
+            return latest.status.but(undelivered_alerts=waiting, **changes)
+
+        await self.store.amend(obj, raised)
+        for name, text in messages:
+            await self.events.record(obj, name, text, warning=name != _RECOVERED)
+        if lines:
+            self.queues.alerts.enqueue()
+
+    async def _deliver(self, sink: AlertSink) -> None:
+        """At least once: a crash after the webhook has taken a message sends it again."""
+        objects: list[_Alerting] = [*self.store.all(ProvingFleet), *self.store.all(VastInstance)]
+        waiting = [(obj, line) for obj in objects for line in obj.status.undelivered_alerts]
+        for start in range(0, len(waiting), _LINES_A_MESSAGE):
+            batch = waiting[start : start + _LINES_A_MESSAGE]
             try:
-                await sink.send("\n".join(lines))
+                await sink.send("\n".join(line for _, line in batch))
             except AlertError as error:
                 log.warning("%s; it will be tried again", error)
                 return
-            del self._outbox[: len(lines)]
+            for obj, line in batch:
+                with suppress(NotFoundError):
+                    await self.store.amend(obj, partial(_delivered, line=line))
+
+
+def _delivered(obj: _Alerting, line: str) -> Model:
+    waiting = list(obj.status.undelivered_alerts)
+    if line in waiting:
+        waiting.remove(line)
+    return obj.status.but(undelivered_alerts=waiting)

@@ -14,14 +14,17 @@ from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import MAX_HOLD, Outcome, Proposal, ProposalAction, ProposalStatus
 from provingfleet.api.text import one_line
+from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import RefusedError
-from provingfleet.controllers.account.machines import own_record
+from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.alerts import Alerts
-from provingfleet.controllers.context import UNTRACKED, Context
-from provingfleet.controllers.fleet.gate import Gate, no_such_fleet
-from provingfleet.controllers.instance.editing import request_diagnosis
+from provingfleet.controllers.fleet.gate import Gate
+from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.store import UNTRACKED, Store
+from provingfleet.controllers.instance.editing import Editor
 from provingfleet.policy.admission import Refusal, proposals
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.fleet.blockers import Blocker, no_such_fleet
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
 
@@ -29,7 +32,7 @@ from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
 _MARK = f"{GROUP}/proposal"
 _NOTES = 20
 _SOON = timedelta(seconds=1)
-_NO_CHANGE = Refusal(409, "NoChange", "it is as proposed already. Leave it.")
+_NO_CHANGE = Refusal(409, AdmissionRule.NO_CHANGE, "it is as proposed already. Leave it.")
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,21 @@ class _Write:
     needs_approval: str | None = None
 
 
-class Proposals:
-    def __init__(self, ctx: Context, gate: Gate, alerts: Alerts) -> None:
-        self._ctx = ctx
-        self._gate = gate
-        self._alerts = alerts
+@dataclass(kw_only=True)
+class ProposalController:
+    clock: Clock
+    store: Store
+    events: Recorder
+    machines: MachineHistory
+    gate: Gate
+    editor: Editor
+    alerts: Alerts
+
+    def __post_init__(self) -> None:
         self._diagnosed: set[str] = set()
 
     async def reconcile(self, name: str) -> timedelta | None:
-        ctx = self._ctx
-        proposal = ctx.store.get(Proposal, name)
+        proposal = self.store.get(Proposal, name)
         if proposal is None:
             self._diagnosed.discard(name)
             return None
@@ -62,21 +70,23 @@ class Proposals:
         if status.outcome == Outcome.APPLYING and await self._was_made(proposal):
             await self._close(proposal, Outcome.APPLIED, status.message or "")
             return None
-        if proposal.expired(ctx.now()):
+        if proposal.expired(self.clock.now()):
             await self._close(proposal, Outcome.EXPIRED, "It was not applied in time.")
             return None
         if judged and status.outcome == Outcome.SUGGESTED:
             return (
-                (proposal.metadata.creation_timestamp or ctx.now()) + spec.expires_after - ctx.now()
+                (proposal.metadata.creation_timestamp or self.clock.now())
+                + spec.expires_after
+                - self.clock.now()
             )
-        target = await ctx.store.refresh(VastInstance, spec.target.name) if spec.target else None
-        async with ctx.fleet_locks[(target.spec.fleet or UNTRACKED) if target else spec.fleet]:
+        target = await self.store.refresh(VastInstance, spec.target.name) if spec.target else None
+        async with self.gate.locks[(target.spec.fleet or UNTRACKED) if target else spec.fleet]:
             return await self._decide(proposal)
 
     async def _decide(self, proposal: Proposal) -> timedelta | None:
-        ctx, spec = self._ctx, proposal.spec
-        fleet = ctx.store.get(ProvingFleet, spec.fleet)
-        target = ctx.store.get(VastInstance, spec.target.name) if spec.target else None
+        spec = proposal.spec
+        fleet = self.store.get(ProvingFleet, spec.fleet)
+        target = self.store.get(VastInstance, spec.target.name) if spec.target else None
         if fleet is None:
             await self._refuse(proposal, no_such_fleet(spec.fleet))
             return None
@@ -99,7 +109,7 @@ class Proposals:
             await self._close(proposal, Outcome.SUGGESTED, message)
             return None
         applying = self._status(proposal, Outcome.APPLYING, write.what).but(instance=write.instance)
-        proposal = await ctx.store.set_status(proposal, applying)
+        proposal = await self.store.set_status(proposal, applying)
         try:
             await write.make()
         except RefusedError as error:
@@ -113,10 +123,10 @@ class Proposals:
     ) -> _Write | Refusal | Blocker:
         spec = proposal.spec
         if spec.action == ProposalAction.ALERT:
-            others = self._ctx.store.of(Proposal, fleet.name)
+            others = self.store.of(Proposal, fleet.name)
             text = one_line(spec.text or "", 500)
-            tell = partial(self._alerts.tell, fleet, "Advisor", text)
-            return proposals.alert_refused(proposal, others, self._ctx.now()) or _Write(
+            tell = partial(self.alerts.from_advisor, fleet, proposal, text)
+            return proposals.alert_refused(proposal, others, self.clock.now()) or _Write(
                 "Sent.", tell
             )
         if spec.action in (ProposalAction.NOTE, ProposalAction.AVOID):
@@ -128,23 +138,23 @@ class Proposals:
     async def _launch(
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None
     ) -> _Write | Refusal | Blocker:
-        ctx, spec = self._ctx, proposal.spec
+        spec = proposal.spec
         suffix = hashlib.sha256(str(proposal.metadata.uid).encode()).hexdigest()[:8]
         wanted = InstanceSpec(
             fleet=fleet.name,
             offer_id=spec.offer_id,
             priority=spec.priority,
             replaces=target.name if target and spec.action == ProposalAction.REPLACE else None,
-            hold_until=ctx.now() + min(spec.hold, MAX_HOLD) if spec.hold else None,
+            hold_until=self.clock.now() + min(spec.hold, MAX_HOLD) if spec.hold else None,
         )
         new = new_instance(f"{fleet.name}-{suffix}", wanted, "advisor")
         new = new.but(metadata=new.metadata.but(annotations=_mark(proposal)))
-        view = await self._gate.run(fleet.name)
+        view = await self.gate.run(fleet.name)
         if wanted.replaces in view.successors:
             return _NO_CHANGE
-        return await self._gate.review(view, None, new) or _Write(
+        return await self.gate.review(view, None, new) or _Write(
             f"Launch {new.name}.",
-            partial(ctx.store.create, new),
+            partial(self.store.create, new),
             new.name,
             proposals.needs_approval(proposal, fleet, target, at_fault=False),
         )
@@ -152,9 +162,11 @@ class Proposals:
     async def _change(
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance
     ) -> _Write | Refusal | Blocker:
-        ctx, spec, now = self._ctx, proposal.spec, self._ctx.now()
-        view = await self._gate.run(target.spec.fleet or UNTRACKED)
-        target = ctx.store.get(VastInstance, target.name) or target
+        spec, now = proposal.spec, self.clock.now()
+        view = await (
+            self.gate.run(target.spec.fleet) if target.spec.fleet else self.gate.run_untracked()
+        )
+        target = self.store.get(VastInstance, target.name) or target
         restart = spec.action == ProposalAction.RESTART
         action = Action.REBOOT if restart and spec.reboot else Action(spec.action.value)
         hold = now + min(spec.hold, MAX_HOLD) if spec.hold else None
@@ -167,26 +179,26 @@ class Proposals:
         approved = new.but(spec=wanted.but(approved_by=proposal.name))
         why = proposals.needs_approval(proposal, fleet, target, at_fault=False)
         # Judged as a new edit: one that is already held must not pass for having been there.
-        if refusal := await self._gate.review(view, None, approved if spec.approved else new):
-            if spec.approved or await self._gate.review(view, None, approved):
+        if refusal := await self.gate.review(view, None, approved if spec.approved else new):
+            if spec.approved or await self.gate.review(view, None, approved):
                 return refusal
             why = "its Diagnosis is Inconclusive"
         patch = spec_patch(target.spec, approved.spec if spec.approved else wanted)
         patch["metadata"] = {"annotations": _mark(proposal)}
-        make = partial(ctx.store.patch, target, patch)
+        make = partial(self.store.patch, target, patch)
         return _Write(f"{action} {target.name}.", make, target.name, why)
 
     def _on_machine(self, proposal: Proposal, fleet: ProvingFleet) -> _Write | Refusal:
-        ctx, spec, machine_id = self._ctx, proposal.spec, proposal.spec.machine_id or 0
-        placed = [(i.status.machine, i) for i in ctx.store.all(VastInstance) if i.status.machine]
+        spec, machine_id = proposal.spec, proposal.spec.machine_id or 0
+        placed = [(i.status.machine, i) for i in self.store.all(VastInstance) if i.status.machine]
         known = {
-            *(each.spec.machine_id for each in ctx.store.all(VastMachine)),
+            *(each.spec.machine_id for each in self.store.all(VastMachine)),
             *(offer.machine_id for offer in fleet.status.offers),
             *(machine.machine_id for machine, _ in placed),
         }
         if refusal := proposals.unknown_machine(machine_id, known):
             return refusal
-        record = own_record(ctx, machine_id)
+        record = self.machines.own_record(machine_id)
         notes, note = record.spec.notes, one_line(spec.text or spec.why, 500)
         wanted = record.spec.but(
             avoid=record.spec.avoid or spec.action == ProposalAction.AVOID,
@@ -195,28 +207,29 @@ class Proposals:
         if wanted == record.spec:
             return _NO_CHANGE
         on_it = [each for machine, each in placed if machine.machine_id == machine_id]
-        at_fault = proposals.found_at_fault(on_it, machine_id in ctx.stats.failed)
+        at_fault = proposals.found_at_fault(on_it, machine_id in self.machines.stats.failed)
 
         async def make() -> Resource:
             if record.metadata.uid:
                 patch = {"spec": wanted.to_json(), "metadata": {"annotations": _mark(proposal)}}
-                return await ctx.store.patch(record, patch)
+                return await self.store.patch(record, patch)
             metadata = record.metadata.but(annotations=_mark(proposal))
-            return await ctx.store.create(record.but(metadata=metadata, spec=wanted))
+            return await self.store.create(record.but(metadata=metadata, spec=wanted))
 
         why = proposals.needs_approval(proposal, fleet, None, at_fault)
         return _Write(f"{spec.action} on VastMachine {record.name}.", make, None, why)
 
     async def _was_made(self, proposal: Proposal) -> bool:
-        store, spec = self._ctx.store, proposal.spec
+        store, spec = self.store, proposal.spec
         if spec.action == ProposalAction.ALERT:
-            return True  # It leaves no trace, and must not go out twice.
+            fleet = await store.refresh(ProvingFleet, spec.fleet)
+            return fleet is not None and fleet.status.last_advisor_alert == proposal.metadata.uid
         written: Resource | None
         if proposal.status.instance:
             written = await store.refresh(VastInstance, proposal.status.instance)
         else:
             written = await store.refresh(
-                VastMachine, own_record(self._ctx, spec.machine_id or 0).name
+                VastMachine, self.machines.own_record(spec.machine_id or 0).name
             )
         return bool(written and written.metadata.annotations.get(_MARK) == proposal.metadata.uid)
 
@@ -227,9 +240,9 @@ class Proposals:
         if not (proposal.spec.approved and isinstance(why, Refusal) and why.code == 428):
             return False
         if proposal.name not in self._diagnosed:
-            await request_diagnosis(self._ctx, target, f"Proposal {proposal.name} was approved")
+            await self.editor.request_diagnosis(target, f"Proposal {proposal.name} was approved")
             self._diagnosed.add(proposal.name)
-        return not all(each.status.verdict for each in self._ctx.store.of(Diagnosis, target.name))
+        return not all(each.status.verdict for each in self.store.of(Diagnosis, target.name))
 
     def _status(self, proposal: Proposal, outcome: Outcome, message: str) -> ProposalStatus:
         spec = proposal.spec
@@ -241,7 +254,7 @@ class Proposals:
             message=message,
             instance=proposal.status.instance if outcome == Outcome.APPLIED else None,
             target=spec.target.name if spec.target else subject,
-            decided_at=self._ctx.now(),
+            decided_at=self.clock.now(),
             observed_generation=proposal.metadata.generation,
         )
 
@@ -256,9 +269,9 @@ class Proposals:
         status = self._status(proposal, outcome, message)
         if refusal:
             status = status.but(code=refusal.code, rule=refusal.rule)
-        await self._ctx.store.set_status(proposal, status)
-        self._ctx.memory.counts["proposals", outcome] += 1
-        await self._ctx.record_event(proposal, outcome, message)
+        await self.store.set_status(proposal, status)
+        self.events.count("proposals", outcome)
+        await self.events.record(proposal, outcome, message)
 
 
 def _mark(proposal: Proposal) -> dict[str, str]:

@@ -11,7 +11,7 @@ from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.fleet import DemandState, ProvingFleet
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import Phase, VastInstance
-from provingfleet.controllers.context import UNTRACKED, Context
+from provingfleet.controllers.framework.store import UNTRACKED
 from provingfleet.controllers.manager import Manager
 from provingfleet.policy.cost.spend import spent_today
 
@@ -62,32 +62,36 @@ class OperatorCollector(Collector):
         self._manager = manager
 
     def collect(self) -> Iterator[Metric]:
-        ctx, leading = self._manager.ctx, self._manager.leading
+        manager, leading = self._manager, self._manager.leading
         yield _gauge("leader", "1 on the replica that acts.", (), [((), leading)])
-        yield from _counters(ctx)
+        yield from _counters(manager)
         if leading:
-            yield from _account(ctx)
-            yield from _fleets(ctx)
+            yield from _account(manager)
+            yield from _fleets(manager)
 
 
-def _counters(ctx: Context) -> Iterator[Metric]:
+def _counters(manager: Manager) -> Iterator[Metric]:
     for name, (text, label, known) in _COUNTS.items():
-        seen = {key: count for (what, key), count in ctx.memory.counts.items() if what == name}
+        seen = manager.events.counts(name)
         yield _counter(name, text, label, dict.fromkeys(known, 0) | seen)
-    crashes = {queue.name: queue.crashes for queue in ctx.queues.all()}
+    crashes = {queue.name: queue.crashes for queue in manager.queues.all()}
     yield _counter("reconcile_crashes", "Unexpected errors.", "controller", crashes)
 
 
-def _account(ctx: Context) -> Iterator[Metric]:
-    account, listing = ctx.memory.account, ctx.memory.listing
-    untracked = [each for each in ctx.store.of(VastInstance, UNTRACKED) if not each.finished]
+def _account(manager: Manager) -> Iterator[Metric]:
+    account, listing = manager.controllers.credit.account, manager.controllers.rentals.listing
+    untracked = [each for each in manager.store.of(VastInstance, UNTRACKED) if not each.finished]
     for name, text, value in (
         ("credit_dollars", "The account's credit.", account.credit if account else None),
-        ("vast_search_rows_left", "What is left of the search quota.", ctx.vast.search_rows_left),
+        (
+            "vast_search_rows_left",
+            "What is left of the search quota.",
+            manager.clients.vast.search_rows_left,
+        ),
         (
             "vast_listing_age_seconds",
             "The age of the last complete listing.",
-            (ctx.now() - listing.ended_at).total_seconds() if listing else None,
+            (manager.clock.now() - listing.ended_at).total_seconds() if listing else None,
         ),
         ("untracked_instances", "Rentals of no fleet.", len(untracked)),
         ("orphaned_instances", "Ours, of a fleet that is gone.", _orphans(untracked)),
@@ -104,11 +108,11 @@ def _orphans(untracked: Iterable[VastInstance]) -> int:
     return sum(each.status.orphaned for each in untracked)
 
 
-def _fleets(ctx: Context) -> Iterator[Metric]:
-    fleets = ctx.store.all(ProvingFleet)
+def _fleets(manager: Manager) -> Iterator[Metric]:
+    fleets = manager.store.all(ProvingFleet)
     for name, (text, read) in _FLEET_GAUGES.items():
         yield _gauge(f"fleet_{name}", text, ("fleet",), (((f.name,), read(f)) for f in fleets))
-    spent = (((f.name,), spent_today(f.status.today, ctx.now())) for f in fleets)
+    spent = (((f.name,), spent_today(f.status.today, manager.clock.now())) for f in fleets)
     yield _gauge("fleet_dollars_today", "What the UTC day has cost.", ("fleet",), spent)
 
     demands = {f.name: f.status.demand for f in fleets if f.status.demand}
@@ -122,7 +126,9 @@ def _fleets(ctx: Context) -> Iterator[Metric]:
         ((f.name, each.type), each.status == "True") for f in fleets for each in f.status.conditions
     )
     yield _gauge("fleet_condition", "1 if it is True.", ("fleet", "condition"), conditions)
-    counted = Counter((each.spec.fleet, each.status.phase) for each in ctx.store.all(VastInstance))
+    counted = Counter(
+        (each.spec.fleet, each.status.phase) for each in manager.store.all(VastInstance)
+    )
     phases = (((f.name, phase), counted[f.name, phase]) for f in fleets for phase in Phase)
     yield _gauge("fleet_instances", "Instances, by phase.", ("fleet", "phase"), phases)
 

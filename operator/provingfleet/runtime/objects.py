@@ -1,4 +1,4 @@
-"""The built-in objects that the operator keeps for itself: a Lease and two Secrets."""
+"""The built-in objects that the operator keeps for itself: a Lease and three Secrets."""
 
 import base64
 from collections.abc import Callable, Mapping
@@ -10,6 +10,7 @@ from provingfleet.clients.cluster import ConflictError, NotFoundError, RefusedEr
 Json = dict[str, Any]
 
 _ATTEMPTS = 5
+_VAULT_KEY = "data.json"
 
 
 class Api(Protocol):
@@ -85,3 +86,16 @@ async def settle_secret(
                 continue
         return data
     raise ConflictError(f"Secret {slot} keeps changing")
+
+
+@dataclass(frozen=True)
+class SecretVault:
+    """A `Vault` in one key of a Secret."""
+
+    slot: Slot
+
+    async def read(self) -> bytes:
+        return (await settle_secret(self.slot, lambda stored: stored)).get(_VAULT_KEY, b"")
+
+    async def write(self, data: bytes) -> None:
+        await settle_secret(self.slot, lambda _: {_VAULT_KEY: data})

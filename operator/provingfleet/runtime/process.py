@@ -10,7 +10,6 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
-from provingfleet.api.fleet import ProvingFleet
 from provingfleet.clients.alerts import WebhookAlerts
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError
@@ -19,12 +18,13 @@ from provingfleet.clients.kubernetes import KubernetesCluster, connect
 from provingfleet.clients.ssh import ParamikoShell, public_key
 from provingfleet.clients.vast import VastSettings
 from provingfleet.clients.workers import WorkerClient
-from provingfleet.controllers.context import Clients
 from provingfleet.controllers.manager import Manager
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.controllers.options import Clients
+from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.runtime.election import Election, find_lease
 from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.metrics import OperatorCollector
+from provingfleet.runtime.objects import SecretVault, secret_slot
 from provingfleet.runtime.presence import present
 from provingfleet.runtime.settings import Settings, SetupError
 from provingfleet.runtime.ssh_key import ensure_ssh_key, restore_ssh_key
@@ -81,7 +81,7 @@ class _Process:
         settings, cluster = self._settings, self._cluster
         options = settings.options(cluster.namespace)
         manager = self._manager = Manager(options, await self._clients(vast), _CLOCK)
-        self._watches = Watches(cluster, manager.ctx.store, self._reload, settings.watch_timeout)
+        self._watches = Watches(cluster, manager.store, self._reload, settings.watch_timeout)
         self._election = Election(
             await find_lease(cluster, self._home, cluster.namespace),
             self._stack.enter_context(present()),
@@ -135,6 +135,7 @@ class _Process:
             workers=WorkerClient(shell),
             ssh_public_key=public_key(key),
             connect_curio=PostgresCurio,
+            vault=SecretVault(secret_slot(self._cluster, self._home, "provingfleet-redactions")),
             alerts=WebhookAlerts(str(url.get_secret_value())) if url else None,
         )
 
@@ -158,20 +159,17 @@ class _Process:
             "When the webhook's certificate ends; 0 while it has none.",
             registry=self._registry,
         ).set_function(lambda: keeper.expires_at.timestamp() if keeper.expires_at else 0)
-        self._manager.ctx.memory.admission_trouble = NOT_PROVEN_YET
+        self._manager.report_webhook(NOT_PROVEN_YET)
         self._start(keeper.run(settings.webhook_check_interval, self._report_admission))
 
     def _report_admission(self, trouble: Blocker | None) -> None:
-        ctx = self._manager.ctx
-        if trouble == ctx.memory.admission_trouble:
+        if trouble == self._manager.webhook.trouble:
             return
         if trouble:
             log.warning("Admission is not active: %s", trouble.message)
         else:
             log.info("Admission is active: the webhook refused a dry run.")
-        ctx.memory.admission_trouble = trouble
-        for fleet in ctx.store.all(ProvingFleet):
-            ctx.queues.fleets.enqueue(fleet.name)
+        self._manager.report_webhook(trouble)
 
     async def _listen(
         self, server: AbstractAsyncContextManager[None], variable: str, port: int

@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from provingfleet.api.base import NAME_PATTERN, Name, ObjectName, Port
 from provingfleet.api.units import Duration, format_duration
-from provingfleet.controllers.context import Options
+from provingfleet.controllers.options import Options
 from provingfleet.runtime.logs import LogFormat
 
 S = TypeVar("S", bound=BaseSettings)

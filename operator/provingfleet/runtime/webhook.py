@@ -20,20 +20,23 @@ from provingfleet.api.base import Model
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.vast import VastError
-from provingfleet.controllers.manager import Answer
+from provingfleet.controllers.fleet.review import AdmissionResponse
 from provingfleet.policy.admission import Refusal
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.runtime.http import serve_app
 
 log = logging.getLogger(__name__)
 
-Review = Callable[[VastInstance | None, VastInstance | None], Awaitable[Answer]]
+Review = Callable[[VastInstance | None, VastInstance | None], Awaitable[AdmissionResponse]]
 
 CANARY_NAME = "provingfleet-admission-canary"
-CANARY = Refusal(403, "Canary", "the operator tests its webhook with this name. Choose another.")
+CANARY = Refusal(
+    403, AdmissionRule.CANARY, "the operator tests its webhook with this name. Choose another."
+)
 MAX_BYTES = 2 * 1024 * 1024
 MAX_REVIEWS = 256
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 4)
-_UNJUDGED = Answer(
+_UNJUDGED = AdmissionResponse(
     warning="The operator could not judge this edit now. It will before it acts: see the"
     " condition Admitted."
 )
@@ -100,9 +103,9 @@ class Webhook:
                     answer = _UNJUDGED
                 return web.json_response(_reply(request.uid, answer))
 
-    async def _judge(self, request: _Request) -> Answer:
+    async def _judge(self, request: _Request) -> AdmissionResponse:
         if request.namespace != self._namespace or request.sub_resource:
-            return Answer()
+            return AdmissionResponse()
         try:
             old = _instance(request.old_object)
         except ValidationError:
@@ -112,9 +115,11 @@ class Webhook:
         except ValidationError as error:
             fault = error.errors()[0]
             field = ".".join(map(str, fault["loc"]))
-            return Answer(Refusal(422, "Invalid", f"{field}: {fault['msg']}. Correct that field."))
+            return AdmissionResponse(
+                Refusal(422, AdmissionRule.INVALID, f"{field}: {fault['msg']}. Correct that field.")
+            )
         if new and not old and new.name == CANARY_NAME:
-            return Answer(CANARY)
+            return AdmissionResponse(CANARY)
         return await self._review(old, new)
 
 
@@ -132,7 +137,7 @@ def _instance(body: dict[str, Any] | None) -> VastInstance | None:
     return None if body is None else VastInstance.model_validate(body)
 
 
-def _reply(uid: str, answer: Answer) -> dict[str, Any]:
+def _reply(uid: str, answer: AdmissionResponse) -> dict[str, Any]:
     response: dict[str, Any] = {"uid": uid, "allowed": answer.refusal is None}
     if answer.refusal:
         response["status"] = {"code": answer.refusal.code, "message": str(answer.refusal)}

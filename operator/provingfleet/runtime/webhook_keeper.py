@@ -12,7 +12,7 @@ from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, NotFoundError, RefusedError
 from provingfleet.clients.kubernetes import KubernetesCluster
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.runtime import certificates
 from provingfleet.runtime.objects import Json, secret_slot, settle_secret
 from provingfleet.runtime.webhook import CANARY, CANARY_NAME, Webhook
@@ -20,7 +20,9 @@ from provingfleet.runtime.webhook import CANARY, CANARY_NAME, Webhook
 log = logging.getLogger(__name__)
 
 SECRET = "provingfleet-webhook-tls"
-NOT_PROVEN_YET = Blocker("NotProvenYet", "The operator has not tested its webhook yet.")
+NOT_PROVEN_YET = Blocker(
+    BlockerReason.NOT_PROVEN_YET, "The operator has not tested its webhook yet."
+)
 
 _CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 _FIRST_RETRY = 0.25
@@ -69,14 +71,14 @@ class WebhookKeeper:
                 configuration = {}
             if not configuration.get("webhooks"):
                 return Blocker(
-                    "NoWebhook",
+                    BlockerReason.NO_WEBHOOK,
                     f"ValidatingWebhookConfiguration {self._configuration} is missing or empty."
                     f" Apply the chart again. {_MEANWHILE}",
                 )
             await self._certify(path, configuration)
         except ClusterError as error:
             return Blocker(
-                "CertificateNotKept",
+                BlockerReason.CERTIFICATE_NOT_KEPT,
                 f"The webhook's certificate cannot be kept: {error}. Check the operator's RBAC"
                 f" against the chart. {_MEANWHILE}",
             )
@@ -115,12 +117,12 @@ class WebhookKeeper:
             if isinstance(error, RefusedError) and error.message == str(CANARY):
                 return None
             return Blocker(
-                "NotProvenYet",
+                BlockerReason.NOT_PROVEN_YET,
                 f"The dry run that tests the webhook failed: {error}. Let the operator create"
                 f" the VastInstance {CANARY_NAME}.",
             )
         return Blocker(
-            "WebhookNotCalled",
+            BlockerReason.WEBHOOK_NOT_CALLED,
             "The API server let through a dry run that the webhook refuses. Check that it can reach"
             " the operator's webhook port (firewall, NetworkPolicy, Service endpoints), and that"
             f" {self._configuration} selects this namespace. {_MEANWHILE}",

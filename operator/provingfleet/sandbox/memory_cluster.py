@@ -213,3 +213,16 @@ def _merge(target: Any, patch: Any) -> Any:
         else:
             merged[key] = _merge(merged.get(key), value)
     return merged
+
+
+class MemoryVault:
+    """A `Vault` that outlasts the operators that are given it."""
+
+    def __init__(self) -> None:
+        self.data = b""
+
+    async def read(self) -> bytes:
+        return self.data
+
+    async def write(self, data: bytes) -> None:
+        self.data = data

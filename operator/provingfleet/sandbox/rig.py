@@ -13,10 +13,10 @@ from provingfleet.clients.alerts import AlertSink
 from provingfleet.clients.cluster import ClusterError, RefusedError
 from provingfleet.clients.vast import VastClient
 from provingfleet.clients.workers import WorkerClient
-from provingfleet.controllers.context import Clients, Options
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.manager import Manager
-from provingfleet.sandbox.memory_cluster import MemoryCluster
+from provingfleet.controllers.options import Clients, Options
+from provingfleet.sandbox.memory_cluster import MemoryCluster, MemoryVault
 from provingfleet.sandbox.world import World
 
 _PUBLIC_KEY = "ssh-ed25519 AAAAsandbox"
@@ -36,17 +36,18 @@ class Replica:
             workers=WorkerClient(world.workers.shell(_PUBLIC_KEY)),
             ssh_public_key=_PUBLIC_KEY,
             connect_curio=lambda dsn, source: world.curio.client(source),
+            vault=rig.vault,
             alerts=rig.alerts,
         )
         self.manager = Manager(rig.options, clients, world.clock, Random(rig.chance.random()))
-        self.manager.ctx.memory.admission_trouble = None
+        self.manager.report_webhook(None)
         self._rig = rig
         self._unsubscribe = cluster.subscribe(self._watch)
         self.task = asyncio.create_task(self.manager.lead())
 
     async def stop(self) -> None:
         self._unsubscribe()
-        for queue in self.manager.ctx.queues.all():
+        for queue in self.manager.queues.all():
             queue.stop()
         self.task.cancel()
         with suppress(asyncio.CancelledError):
@@ -54,7 +55,7 @@ class Replica:
         await self._vast.aclose()
 
     def _watch(self, what: str, obj: Resource) -> None:
-        take = _taker(self.manager.ctx.store, what)
+        take = _taker(self.manager.store, what)
         if self._rig.watch_lag:
             asyncio.get_running_loop().call_later(self._rig.watch_lag, take, obj)
         else:
@@ -81,6 +82,7 @@ class Rig:
         """Seconds by which the operator hears of others' writes late."""
         self.cluster = MemoryCluster(world.clock)
         self.cluster.admission = self._admit
+        self.vault = MemoryVault()
         self.stored = Store(self.cluster)
         """What the API server holds now, to read without a call."""
         self.cluster.subscribe(lambda what, obj: _taker(self.stored, what)(obj))
@@ -97,7 +99,7 @@ class Rig:
     @property
     def crashes(self) -> int:
         """Reconciles that ended in an error which nobody expected, in any life."""
-        queues = (queue for each in self.replicas for queue in each.manager.ctx.queues.all())
+        queues = (queue for each in self.replicas for queue in each.manager.queues.all())
         return self._crashes + sum(queue.crashes for queue in queues)
 
     def start(self) -> Replica:
@@ -109,7 +111,7 @@ class Rig:
         """Stop these, or all."""
         for each in replicas or tuple(self.replicas):
             self.replicas.remove(each)
-            self._crashes += sum(queue.crashes for queue in each.manager.ctx.queues.all())
+            self._crashes += sum(queue.crashes for queue in each.manager.queues.all())
             await each.stop()
 
     async def restart(self) -> None:

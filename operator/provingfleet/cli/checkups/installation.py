@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.cli.checkups.check import Check, Result
 from provingfleet.cli.output import NO_OPERATOR
@@ -17,7 +18,9 @@ def fleets(namespace: str, live: Sequence[ProvingFleet], manifest: ProvingFleet 
 
 
 def webhook(live: Sequence[ProvingFleet]) -> Check:
-    said = [found for each in live if (found := each.status.condition("AdmissionActive"))]
+    said = [
+        found for each in live if (found := each.status.condition(ConditionType.ADMISSION_ACTIVE))
+    ]
     if not live:
         return Check("webhook", Result.SKIPPED, "The operator reports on it once a fleet exists.")
     if not said:

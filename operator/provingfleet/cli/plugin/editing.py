@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.diagnosis import Diagnosis, Finding, Verdict
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import InstanceSpec, VastInstance
@@ -145,7 +146,7 @@ def report(
 async def _await_gate(session: Session, written: VastInstance, timeout: timedelta) -> Answer:
     """The webhook may be absent, so only the operator's own gate has the last word."""
     cluster, began = await session.cluster(), session.now()
-    earlier = written.status.condition("Admitted")
+    earlier = written.status.condition(ConditionType.ADMITTED)
 
     async def answered() -> Answer | None:
         latest = await cluster.get(VastInstance, written.name)
@@ -153,7 +154,7 @@ async def _await_gate(session: Session, written: VastInstance, timeout: timedelt
             return Answer("Refused", "Another edit undid it. If that was the planner, use --hold.")
         if latest is None or pending_edit(latest) is None:
             return Answer("Granted", f"Follow it with `kubectl get vi {written.name} --watch`.")
-        held = latest.status.condition("Admitted")
+        held = latest.status.condition(ConditionType.ADMITTED)
         if held and (held != earlier or session.now() - began > _CACHE_LAG):
             return Answer("Held", held.message)
         return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Outcome, Proposal
@@ -122,7 +123,7 @@ def _summary(
     rows += [("Blocked", each) for each in blockers or ["by nothing"]]
     if status.demand and status.demand.dropped:
         rows.append(("Dropped", dropped_sectors(status.demand)))
-    webhook = status.condition("AdmissionActive")
+    webhook = status.condition(ConditionType.ADMISSION_ACTIVE)
     if webhook and webhook.status != "True":
         rows.append(("Webhook", f"{webhook.reason}: {webhook.message}"))
     if proposals:
@@ -154,7 +155,7 @@ def _credit(credit: float | None, hourly: float, runway: float | None) -> str:
 
 def _note(instance: VastInstance) -> str | None:
     status = instance.status
-    if held := status.condition("Admitted"):
+    if held := status.condition(ConditionType.ADMITTED):
         return f"held: {held.message}"
     if status.failure:
         return status.failure.cause

@@ -1,23 +1,42 @@
-"""Watching the account's credit."""
+"""Polls the account's credit, and lets launches go on when it has been topped up."""
 
 import logging
+from dataclasses import dataclass
 from datetime import timedelta
 
-from provingfleet.clients.vast import VastError
-from provingfleet.controllers.account.launch_backoff import lift_credit_setbacks, out_of_credit
-from provingfleet.controllers.context import Context
+from provingfleet.api.vast import Account
+from provingfleet.clients.vast import Vast, VastError
+from provingfleet.controllers.account.launch_backoff import LaunchBackoff
+from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.options import Options
 
 log = logging.getLogger(__name__)
 
 
-async def reconcile_account(ctx: Context, _: str) -> timedelta:
-    before = ctx.memory.account
-    try:
-        account = ctx.memory.account = await ctx.vast.account()
-    except VastError as error:
-        # The listing reports a bad key or an outage, and the fleet works without this call.
-        log.debug("the account cannot be read: %s", error)
-        return ctx.poll * 10
-    if account.credit > 0 and (before is None or account.credit > before.credit):
-        lift_credit_setbacks(ctx)
-    return ctx.poll if out_of_credit(ctx) else ctx.poll * 10
+@dataclass(kw_only=True)
+class Credit:
+    options: Options
+    queues: Queues
+    vast: Vast
+    backoff: LaunchBackoff
+
+    def __post_init__(self) -> None:
+        self.account: Account | None = None
+
+    def exhausted(self) -> bool:
+        empty = self.account is not None and self.account.credit <= 0
+        return empty or bool(self.backoff.waiting_for_credit())
+
+    async def reconcile(self, _: str) -> timedelta:
+        before, poll = self.account, self.options.poll
+        try:
+            account = self.account = await self.vast.account()
+        except VastError as error:
+            # The listing reports a bad key or an outage, and the fleet works without this call.
+            log.debug("the account cannot be read: %s", error)
+            return poll * 10
+        if account.credit > 0 and (before is None or account.credit > before.credit):
+            for fleet in self.backoff.waiting_for_credit():
+                self.backoff.reset(fleet)
+                self.queues.fleets.enqueue(fleet)
+        return poll if self.exhausted() else poll * 10

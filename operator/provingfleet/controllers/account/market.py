@@ -1,18 +1,24 @@
-"""Searching for offers, as seldom as a fleet allows: vast.ai counts the rows."""
+"""Searches for each fleet's offers, as seldom as it can: vast.ai has a daily quota of rows."""
 
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Offer, OfferQuery
-from provingfleet.clients.vast import VastError
-from provingfleet.controllers.account.launch_backoff import explain
-from provingfleet.controllers.context import Context
+from provingfleet.clients.clock import Clock
+from provingfleet.clients.vast import Vast, VastError
+from provingfleet.controllers.account.machines import MachineHistory
+from provingfleet.controllers.account.vast_errors import explain
+from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.options import Options
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost import costs
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.market import offers
 from provingfleet.policy.market.offers import Ranking, Rejection
 
@@ -24,10 +30,15 @@ _LOOKUP_LIFE = timedelta(minutes=2)
 _GONE_FOR = timedelta(minutes=30)
 _LOOKUPS_A_PASS = 3
 _HOPEFUL_SEARCHES = 3
+_ENDED_BY_OTHER_OFFERS = (
+    BlockerReason.SEARCHING,
+    BlockerReason.NO_OFFERS,
+    AdmissionRule.SPEND_LIMIT,
+)
 
 
 @dataclass
-class _Shelf:
+class _Results:
     """What one fleet's queries found."""
 
     queries: list[OfferQuery]
@@ -44,52 +55,63 @@ class _Shelf:
     ranked_with: tuple[object, ...] = ()
 
 
+@dataclass(kw_only=True)
 class Market:
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
-        self._shelves: dict[str, _Shelf] = {}
+    options: Options
+    clock: Clock
+    store: Store
+    queues: Queues
+    vast: Vast
+    machines: MachineHistory
+
+    def __post_init__(self) -> None:
+        self._results: dict[str, _Results] = {}
         self._looked_up: dict[int, tuple[datetime, Offer | None]] = {}
         self._gone: dict[int, datetime] = {}
 
     def ranking(self, fleet: ProvingFleet) -> Ranking | None:
-        shelf = self._shelves.get(fleet.name)
-        if shelf is None or shelf.searched_at is None:
+        results = self._results.get(fleet.name)
+        if results is None or results.searched_at is None:
             return None
-        basis = (fleet.metadata.uid, fleet.metadata.generation, self._ctx.stats)
-        if shelf.ranking is None or shelf.ranked_with != basis:
-            if shelf.queries != offers.queries(fleet.spec):
+        basis = (fleet.metadata.uid, fleet.metadata.generation, self.machines.stats)
+        if results.ranking is None or results.ranked_with != basis:
+            if results.queries != offers.queries(fleet.spec):
                 return None
-            found = [each for each in shelf.offers.values() if each.id not in self._gone]
-            shelf.ranking = offers.rank(found, fleet.spec, self._ctx.stats, shelf.searched_at)
-            shelf.ranked_with = basis
-        return shelf.ranking
+            found = [each for each in results.offers.values() if each.id not in self._gone]
+            results.ranking = offers.rank(
+                found, fleet.spec, self.machines.stats, results.searched_at
+            )
+            results.ranked_with = basis
+        return results.ranking
 
     def trouble(self, fleet: ProvingFleet) -> Blocker | None:
-        shelf = self._shelves.get(fleet.name)
-        return shelf.trouble if shelf else None
+        results = self._results.get(fleet.name)
+        return results.trouble if results else None
 
     def want_if(self, fleet: ProvingFleet, reason: str) -> None:
         """Search soon, if a launch waits for a reason that other offers could end."""
-        if reason not in ("Searching", "NoOffers", "SpendLimit"):
+        if reason not in _ENDED_BY_OTHER_OFFERS:
             return
-        shelf = self._shelf(fleet)
-        shelf.urgent = reason == "Searching" or fleet.status.holds("Emergency")
-        if reason == "Searching" and not shelf.trouble and shelf.fruitless > 1:
-            shelf.fruitless = 1  # The last search found something, which has only grown old.
-            shelf.wanted = False
-        if not shelf.wanted:
-            shelf.wanted = True
-            self._ctx.queues.offers.enqueue(fleet.name)
+        results = self._results_of(fleet)
+        results.urgent = reason == BlockerReason.SEARCHING or fleet.status.holds(
+            ConditionType.EMERGENCY
+        )
+        if reason == BlockerReason.SEARCHING and not results.trouble and results.fruitless > 1:
+            results.fruitless = 1  # The last search found something, which has only grown old.
+            results.wanted = False
+        if not results.wanted:
+            results.wanted = True
+            self.queues.offers.enqueue(fleet.name)
 
     def rented(self, fleet: str) -> None:
-        if shelf := self._shelves.get(fleet):
-            shelf.fruitless = 0
+        if results := self._results.get(fleet):
+            results.fruitless = 0
 
     def withdraw(self, offer_id: int) -> None:
         """Leave out an offer that could not be rented, though searches may still list it."""
-        self._gone[offer_id] = self._ctx.now()
-        for shelf in self._shelves.values():
-            shelf.ranking = None
+        self._gone[offer_id] = self.clock.now()
+        for results in self._results.values():
+            results.ranking = None
 
     async def appraise(
         self, fleet: ProvingFleet, offer_ids: Iterable[int]
@@ -107,85 +129,97 @@ class Market:
                 left = 0
                 continue
             found[offer_id] = (
-                offers.appraise(offer, fleet.spec, self._ctx.stats, self._ctx.now())
+                offers.appraise(offer, fleet.spec, self.machines.stats, self.clock.now())
                 if offer
                 else offers.NOT_LISTED
             )
         return found
 
     async def reconcile(self, name: str) -> timedelta | None:
-        ctx = self._ctx
-        fleet = ctx.store.get(ProvingFleet, name)
+        fleet = self.store.get(ProvingFleet, name)
         if fleet is None or fleet.deleting:
-            self._shelves.pop(name, None)
+            self._results.pop(name, None)
             return None
-        shelf = self._shelf(fleet)
-        now = ctx.now()
-        if shelf.tried_at and now < (due := shelf.tried_at + self._pause(shelf)):
+        results = self._results_of(fleet)
+        now = self.clock.now()
+        if results.tried_at and now < (due := results.tried_at + self._pause(results)):
             return due - now
-        wanted = shelf.wanted or shelf.searched_at is None
+        wanted = results.wanted or results.searched_at is None
         # A fleet that sits at its cap all day must leave the reserve of rows to real launches.
-        hopeful = shelf.urgent or shelf.searched_at is None or shelf.fruitless < _HOPEFUL_SEARCHES
-        shelf.tried_at = now
-        shelf.fruitless += wanted
+        hopeful = (
+            results.urgent or results.searched_at is None or results.fruitless < _HOPEFUL_SEARCHES
+        )
+        results.tried_at = now
+        results.fruitless += wanted
         try:
-            found = await self._search(shelf.queries, wanted and hopeful)
+            found = await self._search(results.queries, wanted and hopeful)
             if wanted and not found:
                 found = await self._search([offers.loose_query(fleet.spec)], hopeful)
         except VastError as error:
             log.warning("the search for fleet %s failed: %s", name, error)
-            shelf.trouble = explain(error)
+            results.trouble = explain(error)
         else:
-            ctx.forget_knowledge()  # Failures lapse with no write to say so.
+            self.machines.invalidate()  # Failures lapse with no write to say so.
             self._gone = {id_: at for id_, at in self._gone.items() if now - at < _GONE_FOR}
-            shelf.offers, shelf.searched_at, shelf.ranking, shelf.trouble = found, now, None, None
-        shelf.wanted = False
-        ctx.queues.fleets.enqueue(name)
+            results.offers, results.searched_at, results.ranking, results.trouble = (
+                found,
+                now,
+                None,
+                None,
+            )
+        results.wanted = False
+        self.queues.fleets.enqueue(name)
         return _BACKGROUND
 
-    def _pause(self, shelf: _Shelf) -> timedelta:
-        if not shelf.wanted:
+    def _pause(self, results: _Results) -> timedelta:
+        if not results.wanted:
             return _BACKGROUND
-        doubled: timedelta = self._ctx.poll * 2 ** min(shelf.fruitless, 12)
+        doubled: timedelta = self.options.poll * 2 ** min(results.fruitless, 12)
         # A search that failed spent no rows, so it can be repeated sooner.
-        return min(doubled, self._ctx.poll * 4 if shelf.trouble else _LONGEST_PAUSE)
+        return min(doubled, self.options.poll * 4 if results.trouble else _LONGEST_PAUSE)
 
-    def _shelf(self, fleet: ProvingFleet) -> _Shelf:
-        queries, shelf = offers.queries(fleet.spec), self._shelves.get(fleet.name)
-        if shelf is None or shelf.queries != queries:
-            shelf = self._shelves[fleet.name] = _Shelf(queries)
-        return shelf
+    def _results_of(self, fleet: ProvingFleet) -> _Results:
+        queries, results = offers.queries(fleet.spec), self._results.get(fleet.name)
+        if results is None or results.queries != queries:
+            results = self._results[fleet.name] = _Results(queries)
+        return results
 
     async def _search(self, queries: list[OfferQuery], for_launch: bool) -> dict[int, Offer]:
-        search = self._ctx.vast.search
+        search = self.vast.search
         return {
             row.id: row for each in queries for row in await search(each, for_launch=for_launch)
         }
 
+    def _fresh_offers(self, fleet: ProvingFleet) -> dict[int, Offer]:
+        results = self._results.get(fleet.name)
+        fresh = (
+            results
+            and results.searched_at
+            and offers.is_fresh(results.searched_at, self.clock.now())
+        )
+        return results.offers if results and fresh else {}
+
     def _known(self, fleet: ProvingFleet, offer_id: int) -> bool:
         """Whether looking it up takes no call."""
-        now, shelf = self._ctx.now(), self._shelves.get(fleet.name)
-        fresh = shelf and shelf.searched_at and now - shelf.searched_at <= offers.FRESH_FOR
-        seen = self._looked_up.get(offer_id)
+        now, seen = self.clock.now(), self._looked_up.get(offer_id)
         return (
             offer_id in self._gone
-            or bool(shelf and fresh and offer_id in shelf.offers)
+            or offer_id in self._fresh_offers(fleet)
             or bool(seen and now - seen[0] < _LOOKUP_LIFE)
         )
 
     async def _look_up(self, fleet: ProvingFleet, offer_id: int) -> Offer | None:
-        now, shelf = self._ctx.now(), self._shelves.get(fleet.name)
+        now = self.clock.now()
         if offer_id in self._gone:
             return None
-        fresh = shelf and shelf.searched_at and now - shelf.searched_at <= offers.FRESH_FOR
-        if shelf and fresh and offer_id in shelf.offers:
-            return shelf.offers[offer_id]
+        if listed := self._fresh_offers(fleet).get(offer_id):
+            return listed
         self._looked_up = {
             id_: seen for id_, seen in self._looked_up.items() if now - seen[0] < _LOOKUP_LIFE
         }
         if seen := self._looked_up.get(offer_id):
             return seen[1]
         query = OfferQuery(disk_gb=costs.disk_gb(fleet.spec), offer_id=offer_id, limit=1)
-        offer = next(iter(await self._ctx.vast.search(query, for_launch=True)), None)
+        offer = next(iter(await self.vast.search(query, for_launch=True)), None)
         self._looked_up[offer_id] = now, offer
         return offer

@@ -1,45 +1,136 @@
-"""Admission at both gates: the answer to a webhook, and the grant that counts."""
+"""The gate that counts: it takes a fleet's edits one at a time, and stores a grant for each.
+
+The webhook asks it too, so that a writer hears at once what it would say.
+"""
 
 import asyncio
+from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action, Grant
 from provingfleet.api.instance import InstanceStatus, VastInstance
+from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
 from provingfleet.controllers.account.market import Market
-from provingfleet.controllers.context import UNTRACKED, Context
-from provingfleet.controllers.fleet.demand import demand_of
-from provingfleet.controllers.fleet.views import NO_FLEET, fleet_view
+from provingfleet.controllers.fleet.desired import DesiredCapacities
+from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.fleet.worker_config import WorkerConfigs
+from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.store import Store
 from provingfleet.policy.admission import Refusal, check_edit, gate, grants
 from provingfleet.policy.checks.spec import disk_too_small
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.status import assess
-from provingfleet.policy.fleet.view import Blocker, FleetView
+from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.edits import Edit, pending_edit
 from provingfleet.policy.market.offers import Ranking
-from provingfleet.policy.planner.grow import SEARCHING
 
 # The API server gives the webhook five seconds.
 _LOOKUP_SECONDS = 3
 
 
-def no_such_fleet(name: str) -> Blocker:
-    return Blocker("FleetNotFound", f"There is no ProvingFleet {name}. Create it.", stalls=True)
-
-
+@dataclass(kw_only=True)
 class Gate:
-    def __init__(self, ctx: Context, market: Market, configs: WorkerConfigs) -> None:
-        self._ctx = ctx
-        self._market = market
-        self._configs = configs
+    clock: Clock
+    store: Store
+    events: Recorder
+    market: Market
+    views: Views
+    desired: DesiredCapacities
+    configs: WorkerConfigs
+
+    def __post_init__(self) -> None:
+        self.locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By fleet: held while its edits are made or judged."""
 
     async def review(
-        self, view: FleetView, old: VastInstance | None, new: VastInstance
+        self, view: View, old: VastInstance | None, new: VastInstance
     ) -> Refusal | Blocker | None:
         """What will become of a write that is not stored yet."""
+        market = await self._offers_for(view, new) if isinstance(view, FleetView) else (None, {})
+        outcome = gate.review(view, old, new, *market)
+        if isinstance(outcome, Refusal):
+            self.events.count("refusals", outcome.rule)
+        return outcome
+
+    async def run(self, name: str) -> FleetView:
+        """Grant what may be granted, and hold the rest. The caller holds the fleet's lock."""
+        while True:
+            view = await self._view(name)
+            edits = gate.waiting(view)
+            asking = [edit for edit in edits if _names_offer(edit) and not check_edit(view, edit)]
+            ids = [edit.instance.spec.offer_id or 0 for edit in asking]
+            named = await self.market.appraise(view.fleet, ids)
+            if ids:  # The lookup took time.
+                view = await self._view(name)
+            if not await self._grant_next(view, self.market.ranking(view.fleet), named):
+                return view
+
+    async def run_untracked(self) -> View:
+        """The same for the rentals of no fleet."""
+        while await self._grant_next(view := self.views.untracked(), None, {}):
+            pass
+        return view
+
+    async def grant(self, view: View, edit: Edit) -> None:
+        grant, instance, fleet = grants.issue(view, edit)
+        if fleet and isinstance(view, FleetView):
+            # This fails if anything was granted since the view was taken, on any replica.
+            await self.store.set_status(view.fleet, fleet.status)
+            await self._copy(edit.instance, grant)
+        else:
+            await self.store.set_status(edit.instance, instance.status)
+        self.events.count("grants", grant.action)
+        await self.events.record(edit.instance, f"{grant.action}Granted", _describe(grant))
+
+    async def hold(self, instance: VastInstance, why: Refusal | Blocker) -> None:
+        refused = isinstance(why, Refusal)
+        reason, message = (
+            (why.rule, str(why)) if isinstance(why, Refusal) else (why.reason, why.message)
+        )
+        before = instance.status.condition(ConditionType.ADMITTED)
+        status = instance.status.with_condition(
+            ConditionType.ADMITTED, False if refused else None, reason, message, self.clock.now()
+        )
+        if instance.vast_id is None:
+            status = status.but(message=message)
+        await self.store.set_status(instance, status)
+        if reason != BlockerReason.SEARCHING and (before is None or before.reason != reason):
+            if refused:
+                self.events.count("refusals", reason)
+            await self.events.record(instance, "Held", message, warning=True)
+
+    async def _grant_next(
+        self, view: View, ranking: Ranking | None, named: gate.NamedOffers
+    ) -> bool:
+        """Grant the first edit that is allowed. If there is none, say on each why it waits."""
+        held = []
+        for edit in gate.waiting(view):
+            outcome = gate.decide(view, edit, ranking, named)
+            if isinstance(outcome, Edit):
+                await self.grant(view, outcome)
+                return True
+            held.append((edit, outcome))
+        for edit, why in held:
+            if (
+                isinstance(view, FleetView)
+                and edit.action == Action.LAUNCH
+                and not _names_offer(edit)
+            ):
+                self.market.want_if(
+                    view.fleet, why.rule if isinstance(why, Refusal) else why.reason
+                )
+            await self.hold(edit.instance, why)
+        return False
+
+    async def _offers_for(
+        self, view: FleetView, new: VastInstance
+    ) -> tuple[Ranking | None, gate.NamedOffers]:
         status, offer_id = view.fleet.status, new.spec.offer_id or 0
-        ranking = self._market.ranking(view.fleet)
+        ranking = self.market.ranking(view.fleet)
         if (
             ranking is None
             and status.offers
@@ -54,86 +145,24 @@ class Gate:
         if edit and _names_offer(edit) and not named and check_edit(view, edit) is None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOKUP_SECONDS):
-                    named = await self._market.appraise(view.fleet, [offer_id])
-        outcome = gate.review(view, old, new, ranking, named)
-        if isinstance(outcome, Refusal):
-            self._ctx.memory.counts["refusals", outcome.rule] += 1
-        return outcome
+                    named = await self.market.appraise(view.fleet, [offer_id])
+        return ranking, named
 
-    async def run(self, name: str) -> FleetView:
-        """Grant what may be granted, and hold the rest. The caller holds the fleet's lock."""
-        while True:
-            view = await self._look(name)
-            edits = gate.waiting(view)
-            if not edits:
-                return view
-            asking = [edit for edit in edits if _names_offer(edit) and not check_edit(view, edit)]
-            ids = [edit.instance.spec.offer_id or 0 for edit in asking]
-            named = await self._market.appraise(view.fleet, ids)
-            if ids:  # The lookup took time.
-                view = await self._look(name)
-                edits = gate.waiting(view)
-            ranking = self._market.ranking(view.fleet)
-            held = []
-            for edit in edits:
-                outcome = gate.decide(view, edit, ranking, named)
-                if isinstance(outcome, Edit):
-                    await self.grant(view, outcome)
-                    break
-                held.append((edit, outcome))
-            else:
-                for edit, outcome in held:
-                    self._search_for(view, edit, outcome)
-                    await self.hold(edit.instance, outcome)
-                return view
-
-    async def grant(self, view: FleetView, edit: Edit) -> None:
-        ctx, grant = self._ctx, grants.make_grant(view, edit)
-        if view.fleet.name == UNTRACKED or view.fleet.deleting:  # No limit is at stake.
-            await ctx.store.set_status(edit.instance, grants.apply_grant(edit.instance, grant))
-        else:
-            # Fails if anything was granted since this view was taken, here or by another replica.
-            recorded = grants.record(view, grant)
-            await ctx.store.set_status(view.fleet, recorded)
-            await self._copy(edit.instance, grant)
-        ctx.memory.counts["grants", grant.action] += 1
-        await ctx.record_event(edit.instance, f"{grant.action}Granted", _describe(grant))
-
-    async def hold(self, instance: VastInstance, why: Refusal | Blocker) -> None:
-        ctx = self._ctx
-        refused = isinstance(why, Refusal)
-        reason, message = (
-            (why.rule, str(why)) if isinstance(why, Refusal) else (why.reason, why.message)
-        )
-        before = instance.status.condition("Admitted")
-        status = instance.status.with_condition(
-            "Admitted", False if refused else None, reason, message, ctx.now()
-        )
-        if instance.vast_id is None:
-            status = status.but(message=message)
-        await ctx.store.set_status(instance, status)
-        if why is not SEARCHING and (before is None or before.reason != reason):
-            ctx.memory.counts["refusals", reason] += refused
-            await ctx.record_event(instance, "Held", message, warning=True)
-
-    async def _look(self, name: str) -> FleetView:
-        ctx = self._ctx
-        if name == UNTRACKED:
-            return fleet_view(ctx, NO_FLEET)
+    async def _view(self, name: str) -> FleetView:
         fleet = self._fleet(name)
-        stored = {each.name: each for each in ctx.store.of(VastInstance, name)}
+        stored = {each.name: each for each in self.store.of(VastInstance, name)}
         for instance_name, grant in grants.uncopied(fleet, stored.values()).items():
             await self._copy(stored[instance_name], grant)
-        config = None if fleet.deleting else await self._configs.of(fleet)
+        config = None if fleet.deleting else await self.configs.of(fleet)
         fleet = self._fleet(name)
         unfit = disk_too_small(fleet.spec) or (config if isinstance(config, Blocker) else None)
-        view = fleet_view(ctx, fleet, unfit)
-        demand, desire = demand_of(ctx, view)
-        instances = ctx.store.of(VastInstance, name)
-        return assess(view, instances, demand, desire, self._market.ranking(fleet))
+        view = self.views.of(fleet, unfit)
+        demand, desire = self.desired.of(view)
+        instances = self.store.of(VastInstance, name)
+        return assess(view, instances, demand, desire, self.market.ranking(fleet))
 
     def _fleet(self, name: str) -> ProvingFleet:
-        fleet = self._ctx.store.get(ProvingFleet, name)
+        fleet = self.store.get(ProvingFleet, name)
         if fleet is None:
             raise NotFoundError(f"ProvingFleet {name} is gone")
         return fleet
@@ -145,12 +174,7 @@ class Gate:
             return latest.status if newer else grants.apply_grant(latest, grant)
 
         with suppress(NotFoundError):
-            await self._ctx.store.amend(instance, granted)
-
-    def _search_for(self, view: FleetView, edit: Edit, outcome: Refusal | Blocker) -> None:
-        if edit.action == Action.LAUNCH and not _names_offer(edit):
-            reason = outcome.rule if isinstance(outcome, Refusal) else outcome.reason
-            self._market.want_if(view.fleet, reason)
+            await self.store.amend(instance, granted)
 
 
 def _names_offer(edit: Edit) -> bool:

@@ -1,47 +1,58 @@
 """The end of a fleet. It needs no new object and no Secret, so it works in a deleted namespace."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import DeletionPolicy
 from provingfleet.api.grant import Action, State
 from provingfleet.api.instance import VastInstance
-from provingfleet.controllers.context import Context
-from provingfleet.controllers.fleet.gate import Gate, no_such_fleet
-from provingfleet.controllers.fleet.views import fleet_view
-from provingfleet.controllers.instance.editing import write_spec
+from provingfleet.controllers.account.launch_backoff import LaunchBackoff
+from provingfleet.controllers.account.rentals import RentalCache
+from provingfleet.controllers.fleet.gate import Gate
+from provingfleet.controllers.fleet.views import Views
+from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.instance.editing import Editor
+from provingfleet.controllers.options import Options
+from provingfleet.policy.fleet.blockers import no_such_fleet
 from provingfleet.policy.fleet.view import FleetView
 from provingfleet.policy.instance.capacity import never_rented
 from provingfleet.policy.instance.edits import Edit
 from provingfleet.policy.instance.specs import in_fleet
 
 
+@dataclass(kw_only=True)
 class Teardown:
-    def __init__(self, ctx: Context, gate: Gate) -> None:
-        self._ctx = ctx
-        self._gate = gate
+    options: Options
+    store: Store
+    events: Recorder
+    rentals: RentalCache
+    backoff: LaunchBackoff
+    views: Views
+    gate: Gate
+    editor: Editor
 
     async def run(self, fleet: ProvingFleet) -> bool:
         """Carry out deletionPolicy. False once the fleet has been let go."""
-        ctx = self._ctx
-        view = fleet_view(ctx, fleet)
-        members = ctx.store.of(VastInstance, fleet.name)
+        view = self.views.of(fleet)
+        members = self.store.of(VastInstance, fleet.name)
         for name in [each.name for each in members]:
-            each = ctx.store.get(VastInstance, name)
+            each = self.store.get(VastInstance, name)
             if each is None:
                 continue
             if each.finished or never_rented(each) or each.status.granted_state == State.DESTROYED:
-                await ctx.store.delete(each)
+                await self.store.delete(each)
             elif fleet.spec.deletion_policy == DeletionPolicy.DESTROY:
-                await self._gate.grant(view, Edit(Action.DESTROY, each))
-                await ctx.store.delete(each)
+                await self.gate.grant(view, Edit(Action.DESTROY, each))
+                await self.store.delete(each)
             elif each.vast_id:
                 await self._orphan(each)
         if members or view.instances or not self._none_unseen(view):
             return True
-        await ctx.record_event(fleet, "Deleted", f"Carried out {fleet.spec.deletion_policy}.")
-        await ctx.store.set_finalizer(fleet, False)
-        ctx.memory.setbacks.pop(fleet.name, None)
+        await self.events.record(fleet, "Deleted", f"Carried out {fleet.spec.deletion_policy}.")
+        await self.store.set_finalizer(fleet, False)
+        self.backoff.reset(fleet.name)
         return False
 
     def _none_unseen(self, view: FleetView) -> bool:
@@ -49,28 +60,25 @@ class Teardown:
         if view.fresh or view.spec.deletion_policy == DeletionPolicy.RETAIN:
             return True
         # But a fleet that never rented can be deleted though the key is wrong.
-        listing, trouble = self._ctx.memory.listing, self._ctx.memory.listing_trouble
-        seen = listing is not None and view.fleet.name in listing.ours
+        trouble, seen = self.rentals.trouble, self.rentals.labelled_for(view.fleet.name)
         return view.fleet.status.sequence == 0 and bool(trouble and trouble.stalls) and not seen
 
     async def without_fleet(self, name: str) -> timedelta | None:
         """Instances that name a fleet which does not exist. None of them is destroyed for it."""
-        ctx = self._ctx
-        members = [each for each in ctx.store.of(VastInstance, name) if not each.finished]
-        if not members or await ctx.store.refresh(ProvingFleet, name):
+        members = [each for each in self.store.of(VastInstance, name) if not each.finished]
+        if not members or await self.store.refresh(ProvingFleet, name):
             return None
         for each in members:
             if each.status.vast_id:
                 await self._orphan(each)
             elif never_rented(each) and not each.deleting:
-                await self._gate.hold(each, no_such_fleet(name))
-        return ctx.poll
+                await self.gate.hold(each, no_such_fleet(name))
+        return self.options.poll
 
     async def _orphan(self, instance: VastInstance) -> None:
-        ctx = self._ctx
         status = instance.status.but(orphaned=True, vast_id=instance.vast_id)
-        instance = await ctx.store.set_status(instance, status)
-        await write_spec(ctx, instance, in_fleet(instance, None))
-        await ctx.record_event(
+        instance = await self.store.set_status(instance, status)
+        await self.editor.write_spec(instance, in_fleet(instance, None))
+        await self.events.record(
             instance, "Retained", "Its fleet is gone. It stays, and bills, untracked."
         )

@@ -13,9 +13,12 @@ from provingfleet.api.fleet_spec import WorkerSpec
 from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerConfig
+from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import Cluster, ClusterError
-from provingfleet.controllers.context import Context
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.controllers.fleet.redactions import Redactions
+from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.options import Options
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
@@ -51,34 +54,33 @@ class Resolved:
         )
 
 
+@dataclass(kw_only=True)
 class WorkerConfigs:
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
+    options: Options
+    clock: Clock
+    store: Store
+    redactions: Redactions
+
+    def __post_init__(self) -> None:
         self._known: dict[str, tuple[datetime, WorkerSpec, Resolved | Blocker]] = {}
-        self.secrets: set[str] = set()
-        """Every secret that a worker may hold, rotated ones too, for redaction."""
-
-        self._learnt: set[str] = set()
-
-    def knows_secrets_of(self, fleet: ProvingFleet) -> bool:
-        return fleet.spec.worker.revision in self._learnt
 
     async def of(self, fleet: ProvingFleet) -> Resolved | Blocker:
         """It never raises, since a Diagnosis or a removal must go ahead without it."""
-        now, spec = self._ctx.now(), fleet.spec.worker
+        now, spec = self.clock.now(), fleet.spec.worker
         known = self._known.get(fleet.name)
-        if known and known[1] == spec and now - known[0] < self._ctx.poll * 2:
+        if known and known[1] == spec and now - known[0] < self.options.poll * 2:
             return known[2]
         result: Resolved | Blocker
         try:
-            result = await resolve(self._ctx.clients.cluster, spec)
-            self.secrets |= result.secrets
-            self._learnt.add(spec.revision)
+            result = await resolve(self.store.cluster, spec)
+            self.redactions.add(result.secrets, spec.revision)
         except ClusterError as error:
-            unread = Blocker("WorkerConfigUnread", f"spec.worker's Secrets cannot be read: {error}")
+            unread = Blocker(
+                BlockerReason.WORKER_CONFIG_UNREAD, f"spec.worker's Secrets cannot be read: {error}"
+            )
             result = known[2] if known and known[1] == spec else unread
         except MissingError as error:
-            result = Blocker("WorkerConfigMissing", str(error), stalls=True)
+            result = Blocker(BlockerReason.WORKER_CONFIG_MISSING, str(error), stalls=True)
         self._known[fleet.name] = now, spec, result
         return result
 

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from provingfleet.api.base import FINALIZER, Model, Resource
 from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
@@ -18,13 +19,16 @@ from provingfleet.clients.cluster import Cluster, ConflictError, NotFoundError, 
 Listener = Callable[[Resource | None, Resource | None], None]
 """Called with an object before and after a change."""
 
+UNTRACKED = ""
+"""The group, and the queue key, of the instances that have no fleet."""
+
 _TOMBSTONES = 4096
 _ATTEMPTS = 5
 
 
 def _group(obj: Resource) -> str:
     if isinstance(obj, VastInstance | Proposal):
-        return obj.spec.fleet or ""
+        return obj.spec.fleet or UNTRACKED
     if isinstance(obj, Diagnosis):
         return obj.spec.instance
     return str(obj.spec.machine_id) if isinstance(obj, VastMachine) else ""
@@ -51,6 +55,9 @@ class Store:
     def of(self, kind: type[R], group: str) -> list[R]:
         """A fleet's instances or Proposals, an instance's Diagnoses, or a machine's objects."""
         return cast(list[R], list(self._groups.get((kind.kind, group), {}).values()))
+
+    def fleet_of(self, instance: VastInstance) -> ProvingFleet | None:
+        return self.get(ProvingFleet, instance.spec.fleet) if instance.spec.fleet else None
 
     def count(self, kind: type[Resource], group: str) -> int:
         return len(self._groups.get((kind.kind, group), ()))

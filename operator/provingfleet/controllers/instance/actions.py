@@ -1,19 +1,34 @@
-"""Carrying out what was granted to a rental: drain, stop, resume, restart, destroy."""
+"""Carries out what was granted to a rental: drain, stop, resume, restart or destroy."""
 
 import logging
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.grant import Action, Grant, State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
+from provingfleet.clients.clock import Clock
 from provingfleet.clients.curio import CurioError
 from provingfleet.clients.ssh import SshError
-from provingfleet.clients.vast import NoSuchRentalError, OutOfCreditError, RejectedError, VastError
-from provingfleet.controllers.account.launch_backoff import out_of_credit, set_back
-from provingfleet.controllers.context import Context
-from provingfleet.controllers.fleet.demand import SECRET_MISSING
-from provingfleet.controllers.fleet.views import reading_of
+from provingfleet.clients.vast import (
+    NoSuchRentalError,
+    OutOfCreditError,
+    RejectedError,
+    Vast,
+    VastError,
+)
+from provingfleet.clients.workers import Workers
+from provingfleet.controllers.account.credit import Credit
+from provingfleet.controllers.account.launch_backoff import LaunchBackoff
+from provingfleet.controllers.fleet.demand import DemandReader
+from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.store import UNTRACKED, Store
+from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.instance.probes import ProbeCache
+from provingfleet.controllers.options import Options
+from provingfleet.policy.fleet.blockers import BlockerReason
 from provingfleet.policy.instance.drain import drained, wants_cordon
 from provingfleet.policy.instance.host_keys import ssh_target
 from provingfleet.policy.instance.observation import Observation
@@ -23,16 +38,28 @@ log = logging.getLogger(__name__)
 _REBOOT_RETRIES = timedelta(minutes=5)
 
 
-class Power:
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
+@dataclass(kw_only=True)
+class Actions:
+    options: Options
+    clock: Clock
+    store: Store
+    queues: Queues
+    events: Recorder
+    vast: Vast
+    workers: Workers
+    credit: Credit
+    backoff: LaunchBackoff
+    demand: DemandReader
+    probes: ProbeCache
+
+    def __post_init__(self) -> None:
         self._calls: dict[int, tuple[str, int, datetime]] = {}
         """By rental: the last call that vast.ai accepted, its grant, and when."""
 
     async def carry_out(
-        self, instance: VastInstance, fleet: ProvingFleet, observation: Observation
+        self, instance: VastInstance, fleet: ProvingFleet | None, observation: Observation
     ) -> None:
-        if observation.tracked:
+        if fleet:
             instance = await self._cordon(instance, fleet, observation)
         status, grant = instance.status, instance.status.grant
         if grant is None:
@@ -50,7 +77,7 @@ class Power:
             elif grant.action in (Action.RESTART, Action.REBOOT) and not grant.done_at:
                 await self._restart(instance, grant, observation)
         except NoSuchRentalError:
-            self._ctx.queues.mirror.enqueue()
+            self.queues.mirror.enqueue()
 
     def destroyed_before(self, vast_id: int, time: datetime) -> bool:
         call = self._calls.get(vast_id)
@@ -59,7 +86,7 @@ class Power:
     async def release(self, vast_id: int, fleet: ProvingFleet | None) -> None:
         """Delete the machine row of a worker that is off, so that Curio frees its tasks at once."""
         self._calls.pop(vast_id, None)
-        reading = reading_of(self._ctx, fleet) if fleet else None
+        reading = self.demand.reading(fleet) if fleet else None
         if reading and reading.curio and reading.snapshot:
             try:
                 await reading.curio.release(vast_id)
@@ -69,8 +96,8 @@ class Power:
     async def _cordon(
         self, instance: VastInstance, fleet: ProvingFleet, observation: Observation
     ) -> VastInstance:
-        ctx, status, prover = self._ctx, instance.status, observation.prover
-        reading = reading_of(ctx, fleet)
+        status, prover = instance.status, observation.prover
+        reading = self.demand.reading(fleet)
         observing = fleet.spec.suspend and status.granted_state == State.RUNNING
         if (
             reading is None
@@ -85,7 +112,7 @@ class Power:
         try:
             if wanted and prover and (since is None or lost):
                 await reading.curio.cordon(observation.rental.id)
-                at: datetime | None = ctx.now()
+                at: datetime | None = self.clock.now()
             elif not wanted and (since or (prover and prover.cordoned)):
                 await reading.curio.uncordon(observation.rental.id)
                 at = None
@@ -94,119 +121,137 @@ class Power:
         except CurioError as error:
             log.warning("the cordon of %s was not changed: %s", instance.name, error)
             return instance
-        instance = await ctx.store.amend(instance, lambda each: each.status.but(cordoned_at=at))
+        instance = await self.store.amend(instance, lambda each: each.status.but(cordoned_at=at))
         if at:
-            await ctx.record_event(instance, "Cordoned", "It takes no new tasks.")
+            await self.events.record(instance, "Cordoned", "It takes no new tasks.")
         else:
-            await ctx.record_event(instance, "Uncordoned", "It takes tasks again.")
+            await self.events.record(instance, "Uncordoned", "It takes tasks again.")
         return instance
 
     def _drained(
-        self, instance: VastInstance, grant: Grant, fleet: ProvingFleet, observation: Observation
+        self,
+        instance: VastInstance,
+        grant: Grant,
+        fleet: ProvingFleet | None,
+        observation: Observation,
     ) -> bool:
-        reading = reading_of(self._ctx, fleet)
+        reading = self.demand.reading(fleet) if fleet else None
         trouble = reading.trouble if reading else None
-        if fleet.deleting and trouble and trouble.reason == SECRET_MISSING:
+        if fleet and fleet.deleting and trouble and trouble.reason == BlockerReason.SECRET_MISSING:
             return True  # It went with the namespace, so no wait would let us drain.
-        return drained(instance.status, grant, observation, fleet.spec.disruption)
+        return drained(instance.status, grant, observation, _disruption(fleet))
 
     async def _destroy(
-        self, instance: VastInstance, grant: Grant, fleet: ProvingFleet, observation: Observation
+        self,
+        instance: VastInstance,
+        grant: Grant,
+        fleet: ProvingFleet | None,
+        observation: Observation,
     ) -> None:
         if instance.status.phase != Phase.DESTROYING:
             if self._drained(instance, grant, fleet, observation):
-                await self._ctx.store.set_status(
-                    instance, instance.status.but(phase=Phase.DESTROYING)
-                )
+                await self.store.set_status(instance, instance.status.but(phase=Phase.DESTROYING))
         elif self._due("destroy", grant, observation):
-            await self._ctx.vast.destroy(observation.rental.id)
+            await self.vast.destroy(observation.rental.id)
             self._called("destroy", grant, observation)
 
     async def _stop(
-        self, instance: VastInstance, grant: Grant, fleet: ProvingFleet, observation: Observation
+        self,
+        instance: VastInstance,
+        grant: Grant,
+        fleet: ProvingFleet | None,
+        observation: Observation,
     ) -> None:
         if not observation.rental.stopped:
             if self._drained(instance, grant, fleet, observation) and self._due(
                 "stop", grant, observation
             ):
-                await self._ctx.vast.stop(observation.rental.id)
+                await self.vast.stop(observation.rental.id)
                 self._called("stop", grant, observation)
         elif grant.done_at is None and observation.listed_at >= grant.at:
             await self.release(observation.rental.id, fleet)
             await self._done(instance, grant, cordoned_at=None)
-            await self._ctx.record_event(instance, "Stopped", "Only its disk is billed now.")
+            await self.events.record(instance, "Stopped", "Only its disk is billed now.")
 
     async def _resume(
-        self, instance: VastInstance, grant: Grant, fleet: ProvingFleet, observation: Observation
+        self,
+        instance: VastInstance,
+        grant: Grant,
+        fleet: ProvingFleet | None,
+        observation: Observation,
     ) -> None:
-        ctx, rental = self._ctx, observation.rental
+        rental = observation.rental
         placed = rental.intended_status == "running" and rental.cur_state == "running"
         cancelled_at = self._last("cancel", grant, observation)
         if placed and observation.listed_at >= grant.at and cancelled_at is None:
             await self._done(instance, grant)
-            await ctx.record_event(instance, "Resumed", "It has its GPU back.")
-        elif ctx.now() - grant.at < fleet.spec.disruption.resume_timeout:
+            await self.events.record(instance, "Resumed", "It has its GPU back.")
+        elif self.clock.now() - grant.at < _disruption(fleet).resume_timeout:
             if self._last("start", grant, observation) is None:
                 await self._start(instance, grant, fleet, observation)
         elif cancelled_at and observation.listed_at >= cancelled_at and rental.stopped:
-            failed_at = None if out_of_credit(ctx) else ctx.now()
+            failed_at = None if self.credit.exhausted() else self.clock.now()
             await self._done(instance, grant, resume_failed_at=failed_at)
             message = "Its GPU did not come free in time, so the queued start was cancelled."
-            await ctx.record_event(instance, "ResumeFailed", message, warning=True)
+            await self.events.record(instance, "ResumeFailed", message, warning=True)
         elif self._due("cancel", grant, observation):
             # A queued start has no time limit, and would begin to bill whenever the GPU is free.
-            await ctx.vast.stop(rental.id)
+            await self.vast.stop(rental.id)
             self._called("cancel", grant, observation)
 
     async def _start(
-        self, instance: VastInstance, grant: Grant, fleet: ProvingFleet, observation: Observation
+        self,
+        instance: VastInstance,
+        grant: Grant,
+        fleet: ProvingFleet | None,
+        observation: Observation,
     ) -> None:
         try:
-            await self._ctx.vast.start(observation.rental.id)
+            await self.vast.start(observation.rental.id)
         except OutOfCreditError as error:
-            set_back(self._ctx, fleet.name, error)
+            self.backoff.refused(fleet.name if fleet else UNTRACKED, error)
             await self._done(instance, grant)
             return
         except RejectedError as error:
-            await self._done(instance, grant, resume_failed_at=self._ctx.now())
-            await self._ctx.record_event(instance, "ResumeFailed", str(error), warning=True)
+            await self._done(instance, grant, resume_failed_at=self.clock.now())
+            await self.events.record(instance, "ResumeFailed", str(error), warning=True)
             return
         self._called("start", grant, observation)
 
     async def _restart(
         self, instance: VastInstance, grant: Grant, observation: Observation
     ) -> None:
-        ctx, rental = self._ctx, observation.rental
+        rental = observation.rental
         reboot = grant.action == Action.REBOOT
         try:
             if reboot:
-                await ctx.vast.reboot(rental.id)
+                await self.vast.reboot(rental.id)
             else:
-                await ctx.clients.workers.restart(ssh_target(instance.status, rental))
+                await self.workers.restart(ssh_target(instance.status, rental))
         except (SshError, VastError) as error:
             passing = not isinstance(error, SshError | RejectedError)
-            if passing and ctx.now() - grant.at < _REBOOT_RETRIES:
+            if passing and self.clock.now() - grant.at < _REBOOT_RETRIES:
                 raise
             # The rung counts as tried, so that the ladder goes on.
-            await ctx.record_event(instance, f"{grant.action}Failed", str(error), warning=True)
+            await self.events.record(instance, f"{grant.action}Failed", str(error), warning=True)
         await self._done(
             instance,
             grant,
-            started_at=ctx.now(),
+            started_at=self.clock.now(),
             unreachable_since=None,
             host_key_may_change=reboot or instance.status.host_key_may_change,
         )
-        ctx.memory.probes.pop(rental.id, None)
-        ctx.queues.workers.enqueue(instance.name)
+        self.probes.forget(rental.id)
+        self.queues.workers.enqueue(instance.name)
 
     async def _done(self, instance: VastInstance, grant: Grant, **changes: Any) -> None:
         def done(latest: VastInstance) -> InstanceStatus:
             status = latest.status
             if status.grant is None or status.grant.sequence != grant.sequence:
                 return status
-            return status.but(grant=grant.but(done_at=self._ctx.now()), **changes)
+            return status.but(grant=grant.but(done_at=self.clock.now()), **changes)
 
-        await self._ctx.store.amend(instance, done)
+        await self.store.amend(instance, done)
 
     def _last(self, call: str, grant: Grant, observation: Observation) -> datetime | None:
         last = self._calls.get(observation.rental.id)
@@ -216,9 +261,13 @@ class Power:
         """Success means accepted, so a call is repeated if later listings do not show it."""
         last = self._last(call, grant, observation)
         return last is None or observation.listed_at - last > max(
-            self._ctx.poll * 4, timedelta(seconds=5)
+            self.options.poll * 4, timedelta(seconds=5)
         )
 
     def _called(self, call: str, grant: Grant, observation: Observation) -> None:
-        self._calls[observation.rental.id] = call, grant.sequence, self._ctx.now()
-        self._ctx.queues.mirror.enqueue()
+        self._calls[observation.rental.id] = call, grant.sequence, self.clock.now()
+        self.queues.mirror.enqueue()
+
+
+def _disruption(fleet: ProvingFleet | None) -> Disruption:
+    return fleet.spec.disruption if fleet else Disruption()

@@ -3,25 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet_spec import DeletionPolicy
 from provingfleet.api.grant import Action, Priority, Quote, State
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission import Refusal, check_edit, grants
-from provingfleet.policy.fleet.instance_set import InstanceSet
-from provingfleet.policy.fleet.view import Blocker, FleetView, total, without
+from provingfleet.policy.admission.offer_choice import choose_offer
+from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.fleet.blockers import SEARCHING, SUSPENDED, Blocker
+from provingfleet.policy.fleet.view import FleetView, View, total, without
 from provingfleet.policy.instance.edits import Edit, pending_edit
-from provingfleet.policy.market.offers import FRESH_FOR, Ranking, Rejection
-from provingfleet.policy.planner import SUSPENDED
-from provingfleet.policy.planner.choice import best_offer, untaken
-from provingfleet.policy.planner.grow import SEARCHING, no_offer
+from provingfleet.policy.market.offers import Ranking, Rejection
 
 NamedOffers = Mapping[int, Quote | Rejection]
 _ADDING = (Action.LAUNCH, Action.RESUME)
 
 
-def waiting(view: FleetView) -> list[Edit]:
+def waiting(view: View) -> list[Edit]:
     """Removals first, since they make room; then emergencies; then the oldest."""
-    retained = view.fleet.deleting and view.spec.deletion_policy == DeletionPolicy.RETAIN
+    retained = (
+        isinstance(view, FleetView)
+        and view.fleet.deleting
+        and view.spec.deletion_policy == DeletionPolicy.RETAIN
+    )
     edits = [] if retained else view.instances.edits
     return sorted(
         edits,
@@ -35,7 +39,7 @@ def waiting(view: FleetView) -> list[Edit]:
 
 
 def decide(
-    view: FleetView, edit: Edit, ranking: Ranking | None, named: NamedOffers
+    view: View, edit: Edit, ranking: Ranking | None, named: NamedOffers
 ) -> Edit | Refusal | Blocker:
     """The edit to grant, with its offer; a rule's refusal; or what it must wait for."""
     offer_id = edit.instance.spec.offer_id
@@ -43,25 +47,23 @@ def decide(
         edit = replace(edit, offer=_free(view, named.get(offer_id)))
     if refusal := check_edit(view, edit):
         return refusal
+    if not isinstance(view, FleetView):
+        return edit
     if view.spec.suspend and not view.fleet.deleting:
         return SUSPENDED
     if edit.action in _ADDING and view.launch_blocker:
         return view.launch_blocker
     if edit.action != Action.LAUNCH or edit.offer:
         return edit
-    if offer_id or ranking is None:
+    if offer_id:
         return SEARCHING
     wanted = view.desired - total(without(view.planned, edit.instance.spec.replaces))
-    offer = best_offer(view, ranking, wanted)
-    if offer is None:
-        cheapest = min(untaken(view, ranking), key=lambda each: each.dollars_per_hour, default=None)
-        return check_edit(view, replace(edit, offer=cheapest)) or no_offer(view, ranking)
-    fresh = view.now - ranking.searched_at <= FRESH_FOR
-    return replace(edit, offer=offer) if fresh else SEARCHING
+    offer = choose_offer(view, ranking, wanted)
+    return replace(edit, offer=offer) if isinstance(offer, Quote) else offer
 
 
 def review(
-    view: FleetView,
+    view: View,
     old: VastInstance | None,
     new: VastInstance,
     ranking: Ranking | None,
@@ -71,32 +73,26 @@ def review(
     if old and old.status.granted_state == State.DESTROYED and new.spec.state != old.spec.state:
         if new.spec.state == State.DESTROYED:
             return None
-        return Refusal(409, "Final", "its destruction was granted. Launch another instance.")
+        return Refusal(
+            409, AdmissionRule.FINAL, "its destruction was granted. Launch another instance."
+        )
     edit, before = pending_edit(new), old and pending_edit(old)
     if edit is None or (before and (before.action, before.reason) == (edit.action, edit.reason)):
         return None
     for ahead in waiting(view):
-        if ahead.instance.name != new.name and not ahead.instance.status.condition("Admitted"):
+        if ahead.instance.name != new.name and not ahead.instance.status.condition(
+            ConditionType.ADMITTED
+        ):
             outcome = decide(view, ahead, ranking, named)
             if outcome is SEARCHING:  # It will take a slot, whichever offer it gets.
                 outcome = ahead
             if isinstance(outcome, Edit):
-                view = _granted(view, outcome)
+                view = grants.after(view, outcome)
     outcome = decide(view, edit, ranking, named)
     return None if isinstance(outcome, Edit) or outcome is SEARCHING else outcome
 
 
-def _granted(view: FleetView, edit: Edit) -> FleetView:
-    grant = grants.make_grant(view, edit)
-    instance = edit.instance.but(status=grants.apply_grant(edit.instance, grant))
-    return replace(
-        view,
-        fleet=view.fleet.but(status=grants.record(view, grant)),
-        instances=InstanceSet([*without(view.instances, instance.name), instance]),
-    )
-
-
-def _free(view: FleetView, offer: Quote | Rejection | None) -> Quote | Rejection | None:
+def _free(view: View, offer: Quote | Rejection | None) -> Quote | Rejection | None:
     """vast.ai has accepted two rentals of one offer, and started only one."""
     if isinstance(offer, Quote):
         for each in view.rentals:

@@ -5,28 +5,46 @@ and it shows a grant to a reader whose copy of the instance is older.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple, TypeVar
 
 from provingfleet.api.base import Metadata
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
 from provingfleet.api.grant import Action, Grant, Priority, Quote, Reason, State
 from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repair, VastInstance
 from provingfleet.policy.cost import spend
 from provingfleet.policy.cost.costs import download_dollars
-from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.fleet.instance_set import InstanceSet
+from provingfleet.policy.fleet.view import FleetView, View, without
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.edits import Edit
+
+V = TypeVar("V", bound=View)
 
 # How long a grant is kept for readers with an old cache, and counted without its object.
 _KEEP = timedelta(minutes=5)
 
 
-def make_grant(view: FleetView, edit: Edit) -> Grant:
+class Granted(NamedTuple):
+    """A grant, and the statuses that it leads to."""
+
+    grant: Grant
+    instance: VastInstance
+    fleet: ProvingFleet | None
+    """None where no limit is at stake: the rental has no fleet, or its fleet is being deleted."""
+
+
+def issue(view: View, edit: Edit) -> Granted:
+    """Grant an edit that admission has allowed."""
     instance, launch = edit.instance, edit.action == Action.LAUNCH
     own, seen = instance.status.grant, instance.status.diagnosis
-    return Grant(
-        sequence=max(view.fleet.status.sequence, own.sequence if own else 0) + 1,
+    fleet = view.fleet if isinstance(view, FleetView) else None
+    reason = None if fleet and fleet.deleting else edit.reason
+    grant = Grant(
+        sequence=max(fleet.status.sequence if fleet else 0, own.sequence if own else 0) + 1,
         instance=instance.name,
         uid=instance.metadata.uid or "",
         generation=instance.metadata.generation or 0,
@@ -34,12 +52,24 @@ def make_grant(view: FleetView, edit: Edit) -> Grant:
         at=view.now,
         priority=instance.spec.priority if launch else None,
         quote=edit.offer if isinstance(edit.offer, Quote) else None,
-        reason=None if view.fleet.deleting else edit.reason,
-        diagnosis=seen.name if seen and edit.reason and not view.fleet.deleting else None,
+        reason=reason,
+        diagnosis=seen.name if seen and reason else None,
     )
+    instance = instance.but(status=apply_grant(instance, grant))
+    if not isinstance(view, FleetView) or view.fleet.deleting:
+        return Granted(grant, instance, None)
+    return Granted(grant, instance, view.fleet.but(status=_record(view, grant)))
 
 
-def record(view: FleetView, grant: Grant) -> FleetStatus:
+def after(view: V, edit: Edit) -> V:
+    """The view as it will be once this edit is granted."""
+    _, instance, fleet = issue(view, edit)
+    changes: dict[str, Any] = {"fleet": fleet} if fleet else {}
+    instances = InstanceSet([*without(view.instances, instance.name), instance])
+    return replace(view, instances=instances, **changes)
+
+
+def _record(view: FleetView, grant: Grant) -> FleetStatus:
     """The fleet's status with one more grant."""
     status = view.fleet.status
     alike = status.failing_alike
@@ -75,7 +105,7 @@ def apply_grant(instance: VastInstance, grant: Grant) -> InstanceStatus:
         case Action.RESTART | Action.REBOOT:
             repair = Repair(step=Remedy(grant.action.value), at=grant.at)
             status = status.but(restart=instance.spec.restart, repair=repair, started_at=grant.at)
-    return with_totals(status.without_condition("Admitted"))
+    return with_totals(status.without_condition(ConditionType.ADMITTED))
 
 
 def uncopied(fleet: ProvingFleet, instances: Iterable[VastInstance]) -> dict[str, Grant]:
@@ -95,7 +125,7 @@ def uncopied(fleet: ProvingFleet, instances: Iterable[VastInstance]) -> dict[str
 def overlay(
     fleet: ProvingFleet, instances: Sequence[VastInstance], now: datetime
 ) -> Sequence[VastInstance]:
-    """The instances as the ledger says that they are."""
+    """The instances with the grants that the fleet holds for them applied."""
     if not fleet.status.grants:
         return instances
     behind = uncopied(fleet, instances)

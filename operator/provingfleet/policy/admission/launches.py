@@ -5,7 +5,7 @@ from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy.admission.grants import next_slot
-from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
+from provingfleet.policy.admission.refusal import STALE_VIEW, AdmissionRule, Refusal, moment
 from provingfleet.policy.cost import costs
 from provingfleet.policy.cost.spend import SpendRoom
 from provingfleet.policy.fleet import circuit_breaker
@@ -43,11 +43,13 @@ def check_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
 def _closed(view: FleetView) -> Refusal | None:
     name = view.fleet.name
     if view.fleet.deleting:
-        return Refusal(409, "FleetDeleted", f"fleet {name} is being deleted. Use another fleet.")
+        return Refusal(
+            409, AdmissionRule.FLEET_DELETED, f"fleet {name} is being deleted. Use another fleet."
+        )
     if view.fleet.halt:
         return Refusal(
             423,
-            "Halted",
+            AdmissionRule.HALTED,
             f"fleet {name} has the annotation {HALT_ANNOTATION}. Lift it with"
             f" `kubectl proving unhalt {name}`.",
         )
@@ -59,7 +61,7 @@ def _no_emergency(view: FleetView, priority: Priority) -> Refusal | None:
         return None
     return Refusal(
         403,
-        "NoEmergency",
+        AdmissionRule.NO_EMERGENCY,
         f"the Emergency condition of fleet {view.fleet.name} is not True. Use priority Normal.",
     )
 
@@ -70,13 +72,13 @@ def _rate_limited(view: FleetView, priority: Priority) -> Refusal | None:
     if priority == Priority.EMERGENCY:
         field, window = "limits.emergencyLaunches", limits.emergency_launches
     if window.count == 0:
-        return Refusal(429, "RateLimited", f"{field}.count is 0. Raise it.")
+        return Refusal(429, AdmissionRule.RATE_LIMITED, f"{field}.count is 0. Raise it.")
     slot = next_slot(view, priority)
     if slot is None:
         return None
     return Refusal(
         429,
-        "RateLimited",
+        AdmissionRule.RATE_LIMITED,
         f"{field} allows {window.count} in {format_duration(window.per)}, and another offer"
         f" would be refused too. Wait for the next slot, at {moment(slot)}.",
     )
@@ -88,11 +90,13 @@ def _canary_only(view: FleetView) -> Refusal | None:
         return None
     why = f"machines are failing alike ({state.cause}), so launches go one at a time"
     if canary := circuit_breaker.canary(view, state):
-        return Refusal(429, "RateLimited", f"{why}. Wait until {canary.name} is Ready.")
+        return Refusal(
+            429, AdmissionRule.RATE_LIMITED, f"{why}. Wait until {canary.name} is Ready."
+        )
     slot = circuit_breaker.next_canary_at(state)
     if slot and view.now < slot:
         advice = f"Fix spec.worker, or wait for the next slot, at {moment(slot)}."
-        return Refusal(429, "RateLimited", f"{why}. {advice}")
+        return Refusal(429, AdmissionRule.RATE_LIMITED, f"{why}. {advice}")
     return None
 
 
@@ -101,7 +105,7 @@ def _offer_rejected(offer: Quote | Rejection | None) -> Refusal | None:
         return None
     return Refusal(
         422,
-        "OfferRejected",
+        AdmissionRule.OFFER_REJECTED,
         f"the offer fails {offer.filter}: {offer.detail}. Pick one from the fleet's"
         " status.offers, or leave offerId out.",
     )
@@ -116,7 +120,7 @@ def _capacity_met(view: FleetView, replaces: str | None) -> Refusal | None:
         return None
     return Refusal(
         409,
-        "CapacityMet",
+        AdmissionRule.CAPACITY_MET,
         f"machines that are ready or starting already give the desired {view.desired} proofs/h."
         " Raise targetProofsPerHour or limits.headroom, or name an instance in spec.replaces.",
     )
@@ -128,7 +132,7 @@ def _instance_limit(view: FleetView, count: int) -> Refusal | None:
         return None
     return Refusal(
         403,
-        "InstanceLimit",
+        AdmissionRule.INSTANCE_LIMIT,
         f"limits.maxInstances is {most}, and stopped rentals count. Raise it, or destroy one.",
     )
 
@@ -144,7 +148,7 @@ def _over(view: FleetView, hourly: float, traffic: float, once: float) -> Refusa
         return None
     return Refusal(
         403,
-        "SpendLimit",
+        AdmissionRule.SPEND_LIMIT,
         f"the fleet costs ${view.dollars_per_hour:.2f}/h, and one more machine would pass {cap}."
         " Raise that cap, or remove a machine.",
     )

@@ -10,6 +10,7 @@ from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Outcome, Proposal, ProposalAction
 from provingfleet.policy.admission import Refusal
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.instance.capacity import is_unhealthy
 
 _ALERTS_AN_HOUR = 6
@@ -32,18 +33,24 @@ def out_of_bounds(
     spec = proposal.spec
     if fleet.spec.advisor.mode == AdvisorMode.DISABLED and not spec.approved:
         advice = "Set spec.advisor.mode, or approve this Proposal."
-        return Refusal(403, "AdvisorDisabled", f"fleet {fleet.name} takes no advice. {advice}")
+        return Refusal(
+            403, AdmissionRule.ADVISOR_DISABLED, f"fleet {fleet.name} takes no advice. {advice}"
+        )
     if target is None:
         return None
     if target.spec.fleet not in (None, fleet.name):
-        return Refusal(403, "OtherFleet", f"{target.name} is in another fleet. Propose it there.")
+        return Refusal(
+            403, AdmissionRule.OTHER_FLEET, f"{target.name} is in another fleet. Propose it there."
+        )
     if target.spec.fleet is None and spec.action in (
         ProposalAction.REPLACE,
         ProposalAction.RESTART,
     ):
-        return Refusal(409, "Untracked", f"{target.name} is in no fleet. Adopt it first.")
+        return Refusal(
+            409, AdmissionRule.UNTRACKED, f"{target.name} is in no fleet. Adopt it first."
+        )
     if State.DESTROYED in (target.status.granted_state, target.spec.state) or target.deleting:
-        return Refusal(409, "Final", f"{target.name} is being destroyed. Leave it.")
+        return Refusal(409, AdmissionRule.FINAL, f"{target.name} is being destroyed. Leave it.")
     return None
 
 
@@ -51,7 +58,7 @@ def unknown_machine(machine_id: int, known: Collection[int]) -> Refusal | None:
     if machine_id in known:
         return None
     detail = f"no instance, offer or VastMachine shows machine {machine_id}. Name one that does."
-    return Refusal(404, "UnknownMachine", detail)
+    return Refusal(404, AdmissionRule.UNKNOWN_MACHINE, detail)
 
 
 def needs_approval(
@@ -93,8 +100,10 @@ def alert_refused(
         and (at := each.status.decided_at)
     ]
     if any(age < _SAME_ALERT and text == proposal.spec.text for age, text in sent):
-        return Refusal(409, "AlreadySent", "that alert went out in the last 6 hours. Leave it.")
+        return Refusal(
+            409, AdmissionRule.ALREADY_SENT, "that alert went out in the last 6 hours. Leave it."
+        )
     if sum(age < timedelta(hours=1) for age, _ in sent) >= _ALERTS_AN_HOUR:
         detail = f"{_ALERTS_AN_HOUR} alerts went out in the last hour. Wait."
-        return Refusal(429, "TooManyAlerts", detail)
+        return Refusal(429, AdmissionRule.TOO_MANY_ALERTS, detail)
     return None

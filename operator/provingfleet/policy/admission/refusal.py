@@ -1,7 +1,41 @@
-"""Admission's no."""
+"""A refusal by admission: its HTTP code, the rule that refused, and what to do next."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import StrEnum
+
+
+class AdmissionRule(StrEnum):
+    # Launches and resumes.
+    RATE_LIMITED = "RateLimited"
+    NO_EMERGENCY = "NoEmergency"
+    SPEND_LIMIT = "SpendLimit"
+    INSTANCE_LIMIT = "InstanceLimit"
+    CAPACITY_MET = "CapacityMet"
+    OFFER_REJECTED = "OfferRejected"
+    FLEET_DELETED = "FleetDeleted"
+    HALTED = "Halted"
+    # Removals and restarts.
+    DIAGNOSIS_REQUIRED = "DiagnosisRequired"
+    NOT_UNHEALTHY = "NotUnhealthy"
+    STILL_NEEDED = "StillNeeded"
+    WITHIN_LIMITS = "WithinLimits"
+    NOT_INACTIVE = "NotInactive"
+    DISRUPTION_BUDGET = "DisruptionBudget"
+    # Any edit.
+    STALE_VIEW = "StaleView"
+    FINAL = "Final"
+    INVALID = "Invalid"
+    CANARY = "Canary"
+    # Proposals.
+    ADVISOR_DISABLED = "AdvisorDisabled"
+    OTHER_FLEET = "OtherFleet"
+    UNTRACKED = "Untracked"
+    UNKNOWN_MACHINE = "UnknownMachine"
+    ALREADY_SENT = "AlreadySent"
+    TOO_MANY_ALERTS = "TooManyAlerts"
+    NO_CHANGE = "NoChange"
+    DENIED = "Denied"
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +52,7 @@ class Refusal:
 
 STALE_VIEW = Refusal(
     503,
-    "StaleView",
+    AdmissionRule.STALE_VIEW,
     "the last complete listing from vast.ai is too old to judge by. See the fleet's Synced"
     " condition, and try again when it is True.",
 )

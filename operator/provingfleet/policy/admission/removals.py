@@ -5,14 +5,13 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.grant import Action, Reason
-from provingfleet.api.instance import LastDiagnosis, Phase, VastInstance
+from provingfleet.api.instance import LastDiagnosis, VastInstance
 from provingfleet.api.units import format_duration, fraction
-from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal, moment
-from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
-from provingfleet.policy.cost import spend
+from provingfleet.policy.admission.needs import still_needed, within_limits
+from provingfleet.policy.admission.refusal import STALE_VIEW, AdmissionRule, Refusal, moment
 from provingfleet.policy.fleet import circuit_breaker
-from provingfleet.policy.fleet.view import FleetView, total, without
-from provingfleet.policy.instance.capacity import is_cut_off, is_leaving, is_ready
+from provingfleet.policy.fleet.view import FleetView, View, without
+from provingfleet.policy.instance.capacity import is_leaving
 from provingfleet.policy.instance.edits import Edit
 
 _BUDGETED = (Reason.UNHEALTHY, Reason.REPLACED)
@@ -22,27 +21,26 @@ def current_diagnosis(
     instance: VastInstance, max_age: timedelta, now: datetime
 ) -> LastDiagnosis | None:
     """The newest Diagnosis, if it is of this very rental, since its last start, and fresh."""
-    status = instance.status
-    seen = status.diagnosis
+    seen = instance.status.diagnosis_since_start
     if seen is None or seen.vast_id != instance.vast_id or now - seen.finished_at > max_age:
         return None
-    return None if status.started_at and seen.observed_at <= status.started_at else seen
+    return seen
 
 
-def diagnosis_required(view: FleetView, instance: VastInstance) -> Refusal | None:
-    max_age = view.spec.disruption.diagnosis_max_age
+def diagnosis_required(view: View, instance: VastInstance) -> Refusal | None:
+    max_age = view.disruption.diagnosis_max_age
     if current_diagnosis(instance, max_age, view.now):
         return None
     return Refusal(
         428,
-        "DiagnosisRequired",
+        AdmissionRule.DIAGNOSIS_REQUIRED,
         f"{instance.name} has no finished Diagnosis since its last start and within"
         f" {format_duration(max_age)}. Run `kubectl proving diagnose {instance.name}`, or create"
         " a Diagnosis, and try again.",
     )
 
 
-def check_reason(view: FleetView, edit: Edit) -> Refusal | None:
+def check_reason(view: View, edit: Edit) -> Refusal | None:
     """Check the reason that a removal claims, given that it has a Diagnosis."""
     instance = edit.instance
     if edit.action in (Action.RESTART, Action.REBOOT):
@@ -50,17 +48,17 @@ def check_reason(view: FleetView, edit: Edit) -> Refusal | None:
     if edit.reason == Reason.UNHEALTHY:
         return _not_unhealthy(instance) or _over_budget(view, edit)
     if edit.reason == Reason.OVER_LIMIT:
-        return _within_limits(view, edit.action)
+        return within_limits(view, edit.action)
     if not view.fresh:
         return STALE_VIEW
     if edit.reason == Reason.INACTIVE:
         return _not_inactive(view, instance)
-    return _still_needed(view, instance) or _over_budget(view, edit)
+    return still_needed(view, instance) or _over_budget(view, edit)
 
 
-def budget(view: FleetView) -> int:
+def budget(view: View) -> int:
     """Rounded up, and never 0: there is always a way out."""
-    return max(1, math.ceil(round(len(view.rentals) * fraction(view.spec.disruption.budget), 6)))
+    return max(1, math.ceil(round(len(view.rentals) * fraction(view.disruption.budget), 6)))
 
 
 def _working(instance: VastInstance) -> Refusal | None:
@@ -69,7 +67,7 @@ def _working(instance: VastInstance) -> Refusal | None:
         return None
     return Refusal(
         409,
-        "NotUnhealthy",
+        AdmissionRule.NOT_UNHEALTHY,
         f"Diagnosis {seen.name} found it {seen.verdict}. Leave it running, or give the true"
         " reason.",
     )
@@ -80,70 +78,37 @@ def _not_unhealthy(instance: VastInstance) -> Refusal | None:
     if seen and seen.cluster_side:
         return Refusal(
             409,
-            "NotUnhealthy",
+            AdmissionRule.NOT_UNHEALTHY,
             f"Diagnosis {seen.name} puts the cause ({seen.cause}) on the cluster's side, so"
             " another machine would fail too. Fix the cluster.",
         )
     if seen and seen.verdict == Verdict.INCONCLUSIVE and not instance.spec.approved_by:
         return Refusal(
             409,
-            "NotUnhealthy",
+            AdmissionRule.NOT_UNHEALTHY,
             f"Diagnosis {seen.name} is Inconclusive. Diagnose again, or have a person approve a"
             " Proposal for this removal.",
         )
     return _working(instance)
 
 
-def _still_needed(view: FleetView, instance: VastInstance) -> Refusal | None:
-    if is_dead_end(view, instance) or (is_cut_off(instance) and must_go_first(view, instance)):
-        return None
-    if view.emergency:
-        return Refusal(409, "StillNeeded", "the fleet is in an emergency. Wait until it is over.")
-    if instance.status.phase == Phase.STOPPED:
-        return None
-    # Only Ready machines cover for one that has been proving.
-    proving = is_ready(instance) or instance.status.ready_at is not None
-    rest = without(view.ready if proving else view.counted, instance.name)
-    if view.covered_by(rest) or must_go_first(view, instance):
-        return None
-    return Refusal(
-        409,
-        "StillNeeded",
-        f"without it, {len(rest)} {'Ready ' if proving else ''}machines give {total(rest):.0f}"
-        f" proofs/h; the fleet needs {view.desired}, and minInstances is {view.min_instances}."
-        " Lower the target, or launch a successor with spec.replaces.",
-    )
-
-
-def _within_limits(view: FleetView, action: Action) -> Refusal | None:
-    too_many = len(view.staying) > view.spec.limits.max_instances
-    if spend.over_rate(view) or spend.over_today(view) or (too_many and action == Action.DESTROY):
-        return None
-    return Refusal(
-        409,
-        "WithinLimits",
-        "no cap is exceeded that this would mend. Lower a cap in spec.limits, or give the true"
-        " reason.",
-    )
-
-
-def _not_inactive(view: FleetView, instance: VastInstance) -> Refusal | None:
-    since, timeout = instance.status.inactive_since, view.spec.disruption.inactive_timeout
+def _not_inactive(view: View, instance: VastInstance) -> Refusal | None:
+    since, timeout = instance.status.inactive_since, view.disruption.inactive_timeout
     if since and view.now - since >= timeout:
         return None
     advice = f"Wait until {moment(since + timeout)}" if since else "Leave it running"
     return Refusal(
         409,
-        "NotInactive",
+        AdmissionRule.NOT_INACTIVE,
         f"it has not been inactive for {format_duration(timeout)}. {advice}, or give the true"
         " reason.",
     )
 
 
-def _over_budget(view: FleetView, edit: Edit) -> Refusal | None:
+def _over_budget(view: View, edit: Edit) -> Refusal | None:
     if edit.reason not in _BUDGETED:
         return None
-    state = view.fleet.status.failing_alike
+    state = view.fleet.status.failing_alike if isinstance(view, FleetView) else None
     allowed = 1 if state else budget(view)
     under_way = sum(
         is_leaving(each) and each.status.grant is not None and each.status.grant.reason in _BUDGETED
@@ -152,7 +117,7 @@ def _over_budget(view: FleetView, edit: Edit) -> Refusal | None:
     if under_way >= allowed:
         return Refusal(
             429,
-            "DisruptionBudget",
+            AdmissionRule.DISRUPTION_BUDGET,
             f"the budget allows {allowed} removals at a time, and that many are under way. Wait"
             " for one to finish.",
         )
@@ -160,7 +125,7 @@ def _over_budget(view: FleetView, edit: Edit) -> Refusal | None:
     if state and slot and view.now < slot:
         return Refusal(
             429,
-            "DisruptionBudget",
+            AdmissionRule.DISRUPTION_BUDGET,
             f"machines are failing alike ({state.cause}), so removals go one at a time. Wait for"
             f" the next slot, at {moment(slot)}.",
         )

@@ -28,7 +28,12 @@ class Budget:
         # The daily cap has more room for a download at some hours than at others.
         self._rooms = [
             SpendRoom(
-                FleetView(fleet, InstanceSet(), datetime(2000, 1, 1, hour, tzinfo=UTC), fresh=True)
+                FleetView(
+                    fleet=fleet,
+                    instances=InstanceSet(),
+                    now=datetime(2000, 1, 1, hour, tzinfo=UTC),
+                    fresh=True,
+                )
             )
             for hour in range(24)
         ]

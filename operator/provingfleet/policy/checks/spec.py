@@ -7,7 +7,7 @@ from datetime import timedelta
 from provingfleet.api.fleet import HALT_ANNOTATION, ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.units import format_duration, to_bytes
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 
 LEAST_DISK = "140Gi"
 """The 135 GiB of proof parameters, and room for logs."""
@@ -31,7 +31,7 @@ def disk_too_small(spec: FleetSpec) -> Blocker | None:
     if to_bytes(spec.worker.disk) >= to_bytes(LEAST_DISK):
         return None
     return Blocker(
-        "DiskTooSmall",
+        BlockerReason.DISK_TOO_SMALL,
         f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, too small for the 135Gi of proof"
         f" parameters and the logs. Set it to {LEAST_DISK} or more, or leave it out.",
         stalls=True,

@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration
-from provingfleet.policy.fleet.view import Blocker
+from provingfleet.policy.fleet.blockers import Blocker
 
 _DROPPED = "SectorsDropped"
 _CAPS = ("SpendLimit", "InstanceLimit")
@@ -22,13 +23,15 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
         for name in ("Emergency", "FailingAlike")
         if (found := status.condition(name)) and found.status == "True"
     }
-    stalled = status.condition("Stalled")
+    stalled = status.condition(ConditionType.STALLED)
     # A trouble of the account is told once, not by each fleet.
     if stalled and not (listing_trouble and listing_trouble.reason == stalled.reason):
         alerts["CapReached" if stalled.reason in _CAPS else stalled.reason] = stalled.message
-    if (waiting := status.condition("AtCapacity")) and waiting.reason == "ClusterFault":
+    if (
+        waiting := status.condition(ConditionType.AT_CAPACITY)
+    ) and waiting.reason == "ClusterFault":
         alerts[waiting.reason] = waiting.message
-    if (drifted := status.condition("Drifted")) and drifted.reason == "CanaryFailed":
+    if (drifted := status.condition(ConditionType.DRIFTED)) and drifted.reason == "CanaryFailed":
         alerts[drifted.reason] = drifted.message
     if demand := status.demand:
         if demand.dropped:

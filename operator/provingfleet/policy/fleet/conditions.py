@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from provingfleet.api.fleet import FleetStatus
-from provingfleet.policy.fleet.view import Blocker, FleetView
-from provingfleet.policy.instance.health_checks import WORKER_CHANGED
+from provingfleet.api.instance import Drift
+from provingfleet.policy.fleet.blockers import Blocker
+from provingfleet.policy.fleet.view import FleetView
 
 _Said = tuple[bool | None, str, str]
 
@@ -87,7 +88,7 @@ def _drifted(view: FleetView, blocker: Blocker | None) -> _Said | None:
     drifts = {each.status.drift for each in view.counted} - {None}
     if not drifts:
         return None
-    if WORKER_CHANGED in drifts and view.fleet.status.failed_revision:
+    if Drift.WORKER_CHANGED in drifts and view.fleet.status.failed_revision:
         return True, "CanaryFailed", "The new worker failed on its canary. Fix spec.worker."
     if blocker:
         return True, blocker.reason, blocker.message

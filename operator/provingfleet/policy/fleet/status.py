@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, FleetStatus, Halt
 from provingfleet.api.grant import Priority, Quote
-from provingfleet.api.instance import VastInstance
+from provingfleet.api.instance import Drift, VastInstance
 from provingfleet.policy.admission import grants
+from provingfleet.policy.admission.offer_choice import untaken
 from provingfleet.policy.cost import spend
 from provingfleet.policy.demand.desired import DesiredCapacity
 from provingfleet.policy.fleet import circuit_breaker
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 from provingfleet.policy.instance.capacity import is_unhealthy
-from provingfleet.policy.instance.health_checks import WORKER_CHANGED
 from provingfleet.policy.market.offers import Ranking
-from provingfleet.policy.planner.choice import untaken
 from provingfleet.policy.planner.shrink import spare
 from provingfleet.policy.verdicts import Cause
 
@@ -88,7 +88,9 @@ def _emergency(view: FleetView, status: FleetStatus) -> FleetStatus:
             " is scaled in. See `kubectl get diagnoses`."
         )
     generation = view.fleet.metadata.generation
-    return status.with_condition("Emergency", holds, reason, message, view.now, generation)
+    return status.with_condition(
+        ConditionType.EMERGENCY, holds, reason, message, view.now, generation
+    )
 
 
 def _scale_in_at(view: FleetView, before: FleetStatus) -> datetime | None:
@@ -109,7 +111,7 @@ def _failed_revision(view: FleetView) -> str | None:
         return None
     if view.fleet.status.failed_revision == revision:
         return revision
-    rolling = any(each.status.drift == WORKER_CHANGED for each in view.staying)
+    rolling = any(each.status.drift == Drift.WORKER_CHANGED for each in view.staying)
     failed = [each for each in on_it if is_unhealthy(each)]
     # One machine in ten never boots, whatever the image.
     blamed = len(failed) >= _UNBOOTED_CANARIES or any(

@@ -4,9 +4,7 @@ import math
 from datetime import datetime
 
 from provingfleet.api.grant import State
-from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
-
-CUT_OFF = "CutOff"
+from provingfleet.api.instance import Drift, InstanceStatus, Phase, VastInstance
 
 _COUNTED = (
     Phase.PENDING,
@@ -35,7 +33,7 @@ def blames_cluster(status: InstanceStatus) -> bool:
 
 def is_cut_off(instance: VastInstance) -> bool:
     """It could work, and has long blamed the cluster. Only a new machine can tell who is right."""
-    return instance.status.drift == CUT_OFF
+    return instance.status.drift == Drift.CUT_OFF
 
 
 def with_totals(status: InstanceStatus) -> InstanceStatus:
@@ -82,12 +80,6 @@ def is_leaving(instance: VastInstance) -> bool:
 
 def never_rented(instance: VastInstance) -> bool:
     return instance.vast_id is None and instance.status.sent_at is None
-
-
-def was_released(instance: VastInstance) -> bool:
-    """A person took it out of a fleet that still exists."""
-    status = instance.status
-    return instance.spec.fleet is None and bool(status.worker_revision) and not status.orphaned
 
 
 def on_hold(instance: VastInstance, now: datetime) -> bool:

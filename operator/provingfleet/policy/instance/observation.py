@@ -1,5 +1,6 @@
 """An instance's status, from what vast.ai, its worker and Curio show."""
 
+import zlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,7 +9,7 @@ from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.evidence import SshFault
 from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.grant import Action, State
-from provingfleet.api.instance import InstanceStatus, Phase
+from provingfleet.api.instance import InstanceStatus, Phase, VastProgress
 from provingfleet.api.text import one_line
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerPhase, WorkerReport
@@ -40,6 +41,9 @@ class Probe:
     failures: int = 0
     """Failed attempts in a row."""
 
+    def since(self, start: datetime | None) -> bool:
+        return start is None or self.at >= start
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Observation:
@@ -49,8 +53,8 @@ class Observation:
     rental: Rental
     listed_at: datetime
     """When the listing that showed it began."""
-    unchanged_since: datetime
-    """Since when vast.ai's status and message have stood."""
+    progress: VastProgress
+    """The last change of vast.ai's status and message."""
     tracked: bool
     probe: Probe | None = None
     source: CurioSource | None = None
@@ -59,7 +63,15 @@ class Observation:
     prover: Prover | None = None
 
     def probe_since(self, start: datetime | None) -> Probe | None:
-        return self.probe if self.probe and (start is None or self.probe.at >= start) else None
+        return self.probe if self.probe and self.probe.since(start) else None
+
+
+def vast_progress(status: InstanceStatus, rental: Rental, listed_at: datetime) -> VastProgress:
+    """The stored one while vast.ai says the same, so that a restart does not reset the clock."""
+    said = f"{rental.actual_status} {rental.status_message}"
+    digest, stored = f"{zlib.crc32(said.encode()):08x}", status.vast_progress
+    same = stored and stored.digest == digest
+    return stored if stored and same else VastProgress(digest=digest, since=listed_at)
 
 
 def observe(
@@ -101,6 +113,7 @@ def _from_vast(
         vast_id=rental.id,
         label=rental.label and one_line(rental.label, 256),
         vast_status=rental.actual_status and one_line(rental.actual_status, 32),
+        vast_progress=None if rental.running else observation.progress,
         machine=machine,
         rented_at=status.rented_at or rental.created_at or now,
         started_at=now if came_up else status.started_at or status.sent_at or now,

@@ -43,6 +43,14 @@ class Ranking:
     gpu_names: frozenset[str] = frozenset()
     """Of all that the search found."""
 
+    def is_fresh(self, now: datetime) -> bool:
+        return is_fresh(self.searched_at, now)
+
+
+def is_fresh(seen_at: datetime, now: datetime) -> bool:
+    """Whether an offer that was listed at that time may still be rented."""
+    return now - seen_at <= FRESH_FOR
+
 
 def queries(spec: FleetSpec) -> list[OfferQuery]:
     """One search for each class of RAM, since the cheapest rows are seldom the best $/proof."""

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
-from provingfleet.policy.fleet.view import Blocker, FleetView
+from provingfleet.policy.fleet.blockers import SEARCHING, SUSPENDED, Blocker
+from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.health_checks import due_for_diagnosis
-from provingfleet.policy.market.offers import FRESH_FOR, Ranking
-from provingfleet.policy.planner import repair, shrink, swaps, warm
-from provingfleet.policy.planner.grow import SEARCHING, grow
+from provingfleet.policy.market.offers import Ranking
+from provingfleet.policy.planner import repair, rolls, shrink, swaps, warm
+from provingfleet.policy.planner.grow import grow
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch
 
 __all__ = ["Change", "Diagnose", "Launch", "Plan", "plan", "plan_reaping"]
-
-SUSPENDED = Blocker("Suspended", "spec.suspend is true, so the fleet is only observed.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         return Plan(urgent)  # It does not wait behind the removal of the dead.
     looks: list[Diagnose] = []
     # A machine goes before its successor only if that one is on the market now.
-    searched = ranking is not None and view.now - ranking.searched_at <= FRESH_FOR
+    searched = ranking is not None and ranking.is_fresh(view.now)
     if view.fresh:
         looks += (
             Diagnose(each, f"suspect: {each.status.suspicion}")
@@ -43,8 +42,8 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             shrink.shedding,
             repair.repairs,
             warm.expiries,
-            shrink.replaced,
-            *([shrink.making_room] if searched else []),
+            rolls.replaced,
+            *([rolls.making_room] if searched else []),
             shrink.scale_in,
             shrink.idle_when_nothing_is_wanted,
         )
@@ -53,16 +52,16 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
                 return Plan(step, tuple(looks))
             if step:
                 looks.append(step)
-    found = grow(view, ranking) or swaps.roll(view, ranking) or swaps.saving(view, ranking)
-    if not (searched or isinstance(found, Launch | Change)) and any(shrink.making_room(view)):
+    found = grow(view, ranking) or rolls.roll(view, ranking) or swaps.saving(view, ranking)
+    if not (searched or isinstance(found, Launch | Change)) and any(rolls.making_room(view)):
         found = SEARCHING
     if isinstance(found, Blocker):
         return Plan(None, tuple(looks), found)
     return Plan(found, tuple(looks))
 
 
-def plan_reaping(view: FleetView) -> Plan:
+def plan_reaping(view: View) -> Plan:
     """For the untracked rentals of an installation that sets `reapUntracked`."""
-    steps = list(repair.expiries(view))
+    steps = list(repair.expiries(view, keep=timedelta(0)))
     change = next((each for each in steps if isinstance(each, Change)), None)
     return Plan(change, tuple(each for each in steps if isinstance(each, Diagnose)))

@@ -20,12 +20,13 @@ from provingfleet.api.vast import HOURS_PER_MONTH, Offer
 from provingfleet.policy.admission import gate, grants
 from provingfleet.policy.cost import costs
 from provingfleet.policy.demand.desired import DesiredCapacity, desire
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.status import assess
-from provingfleet.policy.fleet.view import Blocker, FleetView, total
+from provingfleet.policy.fleet.view import FleetView, total
 from provingfleet.policy.instance.capacity import is_leaving, never_rented, with_totals
+from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.edits import Edit
-from provingfleet.policy.instance.health_checks import drift
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.policy.planner import Change, Launch, plan
@@ -33,7 +34,9 @@ from provingfleet.policy.planner import Change, Launch, plan
 _MOST_PASSES = 2000
 _POLL = timedelta(seconds=30)
 _OVERDUE = timedelta(minutes=1)
-_UNFINISHED = Blocker("Unfinished", "The change takes too many steps to follow to its end.")
+_UNFINISHED = Blocker(
+    BlockerReason.UNFINISHED, "The change takes too many steps to follow to its end."
+)
 _STATES = {Action.STOP: State.STOPPED, Action.DESTROY: State.DESTROYED}
 _VERBS = {
     Action.LAUNCH: "rents",
@@ -196,7 +199,12 @@ class _Copy:
 
     @property
     def view(self) -> FleetView:
-        return FleetView(self._fleet, InstanceSet(self._instances.values()), self.now, fresh=True)
+        return FleetView(
+            fleet=self._fleet,
+            instances=InstanceSet(self._instances.values()),
+            now=self.now,
+            fresh=True,
+        )
 
     def act(self) -> bool:
         """One pass of the gate and the planner. False if neither has anything to do."""
@@ -258,9 +266,8 @@ class _Copy:
         edit = gate.decide(view, asked, ranking, named)
         if not isinstance(edit, Edit):
             return False
-        grant = grants.make_grant(view, edit)
-        self._fleet = view.fleet.but(status=grants.record(view, grant))
-        instance = self._set(edit.instance.but(status=grants.apply_grant(edit.instance, grant)))
+        _, instance, fleet = grants.issue(view, edit)
+        self._fleet, instance = fleet or view.fleet, self._set(instance)
         if edit.action == Action.LAUNCH:
             self._expect(self._rent(instance))
         elif edit.action not in _STATES:

@@ -7,7 +7,7 @@ from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.api.units import format_duration
-from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.capacity import is_unhealthy, on_hold, rate
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
 
@@ -36,7 +36,7 @@ def _repairing(status: InstanceStatus) -> bool:
     grant, seen = status.grant, status.diagnosis
     if grant and grant.action in (Action.RESTART, Action.REBOOT) and grant.done_at is None:
         return True
-    return bool(seen and status.started_at and seen.observed_at <= status.started_at)
+    return seen is not None and status.diagnosis_since_start is None
 
 
 def next_rung(status: InstanceStatus, now: datetime) -> Remedy:
@@ -61,10 +61,12 @@ def under_repair(view: FleetView) -> list[float]:
     ]
 
 
-def expiries(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Destroy what has stood still too long: its disk is billed all the while."""
-    keep = view.spec.scaling.keep_stopped_for
-    timeout = view.spec.disruption.inactive_timeout
+def expiries(view: View, keep: timedelta) -> Iterator[Change | Diagnose | None]:
+    """Destroy what has stood still too long: its disk is billed all the while.
+
+    `keep` is how long a machine may stay in the warm pool.
+    """
+    timeout = view.disruption.inactive_timeout
     for each in view.staying:
         since = each.status.inactive_since
         if since is None or on_hold(each, view.now):

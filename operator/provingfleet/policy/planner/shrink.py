@@ -1,4 +1,4 @@
-"""Giving machines back: over a cap, replaced, or spare."""
+"""Giving machines back: over a cap, or spare."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from provingfleet.api.fleet import Halt
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
-from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
 from provingfleet.policy.cost import spend
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
-from provingfleet.policy.instance.capacity import dollars_per_proof, is_cut_off, is_ready, on_hold
-from provingfleet.policy.planner.choice import failed_swaps, just_swapped
+from provingfleet.policy.instance.capacity import dollars_per_proof, on_hold
 from provingfleet.policy.planner.spares import Spares
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
+from provingfleet.policy.planner.swap_results import just_swapped
 from provingfleet.policy.planner.warm import worth_keeping
 
 
@@ -29,44 +28,6 @@ def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
         return
     for worst in _worst_first(candidates)[:1]:
         yield removal(view, worst, action, Reason.OVER_LIMIT, why)
-
-
-def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Machines whose successor is Ready, and those that need none."""
-    dearer = failed_swaps(view)
-    for each in dearer:
-        why = f"it measured dearer than {each.spec.replaces}, which stays"
-        yield removal(view, each, Action.DESTROY, Reason.SURPLUS, why)
-    for each in view.staying:
-        successor, drift = view.successors.get(each.name), each.status.drift
-        if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
-            continue
-        if is_dead_end(view, each) and may_roll(view, each):
-            why = f"it never reached the cluster, and has drifted: {drift}"
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
-        elif successor is None:
-            if each.deleting:
-                yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
-        elif is_ready(successor) and successor not in dearer:
-            why = f"{successor.name} has taken over"
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
-
-
-def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Drifted machines that leave no room under the caps for their successor."""
-    for each in view.staying:
-        drift = each.status.drift
-        free = drift and each.name not in view.successors and not on_hold(each, view.now)
-        if free and may_roll(view, each) and must_go_first(view, each):
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
-
-
-def may_roll(view: FleetView, instance: VastInstance) -> bool:
-    """Nothing that works is rolled to a `worker` whose canary failed."""
-    status, revision = view.fleet.status, view.spec.worker.revision
-    stopped = status.failed_revision == revision and instance.status.worker_revision != revision
-    paused = stopped or status.failing_alike is not None
-    return (is_cut_off(instance) or not paused) and not view.demand_unknown
 
 
 def spare(view: FleetView) -> list[VastInstance]:

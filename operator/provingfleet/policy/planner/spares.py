@@ -4,16 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from provingfleet.api.instance import VastInstance
+from provingfleet.policy.admission.offer_choice import useful_slack
 from provingfleet.policy.cost.costs import running_dollars
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 
 _CONSIDERED = 5
-_USEFUL_SLACK = 0.1
-
-
-def useful_slack(view: FleetView) -> float:
-    """Proofs an hour above the desired that have a use: they cover the next failure or swap."""
-    return view.desired * _USEFUL_SLACK
 
 
 def running_dollars_per_proof(instance: VastInstance) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from provingfleet.api.grant import Action, Priority, Quote, Reason
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission.removals import check_reason, diagnosis_required
-from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.fleet.view import View
 from provingfleet.policy.instance.edits import Edit
 
 
@@ -32,7 +32,7 @@ class Diagnose:
 
 
 def removal(
-    view: FleetView, instance: VastInstance, action: Action, reason: Reason, why: str
+    view: View, instance: VastInstance, action: Action, reason: Reason, why: str
 ) -> Change | Diagnose | None:
     """The edit if admission would allow it, or the Diagnosis that it still lacks."""
     edit = Edit(action, instance, reason)

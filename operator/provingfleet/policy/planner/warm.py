@@ -6,14 +6,17 @@ from provingfleet.api.fleet import DemandState
 from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.fleet.view import Blocker, FleetView, total, without
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
+from provingfleet.policy.fleet.view import FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.planner import repair
-from provingfleet.policy.planner.choice import just_swapped
 from provingfleet.policy.planner.steps import Change, Diagnose
+from provingfleet.policy.planner.swap_results import just_swapped
 from provingfleet.policy.verdicts.thresholds import EXITED_WAIT
 
-WAITING = Blocker("Warm", "Stopped machines will be resumed when the first proof is due.")
+WAITING = Blocker(
+    BlockerReason.WARM, "Stopped machines will be resumed when the first proof is due."
+)
 
 
 def worth_keeping(view: FleetView, instance: VastInstance) -> bool:
@@ -51,7 +54,7 @@ def waking(view: FleetView, instance: VastInstance) -> bool:
 
 
 def expiries(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    for step in repair.expiries(view):
+    for step in repair.expiries(view, view.spec.scaling.keep_stopped_for):
         if step and not waking(
             view, step.edit.instance if isinstance(step, Change) else step.instance
         ):

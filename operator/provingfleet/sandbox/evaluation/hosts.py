@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from provingfleet.api.diagnosis import Remedy
-from provingfleet.api.instance import Phase
+from provingfleet.api.instance import Phase, Suspicion
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 
 
@@ -23,7 +23,7 @@ class Host:
     live: bool = False
     was_ready: bool = True
     measured: float | None = None
-    suspicion: str | None = None
+    suspicion: Suspicion | None = None
     """With one, the planner has had it diagnosed already."""
     tried: Remedy | None = None
 
@@ -49,7 +49,7 @@ HEALTHY = Host(
     live=True,
 )
 IDLE = replace(HEALTHY, sections=_sections("cuzk", "curio", cuzk=_PROVED))
-SLOW = replace(HEALTHY, measured=14, suspicion="Slow")
+SLOW = replace(HEALTHY, measured=14, suspicion=Suspicion.SLOW)
 FETCHING = Host(
     phase=Phase.FETCHING,
     minutes=25,
@@ -67,7 +67,7 @@ STALLED = replace(
     FETCHING,
     minutes=95,
     report=WorkerReport(phase=WorkerPhase.FETCHING, progress=0.38, seconds_since_progress=4200),
-    suspicion="Stalled",
+    suspicion=Suspicion.STALLED,
 )
 OUT_OF_MEMORY = Host(
     phase=Phase.BENCHMARKING,
@@ -77,13 +77,13 @@ OUT_OF_MEMORY = Host(
         entrypoint="Killed", memory="limit 68719476736\nused 1073741824\noom_kill 3"
     ),
     was_ready=False,
-    suspicion="WorkerFailed",
+    suspicion=Suspicion.WORKER_FAILED,
 )
 CURIO_DOWN = Host(
     phase=Phase.BENCHMARKING,
     report=_RUNNING,
     sections=_sections("cuzk", curio="ERROR: context canceled"),
-    suspicion="NotReady",
+    suspicion=Suspicion.NOT_READY,
 )
 GPU_DEAD = replace(
     CURIO_DOWN,
@@ -99,7 +99,7 @@ CUT_OFF = replace(
         cluster="127.0.0.1:5433 open\n127.0.0.1:1234 closed",
     ),
 )
-OFFLINE = Host(phase=Phase.OFFLINE, vast_status="offline", suspicion="Offline")
+OFFLINE = Host(phase=Phase.OFFLINE, vast_status="offline", suspicion=Suspicion.OFFLINE)
 STOPPED = Host(phase=Phase.STOPPED, vast_status="exited")
 BAD_IMAGE = Host(
     phase=Phase.LOADING,
@@ -107,7 +107,7 @@ BAD_IMAGE = Host(
     vast_status="loading",
     vast_message="Error response from daemon: manifest unknown",
     was_ready=False,
-    suspicion="BootError",
+    suspicion=Suspicion.BOOT_ERROR,
 )
 FORGOTTEN = Host(
     phase=Phase.LOADING, minutes=2900, vast_status="loading", label="cuzk-test", was_ready=False

@@ -3,27 +3,21 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from provingfleet.api.base import KeyReference
 from provingfleet.api.curio import POREP, CurioSnapshot, Prover, Work
 from provingfleet.api.evidence import HostEvidence, SshFault
-from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.instance import Phase
 from provingfleet.api.vast import Endpoint, Offer, OfferQuery, Rental
 from provingfleet.api.worker import SshTarget, curio_address, curio_name
+from provingfleet.clients.curio import CurioError
 from provingfleet.clients.ssh import SshError
-from provingfleet.controllers.memory import Listing, Reading
-from provingfleet.policy.demand.desired import classify
-from provingfleet.policy.fleet.view import Blocker
 from provingfleet.sandbox.evaluation.case import BEST_OFFER, FIRST_MACHINE, Case
 from provingfleet.sandbox.evaluation.hosts import Host
 
 _FIRST_RENTAL = 5000
-_SOURCE = CurioSource(dsn_secret_ref=KeyReference(name="curio", key="dsn"))
-_UNREAD = Blocker("Unreachable", "Curio's database cannot be reached.")
 
 
 class Outside:
-    """It has those methods of `Vast` and `Workers` that only read."""
+    """It has those methods of `Vast`, `Workers` and `Curio` that only read."""
 
     def __init__(self, case: Case, now: datetime) -> None:
         self._case = case
@@ -46,14 +40,10 @@ class Outside:
             raise SshError(SshFault.NO_ANSWER, "no answer")
         return "key", HostEvidence(report=host.report, sections=host.sections)
 
-    def listing(self) -> Listing:
-        since = {each.id: each.created_at or self._now for each in self.rentals}
-        return Listing(self._now, self._now, {each.id: each for each in self.rentals}, since, {})
-
-    def reading(self) -> Reading:
+    async def snapshot(self) -> CurioSnapshot:
         queued = self._case.queued
         if queued is None:
-            return Reading(self._now, trouble=_UNREAD)
+            raise CurioError("Unreachable", "Curio's database cannot be reached.")
         provers = tuple(
             Prover(
                 address=curio_address(rental.id),
@@ -69,9 +59,7 @@ class Outside:
         )
         running = sum(each.running for each in provers)
         work = Work(queued=queued, running=running, oldest_wait_seconds=queued * 15)
-        snapshot = CurioSnapshot(queue_id="evaluation", provers=provers, work={POREP: work})
-        by_address = {each.address: each for each in provers}
-        return Reading(self._now, None, snapshot, by_address, classify(snapshot, _SOURCE))
+        return CurioSnapshot(queue_id="evaluation", provers=provers, work={POREP: work})
 
     def _rental(self, index: int, host: Host) -> Rental:
         return Rental(

@@ -20,21 +20,17 @@ from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repai
 from provingfleet.api.machine import MachineSpec, VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.api.vast import Rental
-from provingfleet.controllers.account.market import Market
-from provingfleet.controllers.alerts import Alerts
-from provingfleet.controllers.context import Clients, Context, Options
-from provingfleet.controllers.fleet.gate import Gate
-from provingfleet.controllers.fleet.worker_config import WorkerConfigs
-from provingfleet.controllers.instance.diagnosis import Diagnoses
-from provingfleet.controllers.proposals import Proposals
+from provingfleet.controllers.manager import Manager
+from provingfleet.controllers.options import Clients, Options
 from provingfleet.policy.cost import costs
 from provingfleet.policy.fleet.conditions import Outages, report
 from provingfleet.policy.instance.capacity import with_totals
+from provingfleet.policy.instance.observation import vast_progress
 from provingfleet.policy.planner import plan
 from provingfleet.sandbox.evaluation.case import FLEET, Case, instance_name
 from provingfleet.sandbox.evaluation.hosts import Host
 from provingfleet.sandbox.evaluation.outside import Outside
-from provingfleet.sandbox.memory_cluster import MemoryCluster
+from provingfleet.sandbox.memory_cluster import MemoryCluster, MemoryVault
 from provingfleet.sandbox.virtual_time import EPOCH
 
 _NOW = EPOCH + timedelta(hours=12)
@@ -51,14 +47,12 @@ class Stage:
             vast=reads_only,
             workers=reads_only,
             ssh_public_key="",
-            connect_curio=reads_only,
+            connect_curio=lambda dsn, source: reads_only,
+            vault=MemoryVault(),
         )
-        ctx = self._ctx = Context(Options(installation=FLEET), clients, self, random.Random(0))
-        configs = WorkerConfigs(ctx)
-        self._market = Market(ctx)
-        self._gate = Gate(ctx, self._market, configs)
-        self._diagnoses = Diagnoses(ctx, configs)
-        self._proposals = Proposals(ctx, self._gate, Alerts(ctx))
+        self._options = Options(installation=FLEET)
+        manager = Manager(self._options, clients, self, random.Random(0))
+        self._store, self._parts = manager.store, manager.controllers
         self._asked: asyncio.Queue[Resource] = asyncio.Queue()
 
     @classmethod
@@ -76,43 +70,45 @@ class Stage:
         return _NOW
 
     def _heard(self, _: str, obj: Resource) -> None:
-        new = self._ctx.store.get(type(obj), obj.name) is None
-        self._ctx.store.changed(obj)
-        self._ctx.forget_knowledge()
+        new = self._store.get(type(obj), obj.name) is None
+        self._store.changed(obj)
         if new and isinstance(obj, Diagnosis | Proposal):
             self._asked.put_nowait(obj)
 
     async def _answer(self) -> None:
         while True:
             obj = await self._asked.get()
-            controller = self._diagnoses if isinstance(obj, Diagnosis) else self._proposals
+            controller = (
+                self._parts.diagnoses if isinstance(obj, Diagnosis) else self._parts.proposals
+            )
             await controller.reconcile(obj.name)
             await self._report()
 
     async def _set(self) -> None:
-        ctx, case, outside = self._ctx, self._case, self._outside
-        ctx.memory.listing, ctx.memory.listing_trouble = outside.listing(), None
-        ctx.memory.readings[FLEET] = outside.reading()
-        fleet = await ctx.store.create(_fleet(case))
+        case, outside = self._case, self._outside
+        self.cluster.secrets["curio"] = {"dsn": "postgresql://nowhere.invalid/curio"}
+        fleet = await self._store.create(_fleet(case))
+        await self._parts.demand.reconcile(FLEET)
+        self._parts.rentals.take_in(_NOW, outside.rentals)
+        self._parts.rentals.report(None)
         grants = [_launch(number) for number in (1, 2, 3)] if case.window_full else []
         had_ready = any(each.was_ready for each in case.hosts)
         status = fleet.status.but(grants=grants, sequence=len(grants), had_ready=had_ready)
-        await ctx.store.set_status(fleet, status)
+        await self._store.set_status(fleet, status)
         if note := case.note_on_best_offer:
             spec = MachineSpec(machine_id=outside.offers[0].machine_id, notes=[note])
-            await ctx.store.create(VastMachine(metadata=Metadata(name="noted"), spec=spec))
-            ctx.forget_knowledge()
+            await self._store.create(VastMachine(metadata=Metadata(name="noted"), spec=spec))
         for index, (host, rental) in enumerate(zip(case.hosts, outside.rentals, strict=True)):
             await self._place(instance_name(index), host, rental, fleet.spec)
         for name in (instance_name(i) for i, host in enumerate(case.hosts) if host.suspicion):
             asked = Diagnosis(metadata=Metadata(name=name), spec=DiagnosisSpec(instance=name))
-            await ctx.store.create(asked)
-            await self._diagnoses.reconcile(name)
-        await self._market.reconcile(FLEET)
+            await self._store.create(asked)
+            await self._parts.diagnoses.reconcile(name)
+        await self._parts.market.reconcile(FLEET)
         await self._report()
 
     async def _place(self, name: str, host: Host, rental: Rental, fleet: FleetSpec) -> None:
-        ctx, rented, tracked = self._ctx, rental.created_at, host.label is None
+        rented, tracked = rental.created_at, host.label is None
         spec = InstanceSpec(fleet=FLEET) if tracked else InstanceSpec(vast_id=rental.id)
         if host.phase == Phase.STOPPED:
             spec = spec.but(state=State.STOPPED, reason=Reason.SURPLUS)
@@ -124,29 +120,32 @@ class Stage:
             message=host.vast_message or None,
             vast_id=rental.id,
             label=host.label,
-            machine=costs.quote(rental, rental.disk_gb, ctx.stats, costs.expected_stay(fleet)),
+            machine=costs.quote(
+                rental, rental.disk_gb, self._parts.machines.stats, costs.expected_stay(fleet)
+            ),
             measured_proofs_per_hour=host.measured,
             worker_revision=fleet.worker.revision if tracked else None,
             suspicion=host.suspicion,
             granted_state=spec.state,
             repair=host.tried and Repair(step=host.tried, at=_NOW - timedelta(minutes=40)),
             ssh_key_attached=rental.running,
+            vast_progress=vast_progress(InstanceStatus(), rental, rented or _NOW),
             rented_at=rented,
             started_at=rented,
             ever_ran=rental.running or host.was_ready,
             ready_at=rented if host.was_ready else None,
             inactive_since=None if rental.running else lapsed,
         )
-        made = await ctx.store.create(VastInstance(metadata=Metadata(name=name), spec=spec))
-        await ctx.store.set_status(made, with_totals(status))
+        made = await self._store.create(VastInstance(metadata=Metadata(name=name), spec=spec))
+        await self._store.set_status(made, with_totals(status))
 
     async def _report(self) -> None:
         """Grant what was applied, and say in the status what the planner is up against."""
-        ctx = self._ctx
-        view = await self._gate.run(FLEET)
-        blocker = plan(view, self._market.ranking(view.fleet), ctx.poll).obstacle
-        outages = Outages(listing=None, demand=ctx.memory.readings[FLEET].trouble, admission=None)
-        await ctx.store.amend(view.fleet, lambda _: report(view, blocker, outages))
+        view = await self._parts.gate.run(FLEET)
+        blocker = plan(view, self._parts.market.ranking(view.fleet), self._options.poll).obstacle
+        reading = self._parts.demand.reading(view.fleet)
+        outages = Outages(listing=None, demand=reading.trouble if reading else None, admission=None)
+        await self._store.amend(view.fleet, lambda _: report(view, blocker, outages))
 
 
 def _fleet(case: Case) -> ProvingFleet:

@@ -3,7 +3,7 @@
 from provingfleet.api.base import KeyReference, Metadata
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import CurioSource, DemandSource, WorkerSpec
-from provingfleet.controllers.context import Options
+from provingfleet.controllers.options import Options
 from provingfleet.sandbox.rig import Rig
 from provingfleet.sandbox.simulation.arena import Arena
 from provingfleet.sandbox.simulation.outcome import Outcome

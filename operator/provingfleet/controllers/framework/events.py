@@ -1,0 +1,29 @@
+"""Telling of what the controllers decide: in the log, as Kubernetes Events, and in counters."""
+
+import logging
+from collections import Counter
+
+from provingfleet.api.base import Resource
+from provingfleet.clients.cluster import Cluster
+
+log = logging.getLogger("provingfleet")
+
+
+class Recorder:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._counts: Counter[tuple[str, str]] = Counter()
+
+    async def record(
+        self, obj: Resource, reason: str, message: str, *, warning: bool = False
+    ) -> None:
+        level = logging.WARNING if warning else logging.INFO
+        log.log(level, "%s %s: %s: %s", obj.kind, obj.name, reason, message)
+        await self._cluster.record_event(obj, reason, message, warning=warning)
+
+    def count(self, what: str, outcome: str) -> None:
+        self._counts[what, outcome] += 1
+
+    def counts(self, what: str) -> dict[str, int]:
+        """How often each outcome of `what` has happened in this process."""
+        return {outcome: count for (kind, outcome), count in self._counts.items() if kind == what}

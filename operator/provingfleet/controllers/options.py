@@ -1,0 +1,41 @@
+"""What the controllers are given from outside: their settings and their clients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from provingfleet.api.fleet_spec import CurioSource
+from provingfleet.clients.alerts import AlertSink
+from provingfleet.clients.cluster import Cluster
+from provingfleet.clients.curio import Curio
+from provingfleet.clients.vast import Vast
+from provingfleet.clients.vault import Vault
+from provingfleet.clients.workers import Workers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    installation: str
+    poll: timedelta = timedelta(seconds=30)
+    reap_untracked: bool = False
+
+    @property
+    def listing_lag(self) -> timedelta:
+        """How long a new rental may take to be listed. vast.ai does not say, so this is ample."""
+        return max(self.poll * 10, timedelta(minutes=1))
+
+    @property
+    def recent(self) -> timedelta:
+        """How old a poll's result may be before it is treated as unknown."""
+        return max(self.poll * 4, timedelta(seconds=15))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clients:
+    cluster: Cluster
+    vast: Vast
+    workers: Workers
+    ssh_public_key: str
+    connect_curio: Callable[[str, CurioSource], Curio]
+    vault: Vault
+    alerts: AlertSink | None = None

@@ -1,0 +1,48 @@
+"""The rules for removing a machine that works: the fleet does not need it, or cannot pay for it."""
+
+from provingfleet.api.grant import Action
+from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.policy.admission import Refusal
+from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
+from provingfleet.policy.cost import spend
+from provingfleet.policy.fleet.view import FleetView, View, total, without
+from provingfleet.policy.instance.capacity import is_cut_off, is_ready
+
+
+def still_needed(view: View, instance: VastInstance) -> Refusal | None:
+    if not isinstance(view, FleetView):
+        return None
+    if is_dead_end(view, instance) or (is_cut_off(instance) and must_go_first(view, instance)):
+        return None
+    if view.emergency:
+        return Refusal(
+            409, AdmissionRule.STILL_NEEDED, "the fleet is in an emergency. Wait until it is over."
+        )
+    if instance.status.phase == Phase.STOPPED:
+        return None
+    # Only Ready machines cover for one that has been proving.
+    proving = is_ready(instance) or instance.status.ready_at is not None
+    rest = without(view.ready if proving else view.counted, instance.name)
+    if view.covered_by(rest) or must_go_first(view, instance):
+        return None
+    return Refusal(
+        409,
+        AdmissionRule.STILL_NEEDED,
+        f"without it, {len(rest)} {'Ready ' if proving else ''}machines give {total(rest):.0f}"
+        f" proofs/h; the fleet needs {view.desired}, and minInstances is {view.min_instances}."
+        " Lower the target, or launch a successor with spec.replaces.",
+    )
+
+
+def within_limits(view: View, action: Action) -> Refusal | None:
+    if isinstance(view, FleetView):
+        too_many = action == Action.DESTROY and len(view.staying) > view.spec.limits.max_instances
+        if too_many or spend.over_rate(view) or spend.over_today(view):
+            return None
+    return Refusal(
+        409,
+        AdmissionRule.WITHIN_LIMITS,
+        "no cap is exceeded that this would mend. Lower a cap in spec.limits, or give the true"
+        " reason.",
+    )

@@ -1,0 +1,136 @@
+"""The status of an instance at each step of its life: sent, rented, observed, diagnosed, ended.
+
+The controllers store these. `plan` runs the same functions on a predicted rental.
+"""
+
+from datetime import datetime
+
+from provingfleet.api.conditions import ConditionType
+from provingfleet.api.diagnosis import DiagnosisStatus, Finding
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import Action, State
+from provingfleet.api.instance import (
+    Failure,
+    InstanceStatus,
+    LastDiagnosis,
+    Ownership,
+    Phase,
+    VastInstance,
+)
+from provingfleet.policy.instance.capacity import with_totals
+from provingfleet.policy.instance.drift import drift
+from provingfleet.policy.instance.health_checks import suspicion
+from provingfleet.policy.instance.observation import Observation, observe
+from provingfleet.policy.market.rates import MachineStats
+
+_OTHER_IMAGE = "other"
+
+
+def sent(instance: VastInstance, fleet: ProvingFleet, label: str, now: datetime) -> InstanceStatus:
+    return instance.status.but(
+        sent_at=now,
+        label=label,
+        worker_revision=fleet.spec.worker.revision,
+        message="The create was sent. Waiting for a rental with its label.",
+    )
+
+
+def rented(instance: VastInstance, vast_id: int, now: datetime) -> InstanceStatus:
+    status = instance.status.without_condition(ConditionType.ADMITTED)
+    if status.vast_id:
+        return status
+    status = status.but(
+        vast_id=vast_id,
+        phase=Phase.LOADING,
+        message="vast.ai is starting the container.",
+        sent_at=status.sent_at or now,
+    )
+    return _with_milestones(instance, status, now)
+
+
+def not_rented(instance: VastInstance, message: str) -> InstanceStatus:
+    """The launch surely rented nothing, so its grant is void and its slot is free again."""
+    status, grant = instance.status, instance.status.grant
+    if grant and grant.action == Action.LAUNCH:
+        grant = grant.but(void=True)
+    return with_totals(
+        status.but(grant=grant, machine=None, sent_at=None, worker_revision=None, message=message)
+    )
+
+
+def observed(
+    instance: VastInstance, fleet: ProvingFleet, observation: Observation, stats: MachineStats
+) -> InstanceStatus:
+    """Of a fleet's rental that the listing shows."""
+    status, now = observe(instance.status, observation, stats), observation.now
+    if status.worker_revision is None:
+        # It was adopted, and its image is all that vast.ai can tell of the `worker` that it has.
+        same = observation.rental.image in (None, fleet.spec.worker.image)
+        status = status.but(worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE)
+    if (suspect := suspicion(status, observation)) != status.suspicion:
+        status = status.but(suspicion=suspect, suspicion_changed_at=now)
+    status = status.but(
+        orphaned=status.orphaned and fleet.deleting,
+        drift=drift(instance.but(status=status), fleet.spec, stats, now),
+    )
+    return _with_milestones(instance, status, now)
+
+
+def mirrored(
+    instance: VastInstance, observation: Observation, stats: MachineStats, *, our_label: bool
+) -> InstanceStatus:
+    """Of a listed rental that has no fleet."""
+    orphaned = our_label and (instance.status.orphaned or instance.ownership != Ownership.RELEASED)
+    status = observe(instance.status, observation, stats)
+    status = status.but(orphaned=orphaned, drift=None, suspicion=None)
+    return _with_milestones(instance, status, observation.now)
+
+
+def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> InstanceStatus:
+    status, observed_at = instance.status, found.observed_at
+    if observed_at is None or found.vast_id is None or found.vast_id != instance.vast_id:
+        return status
+    if status.diagnosis and status.diagnosis.observed_at > observed_at:
+        return status
+    finding = {field: getattr(found, field) for field in Finding.model_fields}
+    times = {"observed_at": observed_at, "finished_at": found.finished_at}
+    last = LastDiagnosis(name=name, vast_id=found.vast_id, **(finding | times))
+    status = status.but(diagnosis=last)
+    if status.granted_state == State.DESTROYED:
+        return status  # It keeps the failure that it is removed for.
+    return with_totals(status.but(failure=_failure(status.failure, found, observed_at)))
+
+
+def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> InstanceStatus:
+    """`phase` is Destroyed, or Failed if it never had a rental."""
+    status = instance.status.without_condition(ConditionType.ADMITTED).but(
+        phase=phase, message=message, finished_at=now, progress=None, suspicion=None, drift=None
+    )
+    return _with_milestones(instance, with_totals(status), now)
+
+
+def _failure(old: Failure | None, found: DiagnosisStatus, at: datetime) -> Failure | None:
+    if not (found.condemns or found.cluster_side):
+        return None
+    cause = found.cause or str(found.verdict)
+    since = old.since if old and old.cause == cause else at
+    return Failure(cause=cause, since=since, cluster_side=found.cluster_side)
+
+
+def _with_milestones(
+    instance: VastInstance, status: InstanceStatus, now: datetime
+) -> InstanceStatus:
+    """Launched and Registered stay True once they are. Ready and Drifted follow the present."""
+    ready = status.phase == Phase.READY and status.failure is None
+    not_ready = status.failure.cause if status.failure and not status.finished_at else status.phase
+    for name, holds, reason in (
+        (ConditionType.LAUNCHED, bool(status.vast_id), "Rented" if status.vast_id else "NotRented"),
+        (ConditionType.REGISTERED, bool(status.ready_at), "Live" if status.ready_at else "NotLive"),
+        (ConditionType.READY, ready, Phase.READY if ready else not_ready),
+        (ConditionType.DRIFTED, bool(status.drift), status.drift or "UpToDate"),
+    ):
+        status = status.with_condition(name, holds, reason, "", now)
+    return status.but(
+        ownership=instance.but(status=status).ownership,
+        observed_generation=instance.metadata.generation or 0,
+    )
