@@ -18,7 +18,7 @@ def granted(scene, instance):
 
 
 @pytest.mark.parametrize("demand", [{}, CURIO], ids=["alone", "with-curio"])
-@pytest.mark.parametrize("fault", list(Fault))
+@pytest.mark.parametrize("fault", [each for each in Fault if each != Fault.CLAIMS_TO_START])
 @scenario()
 async def test_whatever_strikes_a_ready_worker_the_fleet_proves_again(scene, fault, demand):
     first, second = await scene.working(90, demand=demand)

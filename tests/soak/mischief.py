@@ -18,6 +18,11 @@ from tests.support.fleets import make_instance
 
 IMAGE = "example/curio-cuzk:1"
 REASONS = ("Unhealthy", "Surplus", "Replaced", "OverLimit", "Inactive")
+HOST_FAULTS = [
+    each
+    for each in Fault
+    if each not in (Fault.CURIO_EXITS, Fault.CLAIMS_TO_START, Fault.GPU_UNREADABLE)
+]
 ANOTHER_INSTALLATION = "provingfleet/staging/mainnet/mainnet-abcde"
 
 
@@ -107,10 +112,10 @@ class Mischief:
     # Hosts
 
     async def host_fault(self):
-        self._inject(self._rentals(), self.chance.choice(list(Fault)))
+        self._inject(self._rentals(), self.chance.choice(HOST_FAULTS))
 
     async def hosts_fail_together(self):
-        self._inject(self._rentals(self.chance.choice((0.6, 1))), self.chance.choice(list(Fault)))
+        self._inject(self._rentals(self.chance.choice((0.6, 1))), self.chance.choice(HOST_FAULTS))
 
     async def leaky_hosts(self):
         self._inject(self._rentals(1), Fault.LEAKED_SECRET)

@@ -60,6 +60,7 @@ class World:
         """The rentals whose Curio runs."""
         self.on_proving: Callable[[int, bool], None] = lambda vast_id, running: None
         self._cluster_reachable = self._storage_reachable = True
+        self._curio_error: str | None = None
         self.curio = curio or SimulatedCurio(clock, Random(f"curio {seed}"))
         self.vast = SimulatedVast(
             clock, self.market, chance=Random(f"vast {seed}"), hosts=self, **vast
@@ -70,6 +71,7 @@ class World:
             on_download=self.vast.charge_download,
             cluster_reachable=lambda: self.cluster_reachable,
             storage_reachable=lambda: self.storage_reachable,
+            curio_error=lambda: self.curio_error,
         )
         self._life_left: dict[int, float] = {}
         self._deaths: dict[int, asyncio.TimerHandle] = {}
@@ -93,6 +95,25 @@ class World:
     def storage_reachable(self, reachable: bool) -> None:
         self._storage_reachable = reachable
         self.workers.cluster_changed()
+
+    @property
+    def curio_error(self) -> str | None:
+        """While it is set, Curio exits on every worker with this error, which no script knows."""
+        return self._curio_error
+
+    @curio_error.setter
+    def curio_error(self, error: str | None) -> None:
+        self._curio_error = error
+        self.workers.cluster_changed()
+
+    @property
+    def operator_cut_off(self) -> bool:
+        """Whether all SSH to the workers fails. They work on, and vast.ai's API answers."""
+        return self.workers.network.cut_off
+
+    @operator_cut_off.setter
+    def operator_cut_off(self, cut_off: bool) -> None:
+        self.workers.network.cut_off = cut_off
 
     def proofs_per_hour(self) -> float:
         """What the running workers really give."""

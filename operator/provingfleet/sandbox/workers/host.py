@@ -43,6 +43,13 @@ class Fault(StrEnum):
     """Its variables and its tunnel key are echoed in a log."""
     LOG_LINE = "LogLine"
     """The `line` given to `inject` appears in cuzk's log."""
+    CURIO_EXITS = "CurioExits"
+    """Curio exits as it starts, with `line` as its error."""
+    CLAIMS_TO_START = "ClaimsToStart"
+    """It proves nothing, and always reports progress in the phase that `line` names, or else in
+    Starting. No restart or reboot ends it."""
+    GPU_UNREADABLE = "GpuUnreadable"
+    """nvidia-smi prints `line`. The worker stays Running, and its tasks fare as they did."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,6 +26,7 @@ _LAST_WORDS = {
     Fault.GPU_LOST: "ERROR cuzk_core::engine: GPU prove start failed:"
     ' cudaGetLastError()@sppark/util/gpu_t.cuh:62 failed: "no CUDA-capable device is detected"',
 }
+_CURIO_EXITED = "curio exited with status 1"
 _EXIT_STATUS = {Fault.OUT_OF_MEMORY: 137, Fault.CUZK_CRASH: 139}
 
 
@@ -89,13 +90,16 @@ def _error(worker: Worker) -> str:
         }[worker.blocker]
         return f"curio is stopped: {found}" if worker.stopped_curio else found
     if worker.failure is None:
-        return ""
+        again = worker.curio_exits and worker.phase == WorkerPhase.STARTING
+        return _CURIO_EXITED if again else ""
     fault, phase = worker.failure
     if fault == Fault.BROKEN_IMAGE:
         return "the image is broken: curio does not run"
     if phase == WorkerPhase.FETCHING:
         return "curio fetch-params exited with status 1"
     end = f"cuzk exited with status {_EXIT_STATUS.get(fault, 1)}"
+    if fault == Fault.CURIO_EXITS:
+        end = _CURIO_EXITED
     if phase == WorkerPhase.BENCHMARKING:
         return f"the benchmark failed: {end}"
     return f"{end}: {worker.crashes} crashes in a row"
@@ -153,6 +157,8 @@ def _disk(worker: Worker) -> list[str]:
 def _gpu(worker: Worker) -> list[str]:
     if _failed_of(worker, Fault.GPU_LOST):
         return ["Failed to initialize NVML: Unknown Error"]
+    if Fault.GPU_UNREADABLE in worker.faults:
+        return [worker.lines.get(Fault.GPU_UNREADABLE, "")]
     busy = worker.phase == WorkerPhase.RUNNING and Fault.ZOMBIE_CURIO not in worker.faults
     load = "87 %, 13210 MiB" if busy else "0 %, 2 MiB"
     return [f"NVIDIA {worker.host.gpu_name}, {load}, 24564 MiB"]
@@ -241,14 +247,15 @@ def _cuzk(worker: Worker) -> list[str]:
 
 def _curio(worker: Worker) -> list[str]:
     began = _began(worker, WorkerPhase.RUNNING)
+    exits = [f"ERROR: {error}" for error in worker.curio_exits]
     if began is None:
-        return []
+        return exits
     said = (
         "cuzk proving daemon enabled",
         "Node registered the following resources",
         f"Setting up RPC server at {curio_address(worker.vast_id)}",
     )
-    lines = [f"{_stamp(began)}\tINFO\tcurio\t{text}" for text in said]
+    lines = [f"{_stamp(began)}\tINFO\tcurio\t{text}" for text in said] + exits
     now = _stamp(worker.clock.now())
     if worker.phase == WorkerPhase.RUNNING and not worker.reaches_cluster:
         refused = "dial tcp 127.0.0.1:5433: connect: connection refused"

@@ -46,9 +46,11 @@ class Network:
     port: int = 22
     containers: dict[str, Container] = field(default_factory=dict)
     keys: dict[int, set[str]] = field(default_factory=dict)
+    cut_off: bool = False
+    """Nobody answers, because the caller's own way out is blocked."""
 
     def answering(self, address: str) -> Container | None:
-        container = self.containers.get(address)
+        container = None if self.cut_off else self.containers.get(address)
         if container is None or not container.up or container.worker.faults & _SILENCING:
             return None
         dead = address == container.direct and Fault.DIRECT_PORT_DEAD in container.worker.faults
@@ -71,10 +73,11 @@ class SimulatedWorkers:
         on_download: Callable[[int, float], None],
         cluster_reachable: Callable[[], bool] = lambda: True,
         storage_reachable: Callable[[], bool] = lambda: True,
+        curio_error: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.network = Network()
         self._around = Surroundings(
-            clock, on_curio, on_download, cluster_reachable, storage_reachable
+            clock, on_curio, on_download, cluster_reachable, storage_reachable, curio_error
         )
         self._containers: dict[int, Container] = {}
         self._made = 0
@@ -122,7 +125,7 @@ class SimulatedWorkers:
         return "\n".join([_NO_SSHD, *lines] if Fault.NO_SSHD in container.worker.faults else lines)
 
     def cluster_changed(self) -> None:
-        """Call it when `cluster_reachable` or `storage_reachable` has another answer."""
+        """Call it when `cluster_reachable`, `storage_reachable` or `curio_error` changes."""
         for container in self._containers.values():
             container.worker.watch_cluster()
 
@@ -131,12 +134,17 @@ class SimulatedWorkers:
         container = self._containers.get(vast_id)
         return container.worker.phase if container else None
 
+    def faults(self, vast_id: int) -> frozenset[Fault]:
+        """What is wrong with this rental itself."""
+        container = self._containers.get(vast_id)
+        return frozenset(container.worker.faults if container else ())
+
     def inject(self, vast_id: int, fault: Fault, line: str = "") -> None:
         """Strikes a booted rental now, or when its startup reaches the step where it would show."""
         worker = self._containers[vast_id].worker
         if fault == Fault.LOG_LINE:
             worker.extra_lines.append(line)
-        worker.inject(fault)
+        worker.inject(fault, line)
 
     def heal(self, vast_id: int) -> None:
         """Ends its faults. A worker that had given up starts afresh."""

@@ -12,6 +12,7 @@ from provingfleet.sandbox.workers.host import Fault, Host
 _RETRY_SECONDS = 15
 _CRASH_LIMIT = 5
 _PATIENCE_SECONDS = 300
+_CURIO_EXITS_WITHIN_SECONDS = 5
 # The warm-up takes about 6 of a benchmark's 30 minutes.
 _WARM_UP_SHARE = 0.2
 # How far into a step a fault strikes.
@@ -33,6 +34,7 @@ class Surroundings:
     on_download: Callable[[int, float], None]
     cluster_reachable: Callable[[], bool]
     storage_reachable: Callable[[], bool]
+    curio_error: Callable[[], str | None]
 
 
 class Worker:
@@ -42,6 +44,8 @@ class Worker:
         self.clock = around.clock
         self.faults = {host.fault} if host.fault else set()
         self.extra_lines: list[str] = []
+        self.lines: dict[Fault, str] = {}
+        """The text that came with a fault."""
         # On its disk.
         self.config: list[tuple[str, str]] = []
         self.digest = ""
@@ -53,6 +57,8 @@ class Worker:
         """None while the script is not running."""
         self.history: list[tuple[datetime, WorkerPhase]] = []
         self.failure: tuple[Fault, WorkerPhase] | None = None
+        self.curio_exits: list[str] = []
+        """The error of each."""
         self.warm = False
         self.stopped_curio = False
         """It is Connecting because its checks failed while Curio ran."""
@@ -79,7 +85,18 @@ class Worker:
     @property
     def crashes(self) -> int:
         supervised = (WorkerPhase.STARTING, WorkerPhase.RUNNING)
-        return _CRASH_LIMIT if self.failure and self.failure[1] in supervised else 0
+        gave_up = self.failure and self.failure[1] in supervised
+        return _CRASH_LIMIT if gave_up else len(self.curio_exits)
+
+    @property
+    def _curio_error(self) -> str | None:
+        if Fault.CURIO_EXITS in self.faults:
+            return self.lines.get(Fault.CURIO_EXITS, "")
+        return self._around.curio_error()
+
+    @property
+    def pretends(self) -> bool:
+        return Fault.CLAIMS_TO_START in self.faults
 
     @property
     def progress(self) -> float | None:
@@ -92,7 +109,7 @@ class Worker:
     @property
     def seconds_since_progress(self) -> float:
         moving = self._timer and self.progress is not None
-        return 0 if moving else self._elapsed()
+        return 0 if moving or self.pretends else self._elapsed()
 
     def start(self) -> None:
         if self.history:
@@ -101,7 +118,9 @@ class Worker:
         self.history = []
         if Fault.MISSING_SCRIPT in self.faults:
             return
-        if Fault.BROKEN_IMAGE in self.faults:
+        if self.pretends:
+            self._pretend()
+        elif Fault.BROKEN_IMAGE in self.faults:
             self._fail(Fault.BROKEN_IMAGE)
         elif self.digest:
             self._connect()
@@ -110,19 +129,26 @@ class Worker:
 
     def stop(self) -> None:
         self.failure, self.warm, self.stopped_curio = None, False, False
+        self.curio_exits = []
         self._enter(None)
 
     def configure(self, config: list[tuple[str, str]], digest: str) -> None:
         self.config, self.digest = config, digest
+        if self.pretends:
+            return
         if self.phase in (WorkerPhase.WAITING, WorkerPhase.CONNECTING):
             self._connect()
         elif self.phase == WorkerPhase.FAILED:
             self.start()
 
-    def inject(self, fault: Fault) -> None:
+    def inject(self, fault: Fault, line: str = "") -> None:
         self.faults.add(fault)
+        self.lines[fault] = line
         if fault == Fault.MISSING_SCRIPT:
             self.stop()
+        elif self.pretends:
+            if self.phase:
+                self._pretend()
         elif self._fatal():
             self._fail(fault)
         elif fault == Fault.STALLED_FETCH and self.phase == WorkerPhase.FETCHING:
@@ -131,6 +157,8 @@ class Worker:
         self._tell_curio()
 
     def heal(self) -> None:
+        if self.pretends:
+            self.stop()
         self.faults.clear()
         self.extra_lines.clear()
         if self.phase == WorkerPhase.FETCHING:
@@ -142,11 +170,27 @@ class Worker:
         """A running worker has no other timer than the one that stops Curio."""
         if self.phase != WorkerPhase.RUNNING:
             return
-        if self.blocker and not self._timer:
+        if (error := self._curio_error) is not None:
+            self._curio_exited(error)
+        elif self.blocker and not self._timer:
             self._after(_PATIENCE_SECONDS, self._stop_curio)
         elif self._timer and not self.blocker:
             self._timer.cancel()
             self._timer = None
+
+    def _pretend(self) -> None:
+        named = {str(each): each for each in WorkerPhase if each != WorkerPhase.RUNNING}
+        self.failure = None
+        self._enter(named.get(self.lines.get(Fault.CLAIMS_TO_START, ""), WorkerPhase.STARTING))
+
+    def _curio_exited(self, error: str) -> None:
+        self.curio_exits.append(error)
+        if len(self.curio_exits) >= _CRASH_LIMIT:
+            self._fail(Fault.CURIO_EXITS)
+        else:
+            self._enter(WorkerPhase.STARTING)
+            pause = 2 ** len(self.curio_exits)
+            self._after(pause + _CURIO_EXITS_WITHIN_SECONDS, self._start_curio)
 
     def _stop_curio(self) -> None:
         self.stopped_curio = True
@@ -203,6 +247,8 @@ class Worker:
     def _start_curio(self) -> None:
         if self.blocker:
             self._connect()
+        elif (error := self._curio_error) is not None:
+            self._curio_exited(error)
         else:
             self.warm = True
             self._enter(WorkerPhase.RUNNING)
