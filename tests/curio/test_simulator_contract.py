@@ -123,3 +123,80 @@ async def test_a_drain_through_the_tables_reaches_the_simulator_across_an_outage
         await eventually(lambda: simulated.is_zombie(1))
         await mirror.sync()
         assert sum(each.queued for each in (await curio.snapshot()).work.values()) == 5
+
+
+def failed(seen):
+    return [
+        (each.failed_tasks, each.own_failed_tasks)
+        for each in seen.provers
+        if each.tasks[0] != "SDR"
+    ]
+
+
+@pytest.fixture
+async def past(postgres, curio):
+    """A cluster whose clock starts some minutes ago, and a way to read it through both fronts."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        def begin(minutes):
+            clock = ManualClock(datetime.now(UTC) - timedelta(minutes=minutes))
+            simulated = SimulatedCurio(clock, random.Random(1))
+            mirror = Mirror(simulated, postgres.admin_dsn)
+            stack.push_async_callback(mirror.aclose)
+            return simulated, clock, lambda: agreed(simulated, clock, mirror, curio)
+
+        yield begin
+
+
+async def test_a_task_that_fails_again_and_again_counts_once(past):
+    simulated, _, read = past(60)
+    simulated.worker_up(1, 60)
+    simulated.post_bad("error: invalid proof")
+    assert failed(await read()) == [(1, 1)]
+    assert simulated.books.failures == {1: 10}
+
+
+async def test_tasks_that_fail_everywhere_are_no_machines_own(past):
+    simulated, _, read = past(5)
+    simulated.worker_up(1, 60)
+    simulated.worker_up(2, 60)
+    simulated.fail_all("error: no\nchain")
+    simulated.post(25)
+    seen = await read()
+    assert all(tasks > 10 and own == 0 for tasks, own in failed(seen))
+    assert {each.last_error for each in seen.provers} == {"", "error: no chain"}
+
+
+async def test_a_task_that_failed_twice_and_then_succeeded_counts_against_both_machines(past):
+    simulated, clock, read = past(12)
+    simulated.post(1)
+    for worker in (1, 2):
+        simulated.fail_tasks(worker, error=f"error: fault {worker}")
+        simulated.worker_up(worker, 60)
+        clock.move(seconds=20)
+        simulated.cordon(worker)
+        clock.move(seconds=30)
+    simulated.worker_up(3, 60)
+    seen = await read()
+    assert failed(seen) == [(1, 1), (1, 1), (0, 0)]
+    assert [each.last_error for each in seen.provers[:2]] == ["error: fault 1", "error: fault 2"]
+
+
+@pytest.mark.parametrize(
+    ("then", "minutes", "left"),
+    [("", 100, 3), ("", 150, 0), ("restart", 100, 0), ("proof", 100, 0)],
+)
+async def test_failed_tasks_are_forgotten_after_a_success_a_restart_or_two_hours(
+    past, then, minutes, left
+):
+    simulated, clock, read = past(minutes)
+    simulated.worker_up(1, 60)
+    simulated.fail_all("error: no chain")
+    simulated.post(3, "UpdateProve")
+    clock.move(minutes=5)
+    simulated.fail_all(None)
+    if then == "restart":
+        simulated.worker_up(1, 60)
+    elif then == "proof":
+        simulated.post(1)
+    assert failed(await read()) == [(left, left)]

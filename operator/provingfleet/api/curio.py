@@ -13,7 +13,7 @@ RECENT_SECONDS = 15 * 60
 FLOW_SECONDS = 30 * 60
 """The window of a task type's throughput."""
 RATE_SECONDS = 2 * 3600
-"""The window of a prover's busy rate."""
+"""The window of a prover's busy rate, and of the tasks that have failed."""
 RATE_SAMPLES = 12
 """How many back-to-back proofs a busy rate needs."""
 COHORT_SECONDS = 600
@@ -40,6 +40,12 @@ class Prover:
     last_error: str = ""
     busy_proofs_per_hour: float | None = None
     """Its rate while it had work; None until there is enough history to tell."""
+    failed_tasks: int | None = None
+    """How many distinct tasks failed on it within `RATE_SECONDS`, since both its last start and
+    its last success. A preempted attempt is no failure. None means that they were not counted."""
+    own_failed_tasks: int | None = None
+    """How many of those point at this machine and not at the work: they failed on no other
+    machine within `RATE_SECONDS`, or they have since succeeded."""
 
 
 def busy_rate(proofs: int, seconds: float) -> float | None:

@@ -10,6 +10,7 @@ from provingfleet.clients.curio.session import Connection
 
 _SNARK = f"name IN {curio.SNARK_TASKS}"
 _LIVE = "m.last_contact > now() - %(heartbeat)s * interval '1 second'"
+_NOT_PREEMPTED = "(result OR err IS DISTINCT FROM 'preempted')"
 
 # The time of the first migration tells one cluster from another.
 _CLUSTER = """
@@ -63,13 +64,34 @@ SELECT m.id, count(*) FILTER (WHERE h.result), count(*) FILTER (WHERE NOT h.resu
 FROM (
     SELECT completed_by_host_and_port AS host, work_end, result, left(err, 1000) AS err
     FROM harmony_task_history
-    WHERE work_end > now() - %(recent)s * interval '1 second' AND {_SNARK}
-      AND (result OR err IS DISTINCT FROM 'preempted')
+    WHERE work_end > now() - %(recent)s * interval '1 second' AND {_SNARK} AND {_NOT_PREEMPTED}
     OFFSET 0  -- Keeps the planner from scanning history once for each machine.
 ) h
 JOIN harmony_machines m ON m.host_and_port = h.host
 LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
 WHERE d.startup_time IS NULL OR h.work_end > d.startup_time
+GROUP BY 1
+"""
+
+# The innermost query gives one row for each machine and task, so a retried task counts once.
+_FAILED_TASKS = f"""
+SELECT m.id, count(*), count(*) FILTER (WHERE h.own)
+FROM (
+    SELECT host, failed_at, max(succeeded_at) OVER (PARTITION BY host) AS last_success,
+           count(failed_at) OVER task = 1 OR count(succeeded_at) OVER task > 0 AS own
+    FROM (
+        SELECT completed_by_host_and_port AS host, task_id,
+               max(work_end) FILTER (WHERE NOT result) AS failed_at,
+               max(work_end) FILTER (WHERE result) AS succeeded_at
+        FROM harmony_task_history
+        WHERE work_end > now() - %(rate)s * interval '1 second' AND {_SNARK} AND {_NOT_PREEMPTED}
+        GROUP BY 1, 2
+    ) attempts
+    WINDOW task AS (PARTITION BY task_id)
+) h
+JOIN harmony_machines m ON m.host_and_port = h.host
+LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
+WHERE h.failed_at > greatest(h.last_success, d.startup_time, '-infinity')
 GROUP BY 1
 """
 
@@ -152,6 +174,7 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
     flow = dict(await rows(_FLOW))
     rates = {host: curio.busy_rate(count, seconds) for host, count, seconds in await rows(_RATES)}
     recent = {machine: rest for machine, *rest in await rows(_RECENT)}
+    failed = {machine: rest for machine, *rest in await rows(_FAILED_TASKS)}
     pipelines = await rows(_PIPELINES)
     dropped = {task: await rows(query) for task, query in _DROPPED_BY_TASK.items()}
 
@@ -161,6 +184,7 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
     provers = []
     for machine, address, name, registered, live, cordoned in await rows(_MACHINES):
         successes, failures, error = recent.get(machine, (0, 0, None))
+        failed_tasks, own_failed_tasks = failed.get(machine, (0, 0))
         provers.append(
             Prover(
                 address=address,
@@ -173,6 +197,8 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
                 recent_failures=failures,
                 last_error=one_line(error or "", 300),
                 busy_proofs_per_hour=rates.get(address),
+                failed_tasks=failed_tasks,
+                own_failed_tasks=own_failed_tasks,
             )
         )
 

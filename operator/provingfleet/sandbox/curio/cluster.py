@@ -4,7 +4,7 @@ import itertools
 import random
 from collections.abc import Sequence
 
-from provingfleet.api.curio import MARKET, POREP, SNAP, SNARK_TASKS, CurioSnapshot
+from provingfleet.api.curio import MARKET, POREP, SNAP, SNARK_TASKS, CurioSnapshot, Sector
 from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address, curio_name
 from provingfleet.clients.clock import Clock
@@ -13,7 +13,7 @@ from provingfleet.sandbox.curio.pipeline import Pipeline
 from provingfleet.sandbox.curio.scheduler import Scheduler
 from provingfleet.sandbox.curio.shapes import Shape
 from provingfleet.sandbox.curio.snapshot import snapshot_of
-from provingfleet.sandbox.curio.state import Agenda, Books, Machine, Task, Timings
+from provingfleet.sandbox.curio.state import MINER, Agenda, Books, Machine, Task, Timings
 
 SEALER = "sealer"
 """The storage provider's own node. It is always up, and runs no SNARK task."""
@@ -82,11 +82,17 @@ class SimulatedCurio:
             wait = self._chance.uniform(*self._timings.forgotten_after) * self._timings.scale
             self._agenda.after(wait, self._forget, machine, machine.run)
 
-    def fail_tasks(self, worker: int | str, failing: bool = True) -> None:
-        """As with a dead cuzk: it keeps its heartbeat, claims tasks and fails them."""
+    def fail_tasks(self, worker: int | str, failing: bool = True, error: str | None = None) -> None:
+        """It keeps its heartbeat, claims tasks and fails them, by default as with a dead cuzk."""
         machine = self._machine(worker)
         self.scheduler.settle([machine])
-        machine.failing = failing
+        machine.failing, machine.error = failing, error
+
+    def fail_all(self, error: str | None) -> None:
+        """Every task fails with this text on every machine, new ones too. None ends that."""
+        self.advance()
+        self.scheduler.settle(self.scheduler.registered)
+        self.scheduler.shared_error = error
 
     def cordon(self, worker: int | str, cordoned: bool = True) -> None:
         machine = self._machine(worker)
@@ -115,8 +121,16 @@ class SimulatedCurio:
         """Put tasks straight into the queue."""
         now = self.advance()
         for number in itertools.islice(self._ids, count):
-            self.scheduler.post(Task(number, task, now))
+            self.scheduler.post(Task(number, task, now, number))
         self.scheduler.dispatch()
+
+    def post_bad(self, error: str, task: str = POREP) -> Sector:
+        """Post one sector whose proof fails with this text wherever it runs, even if resumed."""
+        now, number = self.advance(), next(self._ids)
+        self.scheduler.bad_sectors[number] = error
+        self.scheduler.post(Task(number, task, now, number))
+        self.scheduler.dispatch()
+        return Sector(MINER, number)
 
     def seal(self, count: int) -> None:
         """Begin sectors that will each need a PoRep."""
@@ -130,10 +144,12 @@ class SimulatedCurio:
 
     def resume_sectors(self) -> None:
         """As Resume All in Curio's web UI: each sector whose task was dropped is due again."""
-        self.advance()
+        now = self.advance()
         for task, sectors in self.scheduler.dropped.items():
-            self._due(task, sectors)
+            resumed = [Task(next(self._ids), task, now, sector) for sector in sectors]
+            self.scheduler.unposted[task].extend(resumed)
             sectors.clear()
+        self.scheduler.dispatch()
 
     def follow(self, shape: Shape | None, *, snap: bool = False) -> None:
         """From now on, begin sectors at random at the shape's rate. None ends that."""
@@ -184,7 +200,7 @@ class SimulatedCurio:
 
     def _due(self, task: str, ids: list[int]) -> None:
         now = self._agenda.now
-        self.scheduler.unposted[task].extend(Task(number, task, now) for number in ids)
+        self.scheduler.unposted[task].extend(Task(number, task, now, number) for number in ids)
         self.scheduler.dispatch()
 
     def _offer(self, round_: int, interval: float) -> None:

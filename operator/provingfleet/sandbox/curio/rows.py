@@ -56,7 +56,7 @@ def rows_of(cluster: SimulatedCurio, now: float) -> Rows:
             _add_source(rows, task, None)
     for name, sectors in scheduler.dropped.items():
         for sector in sectors:
-            _add_source(rows, Task(sector, name, curio.GENESIS), sector)
+            _add_source(rows, Task(sector, name, curio.GENESIS, sector), sector)
     _add_pipeline(rows, cluster)
     return rows
 
@@ -65,11 +65,11 @@ def _add_source(rows: Rows, task: Task, task_id: int | None) -> None:
     """The sector or the request that a proof is for."""
     if task.name == curio.POREP:
         sector = moment(task.due), None, True, True, None, True, _seed_epoch(task.due), task_id
-        rows["sectors_sdr_pipeline"][task.id] = sector
+        rows["sectors_sdr_pipeline"][task.sector] = sector
     elif task.name == curio.SNAP:
-        rows["sectors_snap_pipeline"][task.id] = True, task_id
+        rows["sectors_snap_pipeline"][task.sector] = True, task_id
     else:
-        rows["proofshare_queue"][task.id] = (task_id,)
+        rows["proofshare_queue"][task.sector] = (task_id,)
 
 
 def _add_pipeline(rows: Rows, cluster: SimulatedCurio) -> None:

@@ -27,6 +27,10 @@ class Scheduler:
         """Those that wait out a retry delay."""
         self.dropped: dict[str, list[int]] = {POREP: [], SNAP: []}
         """The sectors that keep the id of a deleted task, in order."""
+        self.shared_error: str | None = None
+        """While this is set, every task fails with it on every machine."""
+        self.bad_sectors: dict[int, str] = {}
+        """The error of each sector whose proof fails wherever it runs."""
         self.flow = {name: Window(curio.FLOW_SECONDS) for name in SNARK_TASKS}
         self.history: list[Attempt] | None = None
         """Kept only for a mirror, which empties it."""
@@ -55,6 +59,7 @@ class Scheduler:
         machine.run += 1
         machine.successes = Window(curio.RECENT_SECONDS)
         machine.failures = Window(curio.RECENT_SECONDS)
+        machine.failed.clear()
         for task in machine.owned:
             task.claimed = self._agenda.now
         self._work(machine)
@@ -102,9 +107,12 @@ class Scheduler:
         now = self._agenda.now
         for machine in machines:
             if machine.busy_since is not None:
-                if not machine.failing:
+                if not self._fails_all(machine):
                     self.books.busy_seconds[machine.key] += now - machine.busy_since
                 machine.busy_since = now
+
+    def _fails_all(self, machine: Machine) -> bool:
+        return machine.failing or self.shared_error is not None
 
     def _interrupt(self, machine: Machine) -> None:
         if machine.up and machine.owned:
@@ -153,22 +161,37 @@ class Scheduler:
         machine.busy_since = self._agenda.now if machine.owned else None
         if machine.owned:
             failure = self._timings.failure * self._timings.scale
-            seconds = failure if machine.failing else machine.seconds_per_proof
-            self._agenda.after(seconds, self._finish, machine, machine.run, machine.failing)
+            # A bad sector takes as long as a good one, because only its finished proof is checked.
+            doomed = self._fails_all(machine)
+            machine.doomed_by = self._error(machine, machine.owned[0])
+            seconds = failure if doomed else machine.seconds_per_proof
+            self._agenda.after(seconds, self._finish, machine, machine.run, doomed)
+
+    def _error(self, machine: Machine, task: Task) -> str | None:
+        """The text of the fault that the task meets first. None stands for a dead cuzk."""
+        if self.shared_error is not None:
+            return self.shared_error
+        return machine.error if machine.failing else self.bad_sectors.get(task.sector)
 
     def _finish(self, machine: Machine, run: int, doomed: bool) -> None:
         if run != machine.run:
             return
-        now, task, good = self._agenda.now, machine.owned.popleft(), not (doomed or machine.failing)
+        now, task = self._agenda.now, machine.owned.popleft()
+        good = not (doomed or self._fails_all(machine) or task.sector in self.bad_sectors)
         self.settle([machine])
+        if not good:
+            machine.last_error = machine.doomed_by if doomed else self._error(machine, task)
         if self.history is not None:
-            span, error = (task.posted, task.claimed, now), "" if good else CUZK_DOWN
+            span = task.posted, task.claimed, now
+            error = "" if good else machine.last_error or CUZK_DOWN
             self.history.append(Attempt(task.id, task.name, *span, good, error, machine.address))
         if good:
             self.books.done[machine.key] += 1
             self.books.waits.append(task.claimed - task.due)
             self.flow[task.name].add(now)
+            task.done = True
             machine.successes.add(now)
+            machine.failed.clear()
             if task.claimed < machine.last_proof:
                 machine.gaps.add(machine.last_proof, now - machine.last_proof)
             machine.last_proof = now
@@ -180,11 +203,13 @@ class Scheduler:
     def _fail(self, machine: Machine, task: Task) -> None:
         self.books.failures[machine.key] += 1
         machine.failures.add(self._agenda.now)
+        machine.failed.pop(task, None)
+        machine.failed[task] = task.failed_on[machine.key] = self._agenda.now
         task.retries += 1
         if task.retries >= _ATTEMPTS[task.name]:
             self.books.dropped += 1
             if task.name in self.dropped:
-                bisect.insort(self.dropped[task.name], task.id)
+                bisect.insort(self.dropped[task.name], task.sector)
             return
         delay = {POREP: min(2**task.retries, 120), SNAP: 0, MARKET: 10 * task.retries}[task.name]
         self.delayed[task] = None

@@ -2,9 +2,10 @@
 
 from provingfleet.api import curio
 from provingfleet.api.curio import CurioSnapshot, Prover, Sector, Work
+from provingfleet.api.text import one_line
 from provingfleet.sandbox.curio.pipeline import Pipeline
 from provingfleet.sandbox.curio.scheduler import CUZK_DOWN, Scheduler
-from provingfleet.sandbox.curio.state import MINER
+from provingfleet.sandbox.curio.state import MINER, Machine
 
 
 def snapshot_of(
@@ -23,6 +24,7 @@ def snapshot_of(
         else:
             stuck += machine.owned
         failures = machine.failures.read(now)[0]
+        failed_tasks, own_failed_tasks = _failed_tasks(machine, now - curio.RATE_SECONDS)
         provers.append(
             Prover(
                 address=machine.address,
@@ -33,8 +35,10 @@ def snapshot_of(
                 running=len(machine.owned),
                 recent_successes=machine.successes.read(now)[0],
                 recent_failures=failures,
-                last_error=CUZK_DOWN if failures else "",
+                last_error=one_line(machine.last_error or CUZK_DOWN, 300) if failures else "",
                 busy_proofs_per_hour=curio.busy_rate(*machine.gaps.read(now)),
+                failed_tasks=failed_tasks,
+                own_failed_tasks=own_failed_tasks,
             )
         )
 
@@ -58,3 +62,17 @@ def snapshot_of(
         pipeline=curio.cohorts(pipeline.counts, now),
         market_enabled=market_enabled,
     )
+
+
+def _failed_tasks(machine: Machine, since: float) -> tuple[int, int]:
+    """`Prover.failed_tasks` and `Prover.own_failed_tasks`. Older failures are forgotten."""
+    failed = machine.failed
+    if not failed:
+        return 0, 0
+    while failed and failed[oldest := next(iter(failed))] <= since:
+        del failed[oldest]
+    own = sum(
+        task.done or not any(at > since for key, at in task.failed_on.items() if key != machine.key)
+        for task in failed
+    )
+    return len(failed), own

@@ -51,9 +51,14 @@ class Task:
     id: int
     name: str
     due: float
+    sector: int
+    """The number of its sector or market request. A sector that is resumed gets a new task."""
     posted: float = 0
     claimed: float = 0
     retries: int = 0
+    done: bool = False
+    failed_on: dict[int | str, float] = field(default_factory=dict)
+    """When it last failed on each machine."""
 
 
 class Attempt(NamedTuple):
@@ -103,6 +108,14 @@ class Machine:
     """Set when it goes down. While it is up, its heartbeat is always fresh."""
     cordoned_at: float | None = None
     failing: bool = False
+    error: str | None = None
+    """The text that it fails tasks with. None stands for that of a dead cuzk."""
+    doomed_by: str | None = None
+    """The text of the fault that its current attempt began under, which may since have ended."""
+    last_error: str | None = None
+    """The text of its last failed attempt."""
+    failed: dict[Task, float] = field(default_factory=dict)
+    """When each task last failed on it, oldest first, since its last start and last success."""
     owned: deque[Task] = field(default_factory=deque)
     run: int = 0
     """Raised to void the events that were scheduled for it."""
