@@ -14,6 +14,7 @@ from provingfleet.api.fleet_spec import Disruption, FleetSpec, ScalingMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.instance_set import InstanceSet
+from provingfleet.policy.instance.capacity import capacity
 
 EPSILON = 1e-6
 _DEFAULT_DISRUPTION = Disruption()
@@ -105,7 +106,7 @@ class FleetView(View):
 
 
 def total(instances: Sequence[VastInstance]) -> float:
-    return sum(each.status.proofs_per_hour for each in instances)
+    return sum(map(capacity, instances))
 
 
 def without(instances: Sequence[VastInstance], name: str | None) -> list[VastInstance]:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from provingfleet.api.grant import State
 from provingfleet.api.instance import Drift, InstanceStatus, Phase, VastInstance
+from provingfleet.policy.market import rates
 
 _COUNTED = (
     Phase.PENDING,
@@ -14,10 +15,53 @@ _COUNTED = (
     Phase.READY,
     Phase.RESUMING,
 )
+# No honest machine is this many times faster than the tables say of its RAM, or of its GPU.
+_MOST_OVER_RAM, _MOST_OVER_GPU = 2, 3
+# A benchmark this many times above the estimate says nothing about the machine.
+_MOST_OVER_ESTIMATE = 2
 
 
 def rate(status: InstanceStatus) -> float:
-    """What it gives when it works: measured, else benchmarked, else estimated."""
+    """The proofs an hour that decisions count on while it works.
+
+    A benchmark is the host's own word, so it can lower the estimate and never raise it.
+    """
+    if measured := plausible_measurement(status):
+        return measured
+    estimate = status.machine.proofs_per_hour if status.machine else 0
+    return min(estimate, status.benchmark_proofs_per_hour or estimate)
+
+
+def plausible_measurement(status: InstanceStatus) -> float | None:
+    """Its rate in Curio's history, unless the worker, which writes those rows, has forged it."""
+    measured, machine = status.measured_proofs_per_hour, status.machine
+    if not measured or machine is None:
+        return None
+    by_ram = rates.RAM_CLASSES[rates.ram_class(machine.ram_gib)] * _MOST_OVER_RAM
+    by_gpu = rates.gpu_class(machine.gpu_name) * _MOST_OVER_GPU
+    return measured if measured <= min(by_ram, by_gpu) else None
+
+
+def trusted_rate(status: InstanceStatus) -> float | None:
+    """The rate that later estimates may learn from; None if this rental has shown none."""
+    if measured := plausible_measurement(status):
+        return measured
+    claimed, machine = status.benchmark_proofs_per_hour, status.machine
+    if not claimed or machine is None or claimed > machine.proofs_per_hour * _MOST_OVER_ESTIMATE:
+        return None
+    # Were the learnt estimate the only ceiling, each rental could lower it and none restore it.
+    ceiling = max(machine.proofs_per_hour, rates.prior(machine.gpu_name, machine.ram_gib))
+    return min(claimed, ceiling)
+
+
+def capacity(instance: VastInstance) -> float:
+    """Its `rate` while it works or starts, and else 0."""
+    status = instance.status
+    return rate(status) if status.proofs_per_hour else 0
+
+
+def _reported_rate(status: InstanceStatus) -> float:
+    """What its status shows, whether or not it is believed."""
     estimate = status.machine.proofs_per_hour if status.machine else 0
     return status.measured_proofs_per_hour or status.benchmark_proofs_per_hour or estimate
 
@@ -43,7 +87,7 @@ def with_totals(status: InstanceStatus) -> InstanceStatus:
         and status.granted_state == State.RUNNING
         and not is_unhealthy(status)
     )
-    proofs = round(rate(status), 1) if counted else 0
+    proofs = round(_reported_rate(status), 1) if counted else 0
     if status.machine is None or status.phase in (Phase.DESTROYED, Phase.FAILED):
         dollars = 0.0
     elif status.phase == Phase.STOPPED:
@@ -62,8 +106,8 @@ def with_totals(status: InstanceStatus) -> InstanceStatus:
 
 def dollars_per_proof(instance: VastInstance) -> float:
     """For sorting: one that gives nothing is the dearest."""
-    cost = instance.status.dollars_per_proof
-    return math.inf if cost is None else cost
+    proofs = capacity(instance)
+    return instance.status.dollars_per_hour / proofs if proofs else math.inf
 
 
 def is_ready(instance: VastInstance) -> bool:
