@@ -33,7 +33,7 @@ bench: install-dev ## Run every benchmark
 	  echo "== $$script"; PYTHONPATH=. $(BIN)/python "$$script" || failed=1; \
 	done; exit $$failed
 
-soak: install-dev ## Run the fault soak; ARGS go to it
+soak: install-dev ## Run the fault soak, 1,000 days and 100 weeks; ARGS go to it
 	$(BIN)/python -m tests.soak.run $(ARGS)
 
 install: $(FETCH_UV) ## Put provingfleet and its kubectl plugin into .venv/bin

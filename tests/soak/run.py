@@ -1,31 +1,32 @@
-"""`make soak`: many seeds, and then each guard switched off in turn."""
+"""`make soak`: seeds of a day, seeds of a week, and then each guard switched off in turn."""
 
 import argparse
 import logging
 import sys
 import time
 import traceback
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from tests.soak.day import soak
 from tests.soak.guards import GUARDS, switched_off
+from tests.soak.seeds import day, week
+from tests.soak.storm import storm
 
 _SEEDS_A_GUARD = 200
 
 
-def breaches_of(seed):
+def breaches_of(run, seed):
     try:
-        return soak(seed)
+        return run(seed)
     except Exception:
         return [traceback.format_exc()]
 
 
 def first_catch(guard):
-    """The first seed on which the guard's invariant is found breached."""
+    """The first storm in which the guard's invariant is found breached."""
     mark = f"invariant {GUARDS[guard][0]} "
     with switched_off(guard):
         for seed in range(_SEEDS_A_GUARD):
-            if any(each.startswith(mark) for each in breaches_of(seed)):
+            if any(each.startswith(mark) for each in breaches_of(storm, seed)):
                 return seed
     return None
 
@@ -37,32 +38,49 @@ def _hush():
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
 
 
-def main():
+def _arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1000)
-    parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--seeds", type=int, default=1000, help="how many seeds of a day")
+    parser.add_argument(
+        "--weeks", type=int, help="how many of a week; a tenth of --seeds if absent"
+    )
+    parser.add_argument("--first", type=int, default=0, help="the first seed of both")
+    parser.add_argument("--jobs", type=int, help="how many processes; one a core if absent")
     parser.add_argument("--no-guards", action="store_true")
-    parser.add_argument("--story", type=int, metavar="SEED", help="print what happened on one seed")
-    options = parser.parse_args()
-    _hush()
-    if options.story is not None:
-        print(*(breaches := soak(options.story, print)), sep="\n")
-        return bool(breaches)
+    parser.add_argument("--story", type=int, metavar="SEED", help="print what happened on one day")
+    parser.add_argument("--week-story", type=int, metavar="SEED", help="the same for one week")
+    return parser.parse_args()
+
+
+def _failures(pool, run, seeds):
     failed, began = 0, time.monotonic()
-    seeds = range(options.first, options.first + options.seeds)
+    jobs = {pool.submit(breaches_of, run, seed): seed for seed in seeds}
+    for job in as_completed(jobs):
+        if breaches := job.result():
+            failed += 1
+            print(f"{run.__name__} {jobs[job]}: {breaches[0]}", flush=True)
+    took = time.monotonic() - began
+    print(f"{len(seeds)} {run.__name__} seeds, {failed} failed, in {took:.0f} s", flush=True)
+    return failed
+
+
+def main():
+    options = _arguments()
+    _hush()
+    for run, seed in ((day, options.story), (week, options.week_story)):
+        if seed is not None:
+            print(*(breaches := run(seed, print)), sep="\n")
+            return bool(breaches)
+    weeks = options.seeds // 10 if options.weeks is None else options.weeks
     with ProcessPoolExecutor(options.jobs, initializer=_hush) as pool:
-        for seed, breaches in zip(seeds, pool.map(breaches_of, seeds), strict=True):
-            failed += bool(breaches)
-            if breaches:
-                print(f"seed {seed}: {breaches[0]}", flush=True)
-        print(
-            f"{len(seeds)} seeds, {failed} failed, in {time.monotonic() - began:.0f} s", flush=True
+        failed = sum(
+            _failures(pool, run, range(options.first, options.first + count))
+            for run, count in ((day, options.seeds), (week, weeks))
         )
         guards = [] if options.no_guards else list(GUARDS)
         for guard, seed in zip(guards, pool.map(first_catch, guards), strict=True):
             failed += seed is None
-            found = "NOT CAUGHT" if seed is None else f"caught on seed {seed}"
+            found = "NOT CAUGHT" if seed is None else f"caught in storm {seed}"
             print(f"without '{guard}': invariant {GUARDS[guard][0]} {found}", flush=True)
     return bool(failed)
 

@@ -1,6 +1,7 @@
 """The promises, checked against the simulator's own books as each call to vast.ai is carried out.
 
 Nothing here uses the policy that it checks. Numbers are those of docs/testing.md.
+Invariants 9 to 12 are in tests/soak/audit.py.
 """
 
 import json
@@ -42,6 +43,8 @@ class Auditor:
         self.breaches = []
         self.blind_since = None
         """Set it while every listing fails."""
+        self.on_call = lambda action, rental: None
+        """Hears of each call that vast.ai carried out."""
         self._prefix = f"provingfleet/{rig.options.installation}/"
         self._specs = defaultdict(list)
         self._looks = defaultdict(list)
@@ -123,7 +126,7 @@ class Auditor:
         """Every object that is not finished counts at full price, as an unclear launch must."""
         held = [each for each in self.rig.stored.of(VastInstance, fleet) if not each.finished]
         dollars = sum(each.status.machine.dollars_per_hour for each in held if each.status.machine)
-        day = self._billed_today(fleet) + dollars * 24 * _WITH_TRAFFIC
+        day = self.billed_today(fleet) + dollars * 24 * _WITH_TRAFFIC
         return any(
             dollars > limits.max_dollars_per_hour
             or len(held) > limits.max_instances
@@ -137,10 +140,10 @@ class Auditor:
         if dollars > max(each.max_dollars_per_hour for each in caps) + _CENT:
             self.breach(5, f"{name} brought {fleet} to ${dollars:.2f}/h")
         per_day = max(each.max_dollars_per_day or math.inf for each in caps)
-        if per_day < math.inf and max((dollars - _CENT) * 24, self._billed_today(fleet)) > per_day:
+        if per_day < math.inf and max((dollars - _CENT) * 24, self.billed_today(fleet)) > per_day:
             self.breach(5, f"{name} brought {fleet} past ${per_day:g} a day")
 
-    def _billed_today(self, fleet):
+    def billed_today(self, fleet):
         midnight = self.now().replace(hour=0, minute=0, second=0, microsecond=0)
         return sum(
             self.vast.books.bill(each.id, since=midnight).total
@@ -237,6 +240,7 @@ class Auditor:
             latest = self._granted[entry.vast_id][-2:]
             if not {"destroy": {"Destroy"}, "stop": {"Stop", "Resume"}}[entry.action] & set(latest):
                 self.breach(6, f"{entry.action} of rental {entry.vast_id} with no grant")
+        self.on_call(entry.action, rental)
 
     def _created(self, rental):
         _, _, fleet, name = rental.label.split("/")

@@ -236,7 +236,9 @@ async def check_bounded_finding(rig, fault):
 
 
 def test_every_fault_has_an_expected_verdict():
-    assert {*BREAKING, *HOLDING_BACK, Fault.NO_SSHD, *IN_THE_WAY} == set(Fault)
+    # One look cannot judge these. They are in test_shared_faults.py and the soak.
+    over_time = (Fault.CURIO_EXITS, Fault.CLAIMS_TO_START, Fault.GPU_UNREADABLE)
+    assert {*BREAKING, *HOLDING_BACK, Fault.NO_SSHD, *IN_THE_WAY, *over_time} == set(Fault)
 
 
 @pytest.mark.parametrize("fault", IN_THE_WAY)

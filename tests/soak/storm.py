@@ -1,4 +1,4 @@
-"""One seed: half a day of faults, half a day to recover alone, and then the fleet is deleted."""
+"""A storm: half a day of faults, half a day to recover alone, and then the fleet is deleted."""
 
 import asyncio
 from datetime import timedelta
@@ -8,7 +8,9 @@ from provingfleet.api.fleet import HALT_ANNOTATION
 from provingfleet.sandbox.vast import Timing, make_offer
 from provingfleet.sandbox.virtual_time import run_virtual
 from provingfleet.sandbox.world import BROKEN_IMAGE
+from tests.soak.audit import Audit
 from tests.soak.mischief import IMAGE, Mischief, limits, scaling
+from tests.soak.truth import Truth
 from tests.support.fleets import CURIO, plain_market
 from tests.support.rig import Scene
 
@@ -16,11 +18,10 @@ PASSWORD = "correct-horse-battery"
 _FAULTS_END = timedelta(hours=12)
 _DAY = timedelta(hours=24)
 _MEAN_GAP_SECONDS = 15 * 60
-_CAPS = ("SpendLimit", "InstanceLimit")
 _QUIET_WRITES = 12
 
 
-def soak(seed, tell=lambda story: None):
+def storm(seed, tell=lambda story: None, *, shared_faults=True):
     """The breaches of one day. `tell` is given all that happened."""
 
     async def main():
@@ -30,10 +31,12 @@ def soak(seed, tell=lambda story: None):
         market, timing = plain_market(60), Timing(reply=0.3)
         scene = Scene(market, seed=seed, options={"poll": poll}, timing=timing)
         scene.audited = False
-        async with scene:
-            mischief = Mischief(scene, chance)
+        truth = Truth(scene)
+        truth.stormy = True
+        async with scene, Audit(truth) as audit:
+            mischief = Mischief(scene, truth, chance, shared_faults=shared_faults)
             try:
-                await _day(scene, mischief, chance)
+                await _day(scene, audit, mischief, chance)
             finally:
                 tell("\n".join(sorted([*scene.story(10_000).splitlines(), *mischief.log])))
         return scene.auditor.conclude()
@@ -41,12 +44,14 @@ def soak(seed, tell=lambda story: None):
     return run_virtual(main())
 
 
-async def _day(scene, mischief, chance):
-    began = scene.now()
+async def _day(scene, audit, mischief, chance):
+    began, truth = scene.now(), audit.truth
+    spell = truth.begin("the storm", shared=False)
     scene.cluster.secrets["worker"] = {"CURIO_DB_PASSWORD": PASSWORD, "LICENCE": PASSWORD[::-1]}
     scene.auditor.secrets += [PASSWORD, PASSWORD[::-1]]
     for offer_id in chance.sample(range(1, 20), 2):
         scene.vast.never_boot(make_offer(offer_id).machine_id)
+        truth.bad_hosts.add(make_offer(offer_id).machine_id)
     await scene.apply(
         chance.choice((45, 130, 180)),
         limits=limits(chance),
@@ -63,30 +68,12 @@ async def _day(scene, mischief, chance):
     image = scene.fleet.spec.worker.image.replace(BROKEN_IMAGE, IMAGE)
     mark = {"annotations": {HALT_ANNOTATION: None}}
     await scene.edit(scene.fleet, mark, suspend=False, worker={"image": image})
+    truth.end(spell)
     await asyncio.sleep((began + _DAY - scene.now()).total_seconds())
-    await _recovered(scene)
+    await audit.recovery()
+    scene.auditor.all_mirrored()
     await _quiet(scene)
     await _torn_down(scene)
-
-
-async def _recovered(scene):
-    def out():
-        rentals = scene.auditor.rentals_of("mainnet")
-        proving = [
-            each.id
-            for each in rentals
-            if each.id in scene.world.proving and not scene.curio.is_zombie(each.id)
-        ]
-        giving = sum(scene.world.natures[each].proofs_per_hour for each in proving)
-        # A cap is an excuse only if no dead machine takes up room under it.
-        dead = any(each.next_state == "running" and each.id not in proving for each in rentals)
-        at_cap = scene.reason() in _CAPS and not dead
-        return giving >= scene.fleet.status.desired_proofs_per_hour or at_cap
-
-    # A daily cap frees money at midnight, and what that rents needs time to start.
-    if not await _within(scene, out, "3h"):
-        scene.auditor.breach(9, f"it is still {scene.reason('AtCapacity')}")
-    scene.auditor.all_mirrored()
 
 
 async def _quiet(scene):
