@@ -24,6 +24,16 @@ class Remedy(StrEnum):
     REPLACE = "Replace"
 
 
+class FaultDomain(StrEnum):
+    """Where a fault lies."""
+
+    MACHINE = "Machine"
+    WORK = "Work"
+    IMAGE = "Image"
+    CLUSTER = "Cluster"
+    OPERATOR = "Operator"
+
+
 class Finding(Model):
     """What the rules made of the evidence."""
 
@@ -31,6 +41,9 @@ class Finding(Model):
     """Absent until the Diagnosis has finished."""
     cause: str | None = None
     """The cause as one constant word, such as OutOfMemory."""
+    domain: FaultDomain | None = None
+    """Where the fault lies, by comparison with other machines: in the Machine, the Work, the
+    Image, the Cluster, or the Operator's own network."""
     cluster_side: bool = False
     """The fault is in your cluster, so another machine would fail too."""
     remedy: Remedy | None = None

@@ -70,9 +70,19 @@ class Evidence:
     """Failed contacts in a row, this one included."""
     unreachable_for: timedelta = timedelta(0)
     peers_answer: bool = False
-    """Another rental has answered SSH since this one stopped answering."""
+    """Another rental answered SSH just now, between two failed attempts on this one."""
     peers_reach_cluster: bool = False
-    """Other workers are live in Curio (or running, if it is not read), and not failing tasks."""
+    """Other workers have been doing well, for some time, at what this one fails."""
+    newer_peer_works: bool = False
+    """One that was rented after this one's fault began has got through, and has lasted."""
+    image_suspected: bool = False
+    """Several machines with this `worker` have failed alike."""
+    waits_on_cluster: bool = False
+    """The last Diagnosis put its fault on the cluster's side."""
+    repair_tried: bool = False
+    """It has been restarted or rebooted for a fault of late."""
+    starting_for: timedelta = timedelta(0)
+    """How long we have seen it up and not Ready, whatever the worker says of itself."""
     curio_known: bool = False
     """Whether Curio's database was read. If so, a `prover` of None means that it has no row."""
     prover: Prover | None = None

@@ -1,11 +1,13 @@
 """ProvingFleet, and what the operator reports of it."""
 
-from datetime import date
+from datetime import date, timedelta
 from enum import StrEnum
 
 from provingfleet.api.base import AGE, GROUP, Column, Model, Resource, Status, Time, short_name
+from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Grant, Quote
+from provingfleet.api.units import Duration
 
 HALT_ANNOTATION = f"{GROUP}/halt"
 
@@ -62,6 +64,21 @@ class FailingAlike(Model):
     """Removals of failed machines since then."""
     last_removal_at: Time | None = None
     """The newest of them."""
+
+
+class CircuitBreaker(FailingAlike):
+    """A fault that may not be the machines' own. The fleet tests it with one canary at a time."""
+
+    domain: FaultDomain
+    """Where the fault seems to lie: in the Image, the Cluster, the Work or the Operator."""
+    shared: bool = False
+    """Several machines have it, so all launches and removals go one at a time."""
+    roll_stopped: bool = False
+    """The present `worker` failed on its canary, so nothing is rolled to it."""
+    longest_life: Duration = timedelta(0)
+    """The longest that a machine was Ready before it failed so. A canary must outlast that."""
+    made_room_at: Time | None = None
+    """When a machine last went because the caps left no room for a canary."""
 
 
 class DaySpend(Model):
@@ -128,6 +145,8 @@ class FleetStatus(Status):
     """The UID of the Proposal whose alert was raised last, so that a restart repeats none."""
     failing_alike: FailingAlike | None = None
     """Set while launches and removals go one at a time."""
+    circuit_breaker: CircuitBreaker | None = None
+    """Set while it is open. `failingAlike` and `failedRevision` are derived from it."""
     failures_cleared_at: Time | None = None
     """Failures before this no longer count as alike."""
 

@@ -56,6 +56,7 @@ class Drift(StrEnum):
     TOO_DEAR = "TooDear"
     DELETED = "Deleted"
     CUT_OFF = "CutOff"
+    """Only read, from older objects. The fleet's circuit breaker deals with such a machine."""
 
 
 class Suspicion(StrEnum):
@@ -250,6 +251,8 @@ class InstanceStatus(Status):
     """Whether vast.ai has shown it running."""
     ready_at: Time | None = None
     """When it was first Ready."""
+    starting_since: Time | None = None
+    """Since when it has been up and not Ready. A wait for your cluster does not count."""
     inactive_since: Time | None = None
     """Since when vast.ai has not shown it running."""
     unreachable_since: Time | None = None

@@ -65,7 +65,7 @@ class Controllers:
             vast=clients.vast,
             machines=self.machines,
         )
-        probes = ProbeCache(clock=clock, queues=queues)
+        probes = ProbeCache(queues=queues)
         self.mirror = Mirror(
             options=options,
             clock=clock,

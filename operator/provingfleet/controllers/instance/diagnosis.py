@@ -3,8 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import islice
 
-from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Excerpt, Verdict
+from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Excerpt, FaultDomain, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
 from provingfleet.api.grant import Action, State
 from provingfleet.api.instance import InstanceStatus, VastInstance
@@ -22,17 +23,20 @@ from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.instance.probes import ProbeCache
-from provingfleet.policy.fleet.fault_domain import peers_reach_cluster
+from provingfleet.policy.fleet.fault_domain import contrast, is_waiting
 from provingfleet.policy.instance.host_keys import ssh_target
 from provingfleet.policy.instance.lifecycle import diagnosed
 from provingfleet.policy.instance.observation import Observation
+from provingfleet.policy.planner.repair import repair_tried
 from provingfleet.policy.verdicts import diagnose
+from provingfleet.policy.verdicts.thresholds import SSH_FAILURES
 
 _PATIENCE = timedelta(seconds=30)
 _WITHHELD = Excerpt(
     source="operator",
     text="The worker's own text is left out: the secrets to redact from it are not known.",
 )
+_PEERS_TO_ASK = 3
 _TICK = timedelta(milliseconds=10)
 
 
@@ -100,7 +104,8 @@ class DiagnosisController:
         status, rental = instance.status, observation.rental
         peers = self.store.of(VastInstance, instance.spec.fleet) if instance.spec.fleet else []
         reading = self.demand.reading(fleet) if (fleet := self.store.fleet_of(instance)) else None
-        provers = reading.provers if reading else {}
+        others = contrast(instance, peers, observation, reading.provers if reading else {})
+        breaker = fleet.status.circuit_breaker if fleet else None
         evidence = Evidence(
             now=observation.now,
             rental=rental,
@@ -114,7 +119,14 @@ class DiagnosisController:
             out_of_credit=self.credit.exhausted(),
             vast_unchanged_for=observation.now
             - max(observation.progress.since, _resumed_at(status, observation)),
-            peers_reach_cluster=peers_reach_cluster(instance, peers, observation, provers),
+            peers_reach_cluster=others.most_do_well,
+            newer_peer_works=others.newer_one_works,
+            image_suspected=bool(
+                breaker and breaker.shared and breaker.domain == FaultDomain.IMAGE
+            ),
+            waits_on_cluster=is_waiting(instance),
+            repair_tried=repair_tried(status, observation.now),
+            starting_for=observation.now - (status.starting_since or observation.now),
             curio_known=observation.curio_read_at is not None,
             prover=observation.prover,
             wanted_tasks=tuple(observation.source.tasks) if observation.source else (),
@@ -130,27 +142,49 @@ class DiagnosisController:
         return evidence
 
     async def _over_ssh(self, instance: VastInstance, evidence: Evidence) -> Evidence:
-        status = instance.status
-        target = ssh_target(status, evidence.rental)
-        try:
-            host_key, host = await self.workers.collect(target)
-        except SshError as error:
-            return replace(self._silent(instance, evidence, error.fault), ssh_fault=error.fault)
-        if host.report or not host.truncated:
-            self.probes.answered(instance, evidence.now, host_key, host.report)
-        else:
-            evidence = self._silent(instance, evidence, SshFault.NO_ANSWER)
-        return replace(evidence, host=host)
+        evidence = await self._collect(instance, evidence)
+        lasting = evidence.ssh_failures >= SSH_FAILURES and not evidence.rental.offline
+        if lasting and await self._another_answers(instance):
+            # Once more, since our own network may have come back in between.
+            evidence = await self._collect(instance, replace(evidence, peers_answer=True))
+        return evidence
 
-    def _silent(self, instance: VastInstance, evidence: Evidence, fault: SshFault) -> Evidence:
-        since = instance.status.unreachable_since or evidence.now
-        answered = self.probes.last_answer_at
+    async def _collect(self, instance: VastInstance, evidence: Evidence) -> Evidence:
+        host, fault = None, None
+        try:
+            host_key, host = await self.workers.collect(
+                ssh_target(instance.status, evidence.rental)
+            )
+        except SshError as error:
+            fault = error.fault
+        else:
+            if host.report or not host.truncated:
+                self.probes.answered(instance, evidence.now, host_key, host.report)
+                return replace(evidence, host=host, ssh_fault=None, ssh_failures=0)
+        probe = self.probes.failed(instance, evidence.now, fault or SshFault.NO_ANSWER)
         return replace(
             evidence,
-            ssh_failures=self.probes.failed(instance, evidence.now, fault).failures,
-            unreachable_for=self.clock.now() - since,
-            peers_answer=answered is not None and answered > since,
+            host=host,
+            ssh_fault=fault,
+            ssh_failures=probe.failures,
+            unreachable_for=self.clock.now() - (instance.status.unreachable_since or evidence.now),
         )
+
+    async def _another_answers(self, instance: VastInstance) -> bool:
+        """Whether our own SSH works at this moment. An earlier answer would not show that."""
+        answered = (
+            each
+            for each in self.store.all(VastInstance)
+            if each.spec.fleet and each.name != instance.name and not each.finished
+            if each.status.host_key and not each.status.unreachable_since
+        )
+        seen = ((each, self.observer.of(each)) for each in answered)
+        running = ((each, it.rental) for each, it in seen if it and it.rental.running)
+        for peer, rental in islice(running, _PEERS_TO_ASK):
+            with suppress(SshError):
+                await self.workers.probe(ssh_target(peer.status, rental))
+                return True
+        return False
 
 
 def _without_worker_text(status: DiagnosisStatus) -> DiagnosisStatus:

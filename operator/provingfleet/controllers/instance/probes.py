@@ -7,19 +7,15 @@ from datetime import datetime
 from provingfleet.api.evidence import SshFault
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.worker import WorkerReport
-from provingfleet.clients.clock import Clock
 from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.policy.instance.observation import Probe
 
 
 @dataclass(kw_only=True)
 class ProbeCache:
-    clock: Clock
     queues: Queues
 
     def __post_init__(self) -> None:
-        self.last_answer_at: datetime | None = None
-        """When any rental last answered."""
         self._probes: dict[int, Probe] = {}
 
     def __len__(self) -> int:
@@ -31,7 +27,6 @@ class ProbeCache:
     def answered(
         self, instance: VastInstance, at: datetime, host_key: str, report: WorkerReport | None
     ) -> None:
-        self.last_answer_at = self.clock.now()
         self._note(instance, Probe(at, report, host_key))
 
     def failed(self, instance: VastInstance, at: datetime, fault: SshFault) -> Probe:

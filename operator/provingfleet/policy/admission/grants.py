@@ -13,10 +13,11 @@ from provingfleet.api.base import Metadata
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
-from provingfleet.api.grant import Action, Grant, Priority, Quote, Reason, State
+from provingfleet.api.grant import Action, Grant, Priority, Quote, State
 from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repair, VastInstance
 from provingfleet.policy.cost import spend
 from provingfleet.policy.cost.costs import download_dollars
+from provingfleet.policy.fleet import canaries, circuit_breaker
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, View, without
 from provingfleet.policy.instance.capacity import with_totals
@@ -58,7 +59,7 @@ def issue(view: View, edit: Edit) -> Granted:
     instance = instance.but(status=apply_grant(instance, grant))
     if not isinstance(view, FleetView) or view.fleet.deleting:
         return Granted(grant, instance, None)
-    return Granted(grant, instance, view.fleet.but(status=_record(view, grant)))
+    return Granted(grant, instance, view.fleet.but(status=_record(view, grant, edit.instance)))
 
 
 def after(view: V, edit: Edit) -> V:
@@ -69,24 +70,17 @@ def after(view: V, edit: Edit) -> V:
     return replace(view, instances=instances, **changes)
 
 
-def _record(view: FleetView, grant: Grant) -> FleetStatus:
+def _record(view: FleetView, grant: Grant, instance: VastInstance) -> FleetStatus:
     """The fleet's status with one more grant."""
     status = view.fleet.status
-    alike = status.failing_alike
-    if alike and grant.action == Action.LAUNCH:
-        alike = alike.but(canaries=alike.canaries + 1, last_canary_at=grant.at)
-    elif alike and grant.reason == Reason.UNHEALTHY and grant.action in _REMOVALS:
-        alike = alike.but(removals=alike.removals + 1, last_removal_at=grant.at)
+    if breaker := canaries.breaker_of(view):
+        status = circuit_breaker.store(status, canaries.counting(breaker, grant, instance))
     once = download_dollars(grant.quote) if grant.quote else 0
     return status.but(
         grants=[*status.grants, grant],
         sequence=grant.sequence,
-        failing_alike=alike,
         today=spend.accrue(view, status.today, once),
     )
-
-
-_REMOVALS = (Action.STOP, Action.DESTROY)
 
 
 def apply_grant(instance: VastInstance, grant: Grant) -> InstanceStatus:
@@ -174,12 +168,13 @@ def _taken_over(grant: Grant, own: Grant, instance: VastInstance) -> bool:
 
 def _refund(view: FleetView, status: FleetStatus, grant: Grant) -> FleetStatus:
     """A launch that surely rented nothing was no canary, and downloaded nothing."""
-    alike = status.failing_alike
-    if alike and alike.last_canary_at == grant.at:
-        alike = alike.but(canaries=alike.canaries - 1, last_canary_at=None)
+    breaker = status.circuit_breaker
+    if breaker and breaker.last_canary_at == grant.at:
+        breaker = breaker.but(canaries=breaker.canaries - 1, last_canary_at=None)
+        status = circuit_breaker.store(status, breaker)
     once = download_dollars(grant.quote) if grant.quote else 0
     today = spend.accrue(view, status.today, -once)
-    return status.but(failing_alike=alike, today=today)
+    return status.but(today=today)
 
 
 def next_slot(view: FleetView, priority: Priority) -> datetime | None:

@@ -8,9 +8,9 @@ from provingfleet.policy.admission.grants import next_slot
 from provingfleet.policy.admission.refusal import STALE_VIEW, AdmissionRule, Refusal, moment
 from provingfleet.policy.cost import costs
 from provingfleet.policy.cost.spend import SpendRoom
-from provingfleet.policy.fleet import circuit_breaker
+from provingfleet.policy.fleet import canaries
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total, without
-from provingfleet.policy.instance.capacity import is_cut_off, rate
+from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.market.offers import Rejection
 
 
@@ -85,15 +85,14 @@ def _rate_limited(view: FleetView, priority: Priority) -> Refusal | None:
 
 
 def _canary_only(view: FleetView) -> Refusal | None:
-    state = view.fleet.status.failing_alike
-    if state is None:
+    breaker = canaries.breaker_of(view)
+    if breaker is None or not breaker.shared:
         return None
-    why = f"machines are failing alike ({state.cause}), so launches go one at a time"
-    if canary := circuit_breaker.canary(view, state):
-        return Refusal(
-            429, AdmissionRule.RATE_LIMITED, f"{why}. Wait until {canary.name} is Ready."
-        )
-    slot = circuit_breaker.next_canary_at(state)
+    why = f"machines are failing alike ({breaker.cause}), so launches go one at a time"
+    for canary in canaries.on_trial(view, breaker)[:1]:
+        advice = f"Wait until {canary.name} is Ready and has kept working for a while."
+        return Refusal(429, AdmissionRule.RATE_LIMITED, f"{why}. {advice}")
+    slot = canaries.next_launch_at(breaker)
     if slot and view.now < slot:
         advice = f"Fix spec.worker, or wait for the next slot, at {moment(slot)}."
         return Refusal(429, AdmissionRule.RATE_LIMITED, f"{why}. {advice}")
@@ -112,9 +111,9 @@ def _offer_rejected(offer: Quote | Rejection | None) -> Refusal | None:
 
 
 def _capacity_met(view: FleetView, replaces: str | None) -> Refusal | None:
-    rest = view.planned
-    if replaces:  # Machines that are cut off leave room for the one that is to test the cluster.
-        rest = [each for each in without(rest, replaces) if not is_cut_off(each)]
+    if canaries.is_due(view):
+        return None
+    rest = without(view.planned, replaces) if replaces else view.planned
     enough = view.desired * (1 + fraction(view.spec.limits.headroom))
     if total(rest) + EPSILON < enough or len(rest) < view.min_instances:
         return None

@@ -7,13 +7,13 @@ from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
 from provingfleet.policy.cost import spend
 from provingfleet.policy.fleet.view import FleetView, View, total, without
-from provingfleet.policy.instance.capacity import is_cut_off, is_ready
+from provingfleet.policy.instance.capacity import is_ready
 
 
 def still_needed(view: View, instance: VastInstance) -> Refusal | None:
     if not isinstance(view, FleetView):
         return None
-    if is_dead_end(view, instance) or (is_cut_off(instance) and must_go_first(view, instance)):
+    if is_dead_end(view, instance):
         return None
     if view.emergency:
         return Refusal(

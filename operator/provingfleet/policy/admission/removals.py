@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.grant import Action, Reason
-from provingfleet.api.instance import LastDiagnosis, VastInstance
+from provingfleet.api.instance import LastDiagnosis, Phase, VastInstance
 from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy.admission.needs import still_needed, within_limits
 from provingfleet.policy.admission.refusal import STALE_VIEW, AdmissionRule, Refusal, moment
-from provingfleet.policy.fleet import circuit_breaker
-from provingfleet.policy.fleet.view import FleetView, View, without
+from provingfleet.policy.fleet import canaries
+from provingfleet.policy.fleet.view import View, without
 from provingfleet.policy.instance.capacity import is_leaving
 from provingfleet.policy.instance.edits import Edit
 
@@ -94,7 +94,7 @@ def _not_unhealthy(instance: VastInstance) -> Refusal | None:
 
 def _not_inactive(view: View, instance: VastInstance) -> Refusal | None:
     since, timeout = instance.status.inactive_since, view.disruption.inactive_timeout
-    if since and view.now - since >= timeout:
+    if since and view.now - since >= timeout and instance.status.phase != Phase.READY:
         return None
     advice = f"Wait until {moment(since + timeout)}" if since else "Leave it running"
     return Refusal(
@@ -108,7 +108,8 @@ def _not_inactive(view: View, instance: VastInstance) -> Refusal | None:
 def _over_budget(view: View, edit: Edit) -> Refusal | None:
     if edit.reason not in _BUDGETED:
         return None
-    state = view.fleet.status.failing_alike if isinstance(view, FleetView) else None
+    breaker = canaries.breaker_of(view)
+    state = breaker if breaker and breaker.shared else None
     allowed = 1 if state else budget(view)
     under_way = sum(
         is_leaving(each) and each.status.grant is not None and each.status.grant.reason in _BUDGETED
@@ -121,7 +122,7 @@ def _over_budget(view: View, edit: Edit) -> Refusal | None:
             f"the budget allows {allowed} removals at a time, and that many are under way. Wait"
             " for one to finish.",
         )
-    slot = state and circuit_breaker.next_removal_at(state)
+    slot = state and canaries.next_removal_at(state)
     if state and slot and view.now < slot:
         return Refusal(
             429,

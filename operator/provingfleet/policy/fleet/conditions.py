@@ -2,12 +2,19 @@
 
 from dataclasses import dataclass
 
+from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.instance import Drift
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.view import FleetView
 
 _Said = tuple[bool | None, str, str]
+_SUSPECTS = {
+    FaultDomain.IMAGE: "spec.worker and your cluster",
+    FaultDomain.CLUSTER: "your cluster and spec.worker",
+    FaultDomain.WORK: "the sectors that fail",
+    FaultDomain.OPERATOR: "the operator's own network, which must let SSH out",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,13 +81,14 @@ def _unless(trouble: Blocker | None, reason: str) -> _Said:
 
 
 def _failing_alike(status: FleetStatus) -> _Said | None:
-    if status.failing_alike is None:
+    breaker = status.circuit_breaker
+    if breaker is None or not breaker.shared:
         return None
     return (
         True,
-        status.failing_alike.cause,
-        "Machines fail in the same way, so launches and removals go one at a time until a new"
-        " one is Ready. Check spec.worker and your cluster; see `kubectl get diagnoses`.",
+        breaker.cause,
+        "Machines fail in the same way, so launches and removals go one at a time until one has"
+        f" kept working for a while. Check {_SUSPECTS[breaker.domain]}; see `kubectl get diagnoses`.",
     )
 
 

@@ -1,35 +1,95 @@
-"""Whether the other machines show that the cluster works, so that a fault is one machine's own."""
+"""The comparison behind blame: whether other machines do well where one fails.
+
+A machine counts as doing well only once it has lasted, so that the first one to recover from an
+outage does not put the blame on the rest.
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from provingfleet.api.curio import Prover
-from provingfleet.api.instance import VastInstance
+from provingfleet.api.diagnosis import FaultDomain
+from provingfleet.api.grant import State
+from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.api.worker import curio_address
 from provingfleet.policy.instance.capacity import is_ready
 from provingfleet.policy.instance.observation import Observation
+from provingfleet.policy.verdicts.ruling import Cause
+
+_LONGEST_TRIAL = timedelta(hours=2)
+_LONGEST_SETTLING = timedelta(minutes=15)
 
 
-def peers_reach_cluster(
+def trial_time(status: InstanceStatus) -> timedelta:
+    """How long a new `worker` must work to be trusted: twice what this machine took to start."""
+    began = status.sent_at or status.rented_at
+    took = status.ready_at - began if status.ready_at and began else _LONGEST_TRIAL
+    return min(took * 2, _LONGEST_TRIAL)
+
+
+def settling_time(status: InstanceStatus) -> timedelta:
+    """How long a machine must be well before that says anything: 15 minutes on a real host."""
+    return trial_time(status) * (_LONGEST_SETTLING / _LONGEST_TRIAL)
+
+
+def well_since(instance: VastInstance) -> datetime | None:
+    status = instance.status
+    if not is_ready(instance) or status.suspicion or status.failure or not status.ready_at:
+        return None
+    return max(status.ready_at, status.suspicion_changed_at or status.ready_at)
+
+
+def has_settled(instance: VastInstance, now: datetime) -> bool:
+    since = well_since(instance)
+    return since is not None and now - since >= settling_time(instance.status)
+
+
+def is_waiting(instance: VastInstance) -> bool:
+    """It has a fault that no comparison has put on the machine, and another machine could test."""
+    status, seen = instance.status, instance.status.diagnosis
+    if status.granted_state != State.RUNNING or instance.finished:
+        return False
+    if status.failure:
+        own_cure = status.failure.cause in (Cause.OUT_OF_CREDIT, Cause.NOT_CONFIGURED)
+        return status.failure.cluster_side and not own_cure
+    return bool(seen and seen.domain == FaultDomain.OPERATOR and status.unreachable_since)
+
+
+@dataclass(frozen=True, slots=True)
+class Contrast:
+    most_do_well: bool = False
+    newer_one_works: bool = False
+
+
+def contrast(
     instance: VastInstance,
     fleet: Sequence[VastInstance],
     observation: Observation,
     provers: Mapping[str, Prover],
-) -> bool:
-    """Whether most of the others work. Ready outlasts an outage while Curio cannot be read."""
+) -> Contrast:
     if observation.source and observation.curio_read_at is None:
-        return False
+        return Contrast()  # Machines stay Ready while Curio cannot be read, well or not.
     others = [each for each in fleet if each.name != instance.name and not each.finished]
-    well = [each for each in others if is_ready(each) and not each.status.suspicion]
-    if observation.prover and observation.prover.recent_failures:
-        # An idle peer looks well with the storage down: only a finished proof shows otherwise.
+    well = [each for each in others if has_settled(each, observation.now)]
+    troubled = [each for each in others if is_waiting(each) or _in_doubt(each, observation.now)]
+    prover = observation.prover
+    if prover and (prover.recent_failures or prover.failed_tasks):
+        # An idle peer looks well whatever is down: only a finished proof shows otherwise.
         well = [each for each in well if _proves(provers.get(curio_address(each.vast_id or 0)))]
     failure = instance.status.failure
-    if failure and any((each.status.rented_at or failure.since) > failure.since for each in well):
-        return True  # One that was rented since has got through.
-    troubled = sum(
-        bool(each.status.failure and each.status.failure.cluster_side) for each in others
+    newer = bool(failure) and any(
+        failure and each.status.rented_at and each.status.rented_at > failure.since for each in well
     )
-    return len(well) > troubled
+    return Contrast(newer or len(well) > len(troubled), newer)
+
+
+def _in_doubt(instance: VastInstance, now: datetime) -> bool:
+    """It worked, and is suspect or has only just recovered."""
+    status = instance.status
+    was_working = status.ready_at is not None and status.granted_state == State.RUNNING
+    disturbed = status.suspicion or (is_ready(instance) and status.suspicion_changed_at)
+    return bool(was_working and disturbed) and not has_settled(instance, now)
 
 
 def _proves(prover: Prover | None) -> bool:

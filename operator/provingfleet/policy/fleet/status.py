@@ -7,20 +7,18 @@ from datetime import datetime
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, FleetStatus, Halt
 from provingfleet.api.grant import Priority, Quote
-from provingfleet.api.instance import Drift, VastInstance
+from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission import grants
 from provingfleet.policy.admission.offer_choice import untaken
 from provingfleet.policy.cost import spend
 from provingfleet.policy.demand.desired import DesiredCapacity
 from provingfleet.policy.fleet import circuit_breaker
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
-from provingfleet.policy.instance.capacity import is_unhealthy
 from provingfleet.policy.market.offers import Ranking
+from provingfleet.policy.planner.rolls import without_canaries
 from provingfleet.policy.planner.shrink import spare
-from provingfleet.policy.verdicts import Cause
 
 _SHORTLIST = 10
-_UNBOOTED_CANARIES = 3
 _HALTED = DesiredCapacity(0, "The fleet is halted.", None)
 
 
@@ -60,8 +58,7 @@ def assess(
         dollars_per_proof=round(view.dollars_per_hour / projected, 4) if projected else None,
         today=spend.accrue(view, status.today),
         next_launch_at=grants.next_slot(view, Priority.NORMAL),
-        scale_in_at=_scale_in_at(view, before),
-        failed_revision=_failed_revision(view),
+        scale_in_at=_scale_in_at(without_canaries(view), before),
     )
     return _with(view, status)
 
@@ -101,20 +98,3 @@ def _scale_in_at(view: FleetView, before: FleetStatus) -> datetime | None:
     if before.scale_in_at and (before.scale_in_at <= view.now or not view.demand_unknown):
         return before.scale_in_at
     return None if view.demand_unknown else view.now + view.spec.scaling.scale_down_after
-
-
-def _failed_revision(view: FleetView) -> str | None:
-    """The present `worker`, if it is to blame for a canary and has been Ready nowhere."""
-    revision = view.spec.worker.revision
-    on_it = [each.status for each in view.instances if each.status.worker_revision == revision]
-    if any(each.ready_at for each in on_it):
-        return None
-    if view.fleet.status.failed_revision == revision:
-        return revision
-    rolling = any(each.status.drift == Drift.WORKER_CHANGED for each in view.staying)
-    failed = [each for each in on_it if is_unhealthy(each)]
-    # One machine in ten never boots, whatever the image.
-    blamed = len(failed) >= _UNBOOTED_CANARIES or any(
-        each.ever_ran or (each.failure and each.failure.cause == Cause.BAD_IMAGE) for each in failed
-    )
-    return revision if rolling and blamed else None

@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 
 from provingfleet.api.grant import State
-from provingfleet.api.instance import Drift, InstanceStatus, Phase, VastInstance
+from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.policy.market import rates
 
 _COUNTED = (
@@ -69,15 +69,6 @@ def _reported_rate(status: InstanceStatus) -> float:
 def is_unhealthy(status: InstanceStatus) -> bool:
     """Found unhealthy. A fault of the cluster is not held against the machine."""
     return status.failure is not None and not status.failure.cluster_side
-
-
-def blames_cluster(status: InstanceStatus) -> bool:
-    return status.failure is not None and status.failure.cluster_side
-
-
-def is_cut_off(instance: VastInstance) -> bool:
-    """It could work, and has long blamed the cluster. Only a new machine can tell who is right."""
-    return instance.status.drift == Drift.CUT_OFF
 
 
 def with_totals(status: InstanceStatus) -> InstanceStatus:

@@ -3,12 +3,9 @@
 from datetime import datetime, timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec
-from provingfleet.api.grant import State
 from provingfleet.api.instance import Drift, VastInstance
 from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.market.rates import MachineStats
-from provingfleet.policy.verdicts.ruling import BEYOND_DOUBT
-from provingfleet.policy.verdicts.thresholds import CLUSTER_DOUBT
 
 # Time for a successor to start and for the drain.
 _CONTRACT_NOTICE = timedelta(hours=4)
@@ -19,12 +16,6 @@ def drift(
 ) -> Drift | None:
     """Why a machine that may well work is due for replacement."""
     status = instance.status
-    fault = status.failure
-    prepared = status.ready_at or status.benchmark_proofs_per_hour
-    if fault and fault.cluster_side and prepared and status.inactive_since is None:
-        running = status.granted_state == State.RUNNING
-        if running and fault.cause not in BEYOND_DOUBT and now - fault.since > CLUSTER_DOUBT:
-            return Drift.CUT_OFF
     if instance.deleting:
         return Drift.DELETED
     if status.machine and status.machine.machine_id in stats.avoided:

@@ -22,6 +22,7 @@ from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.health_checks import suspicion
 from provingfleet.policy.instance.observation import Observation, observe
 from provingfleet.policy.market.rates import MachineStats
+from provingfleet.policy.verdicts.ruling import Cause
 
 _OTHER_IMAGE = "other"
 
@@ -70,6 +71,7 @@ def observed(
     if (suspect := suspicion(status, observation)) != status.suspicion:
         status = status.but(suspicion=suspect, suspicion_changed_at=now)
     status = status.but(
+        starting_since=_starting_since(status, observation),
         orphaned=status.orphaned and fleet.deleting,
         drift=drift(instance.but(status=status), fleet.spec, stats, now),
     )
@@ -98,7 +100,13 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
     status = status.but(diagnosis=last)
     if status.granted_state == State.DESTROYED:
         return status  # It keeps the failure that it is removed for.
-    return with_totals(status.but(failure=_failure(status.failure, found, observed_at)))
+    failure = _failure(status.failure, found, observed_at)
+    waited = (
+        status.failure and status.failure.cluster_side and status.failure.cause != Cause.STALLED
+    )
+    if waited and failure is None and status.starting_since:
+        status = status.but(starting_since=observed_at)
+    return with_totals(status.but(failure=failure))
 
 
 def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> InstanceStatus:
@@ -109,11 +117,19 @@ def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> 
     return _with_milestones(instance, with_totals(status), now)
 
 
+def _starting_since(status: InstanceStatus, observation: Observation) -> datetime | None:
+    """A restart or a reboot does not reset it, or a worker could claim to start for ever."""
+    if status.phase in (Phase.READY, Phase.STOPPED, Phase.DRAINING, Phase.RESUMING):
+        return None
+    return status.starting_since or (observation.now if observation.rental.running else None)
+
+
 def _failure(old: Failure | None, found: DiagnosisStatus, at: datetime) -> Failure | None:
     if not (found.condemns or found.cluster_side):
         return None
     cause = found.cause or str(found.verdict)
-    since = old.since if old and old.cause == cause else at
+    # The words of a fault in the cluster vary, and it is still the same wait.
+    since = old.since if old and (old.cause == cause or old.cluster_side) else at
     return Failure(cause=cause, since=since, cluster_side=found.cluster_side)
 
 

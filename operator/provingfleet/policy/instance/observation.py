@@ -157,6 +157,8 @@ def _phase(
         return Phase.STOPPED, "Its disk is still billed."
     if status.granted_state == State.STOPPED and (observation.tracked or open_action):
         return Phase.DRAINING, "Stopping, after its running proofs."
+    if rental.offline and _registered(observation) and status.ready_at:
+        return Phase.READY, "vast.ai has lost contact with the host, but Curio shows it live."
     if rental.offline:
         return Phase.OFFLINE, "vast.ai has lost contact with the host."
     if not rental.running:

@@ -1,5 +1,6 @@
 """The planner: from the state of a fleet, its next edit. It asks only for what admission allows."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
@@ -38,13 +39,14 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             for each in view.staying
             if due_for_diagnosis(each.status, view.now, poll) and not warm.waking(view, each)
         )
-        removals = (
+        removals: tuple[Callable[[FleetView], Iterator[Change | Diagnose | None]], ...] = (
             shrink.shedding,
             repair.repairs,
             warm.expiries,
             rolls.replaced,
+            rolls.spent_canaries,
             *([rolls.making_room] if searched else []),
-            shrink.scale_in,
+            lambda view: shrink.scale_in(rolls.without_canaries(view)),
             shrink.idle_when_nothing_is_wanted,
         )
         for step in chain.from_iterable(concern(view) for concern in removals):
@@ -52,7 +54,12 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
                 return Plan(step, tuple(looks))
             if step:
                 looks.append(step)
-    found = grow(view, ranking) or rolls.roll(view, ranking) or swaps.saving(view, ranking)
+    found = (
+        grow(view, ranking)
+        or rolls.canary(view, ranking)
+        or rolls.roll(view, ranking)
+        or swaps.saving(view, ranking)
+    )
     if not (searched or isinstance(found, Launch | Change)) and any(rolls.making_room(view)):
         found = SEARCHING
     if isinstance(found, Blocker):

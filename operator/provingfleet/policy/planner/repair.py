@@ -10,11 +10,13 @@ from provingfleet.api.units import format_duration
 from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.capacity import is_unhealthy, on_hold, rate
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
+from provingfleet.policy.verdicts.thresholds import OFFLINE_WAIT
 
 _LADDER = (Remedy.RESTART, Remedy.REBOOT, Remedy.REPLACE)
 _ACTIONS = dict(zip(_LADDER, (Action.RESTART, Action.REBOOT, Action.DESTROY), strict=True))
 # A machine that fails again within this time climbs a rung.
 _LADDER_MEMORY = timedelta(hours=6)
+_BETWEEN_RESTARTS = timedelta(minutes=30)
 # How long a repair may take before a successor is rented all the same.
 _REPAIR_TIME = timedelta(minutes=10)
 
@@ -22,11 +24,19 @@ _REPAIR_TIME = timedelta(minutes=10)
 def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
     for each in view.staying:
         status, seen = each.status, each.status.diagnosis
-        if not is_unhealthy(status) or seen is None or status.granted_state != State.RUNNING:
+        if status.failure is None or seen is None or status.granted_state != State.RUNNING:
             continue
         # After a repair or a change, only a new look can say that it is still broken.
         changed = status.suspicion_changed_at
         if _repairing(status) or (changed and seen.observed_at < changed):
+            continue
+        if not is_unhealthy(status):
+            # It is not blamed, so it climbs no rung. A restart shows whether the fault is over.
+            due = status.repair is None or view.now - status.repair.at >= _BETWEEN_RESTARTS
+            if seen.remedy == Remedy.RESTART and due:
+                yield removal(
+                    view, each, Action.RESTART, Reason.UNHEALTHY, f"trying again: {seen.cause}"
+                )
             continue
         action = Action.DESTROY if each.deleting else _ACTIONS[next_rung(status, view.now)]
         yield removal(view, each, action, Reason.UNHEALTHY, f"{seen.verdict}: {seen.cause}")
@@ -39,26 +49,42 @@ def _repairing(status: InstanceStatus) -> bool:
     return seen is not None and status.diagnosis_since_start is None
 
 
+def repair_tried(status: InstanceStatus, now: datetime) -> bool:
+    return status.repair is not None and now - status.repair.at < _LADDER_MEMORY
+
+
 def next_rung(status: InstanceStatus, now: datetime) -> Remedy:
     remedy = status.diagnosis.remedy if status.diagnosis else None
     rung = _LADDER.index(remedy or Remedy.REPLACE)
-    if status.repair and now - status.repair.at < _LADDER_MEMORY:
+    if status.repair and repair_tried(status, now):
         rung = max(rung, _LADDER.index(status.repair.step) + 1)
     return _LADDER[rung]
 
 
 def under_repair(view: FleetView) -> list[float]:
-    """The rates of machines that a repair should soon bring back. An emergency waits for none."""
+    """The rates of machines that should soon be back by a repair, or by themselves.
+
+    An emergency waits for none.
+    """
     if view.emergency:
         return []
     return [
         rate(status)
         for each in view.staying
-        if is_unhealthy(status := each.status)
-        and status.repair
-        and view.now - status.repair.at < _REPAIR_TIME
-        and _repairing(status)
+        if _being_repaired(status := each.status, view.now) or _just_dropped_off(status, view.now)
     ]
+
+
+def _being_repaired(status: InstanceStatus, now: datetime) -> bool:
+    recent = status.repair is not None and now - status.repair.at < _REPAIR_TIME
+    return recent and is_unhealthy(status) and _repairing(status)
+
+
+def _just_dropped_off(status: InstanceStatus, now: datetime) -> bool:
+    """Many hosts are offline for a minute or so, and a successor would cost a download."""
+    if status.phase != Phase.OFFLINE or status.failure or status.granted_state != State.RUNNING:
+        return False
+    return now - (status.inactive_since or now) < OFFLINE_WAIT
 
 
 def expiries(view: View, keep: timedelta) -> Iterator[Change | Diagnose | None]:

@@ -1,20 +1,24 @@
 """Replaces drifted machines, and removes any machine whose successor has taken over."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission.removals import budget
 from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
 from provingfleet.policy.fleet.blockers import Blocker
-from provingfleet.policy.fleet.view import FleetView, total
-from provingfleet.policy.instance.capacity import (
-    dollars_per_proof,
-    is_cut_off,
-    is_leaving,
-    is_ready,
-    on_hold,
+from provingfleet.policy.fleet.canaries import (
+    breaker_of,
+    extra_canaries,
+    is_due,
+    is_spent,
+    may_make_room,
 )
+from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
+from provingfleet.policy.fleet.instance_set import InstanceSet
+from provingfleet.policy.fleet.view import FleetView, total
+from provingfleet.policy.instance.capacity import dollars_per_proof, is_leaving, is_ready, on_hold
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner.grow import launch
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch, removal
@@ -31,19 +35,16 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
         successor, drift = view.successors.get(each.name), each.status.drift
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
             continue
-        if is_dead_end(view, each) and may_roll(view, each):
-            why = f"it never reached the cluster, and has drifted: {drift}"
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
-        elif successor is None:
+        if successor is None:
             if each.deleting:
                 yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
-        elif is_ready(successor) and successor not in dearer:
+        elif is_ready(successor) and successor not in (*dearer, *extra_canaries(view)):
             why = f"{successor.name} has taken over"
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
 
 
 def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
-    """A successor for the dearest drifted machine. A new `worker` gets one canary first."""
+    """A successor for the dearest drifted machine. A new `worker` must first last on one canary."""
     revision = view.spec.worker.revision
     drifted = [
         each
@@ -54,7 +55,9 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
         return None
     if view.launch_blocker:
         return view.launch_blocker
-    proven = any(each.status.worker_revision == revision for each in view.ready)
+    proven = all(each.status.worker_revision == revision for each in drifted) or revision_proven(
+        view
+    )
     if under_way(view) >= (budget(view) if proven else 1):
         return None
     old = max(drifted, key=dollars_per_proof)
@@ -62,21 +65,49 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     return launch(view, ranking, needed_of(view, old), why, old.name)
 
 
+def spent_canaries(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    for each in view.staying:
+        if is_spent(view, each) and not on_hold(each, view.now):
+            why = "it has the same fault as the machines before it"
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
+
+
+def canary(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
+    if not is_due(view):
+        return None
+    why = "a canary, to tell whether the machines that wait are at fault"
+    return view.launch_blocker or launch(
+        view, ranking, view.desired / max(len(view.planned), 1), why
+    )
+
+
+def without_canaries(view: FleetView) -> FleetView:
+    """The view to scale in by: a canary neither goes, nor makes another machine spare."""
+    extra = {each.name for each in extra_canaries(view)} if view.desired else set()
+    if not extra:
+        return view
+    return replace(view, instances=InstanceSet(e for e in view.instances if e.name not in extra))
+
+
 def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """Drifted machines that leave no room under the caps for their successor."""
     for each in view.staying:
         drift = each.status.drift
+        if may_make_room(view, each) and is_dead_end(view, each) and not on_hold(each, view.now):
+            why = "the caps leave no room for a canary, which alone can tell whose fault this is"
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
         free = drift and each.name not in view.successors and not on_hold(each, view.now)
         if free and may_roll(view, each) and must_go_first(view, each):
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
 
 
 def may_roll(view: FleetView, instance: VastInstance) -> bool:
-    """Nothing that works is rolled to a `worker` whose canary failed."""
-    status, revision = view.fleet.status, view.spec.worker.revision
-    stopped = status.failed_revision == revision and instance.status.worker_revision != revision
-    paused = stopped or status.failing_alike is not None
-    return (is_cut_off(instance) or not paused) and not view.demand_unknown
+    """Nothing is rolled or swapped while the breaker is open, unless it only stops another roll."""
+    breaker = breaker_of(view)
+    if breaker and (breaker.shared or breaker.domain in WAITING_DOMAINS):
+        return False
+    outdated = instance.status.worker_revision != view.spec.worker.revision
+    return not (breaker and outdated) and not view.demand_unknown
 
 
 def under_way(view: FleetView) -> int:

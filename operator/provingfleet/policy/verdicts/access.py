@@ -1,7 +1,8 @@
 """Verdicts on a worker that gets through to the database, and may still not run Curio.
 
 Its way to the cluster works, so the fault is the cluster's however well other workers seem to do:
-they may have yet to notice, or have an image that does not check.
+they may have yet to notice, or have an image that does not check. Only a worker that was rented
+since, and gets through, shows otherwise.
 """
 
 import re
@@ -11,6 +12,8 @@ from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.ruling import Cause, Ruling, cluster_fault
+
+HELD_BACK = (Cause.STORAGE_UNREACHABLE, Cause.DATABASE_REFUSED)
 
 # The worker's script writes these words.
 _STOPPED = "curio is stopped: "

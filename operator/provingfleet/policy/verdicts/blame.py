@@ -1,14 +1,21 @@
-"""Finds why a worker is broken, and whether the machine or the cluster is at fault."""
+"""Decides whose fault a worker's failure is, and then what to call it.
+
+Comparison decides: a worker that cannot work with the cluster is blamed only while others can.
+Log signatures only name the cause, since the text of an error may come from anywhere.
+"""
 
 from dataclasses import replace
 
-from provingfleet.api.diagnosis import Remedy
+from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import LOGS, Evidence
+from provingfleet.api.worker import WorkerPhase
+from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.host import Host
 from provingfleet.policy.verdicts.ruling import Cause, Ruling, cluster_fault, failed
 from provingfleet.policy.verdicts.signatures import CLUSTER, ROOTS, SYMPTOMS, recognise, tail
 
-_SHARED = {Cause.CLUSTER_UNREACHABLE, Cause.WRONG_TASKS, *(each.cause for each in CLUSTER)}
+_CUZK = {Cause.CUZK_STUCK, Cause.CUZK_DOWN, Cause.PINNED_MEMORY}
+_OF_THE_CLUSTER = {Cause.CLUSTER_UNREACHABLE, Cause.WRONG_TASKS, *(each.cause for each in CLUSTER)}
 
 
 def closed_ports(host: Host) -> Ruling | None:
@@ -30,25 +37,52 @@ def explain(broken: Ruling, host: Host, said: tuple[str, str], *, needs_cluster:
         recognise(newest, ROOTS)
         or (closed_ports(host) if needs_cluster else None)
         or recognise(logs, ROOTS)
-        or recognise(host.errors("memory"), ROOTS)
-        or _full_disk(host)
+        or _measured(host)
         or recognise(newest, SYMPTOMS)
         or recognise(logs, SYMPTOMS)
     )
     return replace(found, quotes=(*broken.quotes, *found.quotes)) if found else broken
 
 
-def _full_disk(host: Host) -> Ruling | None:
-    full = host.full_disk()
-    return failed(Cause.DISK_FULL, Remedy.REPLACE, "Its disk is full.", *full) if full else None
-
-
-def apportion(ruling: Ruling, evidence: Evidence) -> Ruling:
-    """A fault that any machine could share is this one's only while others do well."""
-    if ruling.cause == Cause.BAD_INPUT:
-        return cluster_fault(Cause.BAD_INPUT, ruling.summary, *ruling.quotes)
-    if ruling.cause is None or ruling.cause not in _SHARED:
+def apportion(ruling: Ruling, evidence: Evidence, host: Host) -> Ruling:
+    """For a failure in dealing with the cluster or its work, which any machine could share."""
+    cause = ruling.cause
+    if ruling.verdict != Verdict.FAILED or cause is None:
         return ruling
+    if (own := _measured(host)) and cause not in _OF_THE_CLUSTER:
+        return ruling if cause == own.cause else replace(own, quotes=(*ruling.quotes, *own.quotes))
+    prover = evidence.prover
+    in_tasks = prover is not None and prover.live and thresholds.failing_tasks(prover)
+    if cause == Cause.BAD_INPUT:
+        return cluster_fault(cause, ruling.summary, *ruling.quotes, domain=FaultDomain.WORK)
+    if prover and in_tasks and not thresholds.failing_here_alone(prover):
+        domain = FaultDomain.WORK if evidence.peers_reach_cluster else FaultDomain.CLUSTER
+        summary = f"{ruling.summary} The same tasks fail on other machines."
+        return cluster_fault(cause, summary, *ruling.quotes, domain=domain)
+    # The ladder starts at its foot: an error's text is no ground for skipping a rung.
+    ruling = replace(ruling, remedy=Remedy.RESTART)
     if evidence.peers_reach_cluster:
         return replace(ruling, summary=f"{ruling.summary} Other workers do well.")
-    return cluster_fault(ruling.cause, f"{ruling.summary} No other does better.", *ruling.quotes)
+    if cause not in _OF_THE_CLUSTER and not evidence.repair_tried:
+        return ruling  # One restart costs minutes, and tells whether the fault lasts.
+    waiting = cluster_fault(cause, f"{ruling.summary} No other does better.", *ruling.quotes)
+    # A worker that has given up, or hangs, will not notice by itself when the fault is over.
+    report = evidence.host.report if evidence.host else None
+    gave_up = report is not None and report.phase == WorkerPhase.FAILED
+    stuck = gave_up or cause in _CUZK or not (in_tasks or cause in _OF_THE_CLUSTER)
+    return replace(waiting, remedy=Remedy.RESTART) if stuck else waiting
+
+
+def domain_of(ruling: Ruling, evidence: Evidence) -> FaultDomain | None:
+    if ruling.domain or ruling.verdict not in (Verdict.FAILED, Verdict.UNREACHABLE):
+        return ruling.domain
+    image = evidence.image_suspected or ruling.cause == Cause.BAD_IMAGE
+    return FaultDomain.IMAGE if image else FaultDomain.MACHINE
+
+
+def _measured(host: Host) -> Ruling | None:
+    """A fault that the host's own counters show, and that therefore needs no comparison."""
+    if found := recognise(host.errors("memory", "gpu"), ROOTS):
+        return found
+    full = host.full_disk()
+    return failed(Cause.DISK_FULL, Remedy.REPLACE, "Its disk is full.", *full) if full else None

@@ -15,6 +15,13 @@ _LIMIT = re.compile(r"^limit (\d{1,20})$", re.MULTILINE | re.ASCII)
 _TOTAL = re.compile(r"^cuzk_proofs_(completed|failed)_total (\d{1,18})$", re.MULTILINE | re.ASCII)
 _OWN_PROOFS = re.compile(r"^own_proofs (\d{1,18})$", re.MULTILINE | re.ASCII)
 _NO_SPACE = re.compile(r" 0 +100% ")
+# What each check prints when it works. Anything else is a failure, in whatever words.
+_USABLE = {
+    "gpu": re.compile(r"\A(?:[^,\n]{1,128}(?:, (?:\d{1,9} (?:%|MiB)|\[[\w/ ]{1,16}\])){3}\n?)+\Z"),
+    "processes": _PROCESS,
+    "memory": _LIMIT,
+    "disk": re.compile(r" \d{1,3}% "),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,15 @@ class Host:
 
     def text(self, name: str) -> str:
         return self.sections.get(name, "")
+
+    def unreadable(self) -> list[str]:
+        """The checks that gave something other than their usual output, or were cut off."""
+        return [
+            name
+            for name, usable in _USABLE.items()
+            if (name in self.sections or not self.complete)
+            and not usable.search(self.text(name).strip("\n"))
+        ]
 
     def errors(self, *names: str) -> dict[str, str]:
         return {name: unresolved(self.text(name)) for name in names}

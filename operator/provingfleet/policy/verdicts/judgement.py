@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from provingfleet.api.diagnosis import DiagnosisStatus, Excerpt
+from provingfleet.api.diagnosis import DiagnosisStatus, Excerpt, Remedy
 from provingfleet.api.evidence import LOGS, Evidence
 from provingfleet.api.text import one_line, redact
 from provingfleet.api.worker import WorkerPhase
+from provingfleet.policy.verdicts.access import HELD_BACK
 from provingfleet.policy.verdicts.at_vast import by_contract, hardware_line, not_up, state_line
+from provingfleet.policy.verdicts.blame import domain_of
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.in_curio import prover_line
 from provingfleet.policy.verdicts.ruling import Line, Ruling
@@ -31,6 +34,7 @@ def diagnose(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus
     return DiagnosisStatus(
         verdict=ruling.verdict,
         cause=ruling.cause and ruling.cause.value,
+        domain=domain_of(ruling, evidence),
         cluster_side=ruling.cluster_side,
         remedy=ruling.remedy,
         summary=_summary(ruling, secrets),
@@ -47,7 +51,13 @@ def _rule(evidence: Evidence, host: Host) -> Ruling:
         up = evidence.rental.running or evidence.rental.offline
         return without_report(evidence) if up else not_up(evidence)
     rules = running if report.phase == WorkerPhase.RUNNING else not_running
-    return rules(evidence, report, host)
+    ruling = rules(evidence, report, host)
+    if evidence.newer_peer_works and ruling.cause in HELD_BACK:
+        summary = f"{ruling.summary} A newer worker gets through."
+        return replace(
+            ruling, summary=summary, remedy=Remedy.RESTART, cluster_side=False, domain=None
+        )
+    return ruling
 
 
 def _summary(ruling: Ruling, secrets: tuple[str, ...]) -> str:

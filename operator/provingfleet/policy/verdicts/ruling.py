@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from provingfleet.api.diagnosis import Remedy, Verdict
+from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 
 Line = tuple[str, str]
 """A source and a line of its text."""
@@ -38,6 +38,7 @@ class Cause(StrEnum):
     NOT_REGISTERED = "NotRegistered"
     WRONG_TASKS = "WrongTasks"
     SLOW = "Slow"
+    CHECK_FAILED = "CheckFailed"
 
     OUT_OF_MEMORY = "OutOfMemory"
     MEMORY_BUDGET = "MemoryBudget"
@@ -63,10 +64,6 @@ class Cause(StrEnum):
     BAD_INPUT = "BadInput"
 
 
-BEYOND_DOUBT = frozenset({Cause.STORAGE_UNREACHABLE, Cause.DATABASE_REFUSED, Cause.BAD_INPUT})
-"""The cluster itself has shown the fault, so no other machine is rented to test it."""
-
-
 @dataclass(frozen=True, slots=True)
 class Ruling:
     verdict: Verdict
@@ -76,6 +73,7 @@ class Ruling:
     quotes: tuple[Line, ...] = ()
     remedy: Remedy | None = None
     cluster_side: bool = False
+    domain: FaultDomain | None = None
     url: str = ""
     """Follows the summary once it is redacted. A host sent it, so it has a strict form."""
 
@@ -96,9 +94,11 @@ def failed(cause: Cause, remedy: Remedy, summary: str, *quotes: Line) -> Ruling:
     return Ruling(Verdict.FAILED, cause, summary, quotes, remedy)
 
 
-def cluster_fault(cause: Cause, summary: str, *quotes: Line) -> Ruling:
+def cluster_fault(
+    cause: Cause, summary: str, *quotes: Line, domain: FaultDomain = FaultDomain.CLUSTER
+) -> Ruling:
     """It has no remedy: nothing that is done to the machine would help."""
-    return Ruling(Verdict.FAILED, cause, summary, quotes, cluster_side=True)
+    return Ruling(Verdict.FAILED, cause, summary, quotes, cluster_side=True, domain=domain)
 
 
 def minutes(span: timedelta) -> str:

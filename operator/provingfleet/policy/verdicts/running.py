@@ -31,11 +31,15 @@ from provingfleet.policy.verdicts.startup import overdue
 
 
 def running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
-    ruling = _daemon_down(evidence, report, host) or (
+    if ruling := _cuzk_down(report, host) or _gpu_lost(evidence, host):
+        return ruling
+    ruling = _curio_down(evidence, report, host) or (
         _by_curio(evidence, report, host) if evidence.curio_known else _by_itself(host)
     )
     if ruling:
-        return _excused(ruling, report, host) or apportion(ruling, evidence)
+        return _excused(ruling, report, host) or apportion(ruling, evidence, host)
+    if ruling := _yet_to_prove(evidence):
+        return ruling
     lines = report_line(report), prover_line(evidence)
     summary = "It is live in Curio." if evidence.curio_known else "cuzk and Curio are running."
     return _impaired(evidence, host) or Ruling(Verdict.HEALTHY, None, summary, lines)
@@ -53,17 +57,42 @@ def _excused(ruling: Ruling, report: WorkerReport, host: Host) -> Ruling | None:
     return None
 
 
-def _daemon_down(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
-    if host.cuzk_silent() and host.lacks("cuzk", "cuzk-daemon"):
-        status = "cuzk-status", host.text("cuzk-status")
-        ruling = failed(Cause.CUZK_DOWN, Remedy.RESTART, "cuzk is not running.", status)
-    elif host.lacks("curio") and not proving(evidence):
-        listed = "processes", host.text("processes")
-        ruling = failed(Cause.CURIO_EXITED, Remedy.RESTART, "Curio is not running.", listed)
-    else:
+def _cuzk_down(report: WorkerReport, host: Host) -> Ruling | None:
+    if not (host.cuzk_silent() and host.lacks("cuzk", "cuzk-daemon")):
         return None
-    needs_cluster = ruling.cause == Cause.CURIO_EXITED
-    return explain(ruling, host, ("report", report.error), needs_cluster=needs_cluster)
+    status = "cuzk-status", host.text("cuzk-status")
+    ruling = failed(Cause.CUZK_DOWN, Remedy.RESTART, "cuzk is not running.", status)
+    return explain(ruling, host, ("report", report.error), needs_cluster=False)
+
+
+def _gpu_lost(evidence: Evidence, host: Host) -> Ruling | None:
+    """nvidia-smi shows no GPU, in whatever words, and the tasks in hand do not get done."""
+    prover = evidence.prover
+    stuck = prover and prover.running and not prover.recent_successes
+    if not stuck or "gpu" not in host.unreadable():
+        return None
+    lines = ("gpu", host.text("gpu")), prover_line(evidence)
+    lost = failed(Cause.GPU_FAULT, Remedy.REBOOT, "Its GPU does not answer.", *lines)
+    return recognise(host.errors("gpu"), ROOTS) or lost
+
+
+def _curio_down(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+    if not host.lacks("curio") or proving(evidence):
+        return None
+    listed = "processes", host.text("processes")
+    ruling = failed(Cause.CURIO_EXITED, Remedy.RESTART, "Curio is not running.", listed)
+    return explain(ruling, host, ("report", report.error), needs_cluster=True)
+
+
+def _yet_to_prove(evidence: Evidence) -> Ruling | None:
+    """A cordon stops the failures, which is no recovery until some machine finishes a proof."""
+    prover = evidence.prover
+    if evidence.peers_reach_cluster or not (evidence.waits_on_cluster and prover):
+        return None
+    if (prover.failed_tasks or 0) < thresholds.FAILED_TASKS:
+        return None
+    summary = "It has finished no proof since its tasks failed. No other does better."
+    return cluster_fault(Cause.TASKS_FAILING, summary, prover_line(evidence))
 
 
 def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
@@ -72,7 +101,11 @@ def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | 
         return _not_live(evidence, report, host)
     if not takes_wanted_tasks(evidence, prover):
         # Curio writes its task types a moment after its row.
-        if not prover.tasks and _registering(evidence, host):
+        if (
+            not prover.tasks
+            and _registering(evidence, host)
+            and not thresholds.start_overdue(evidence)
+        ):
             return starting("Curio is registering.", prover_line(evidence))
         summary = "It does not take the wanted tasks: check worker.layers."
         return failed(Cause.WRONG_TASKS, Remedy.RESTART, summary, prover_line(evidence))
@@ -91,6 +124,8 @@ def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     if _registering(evidence, host):
         if report.crashes >= thresholds.CRASH_LOOP:
             return explain(zombie, host, ("report", report.error), needs_cluster=True)
+        if thresholds.start_overdue(evidence):
+            return zombie
         return overdue(evidence, report, host) or starting("Curio is registering.", line)
     # Curio never writes a deleted row again, so once the way is open its old errors excuse nothing.
     stranded = evidence.prover is None and host.ports("open")
@@ -131,6 +166,10 @@ def _impaired(evidence: Evidence, host: Host) -> Ruling | None:
     if host.cuzk_silent():
         status = "cuzk-status", host.text("cuzk-status")
         return degraded(Cause.CUZK_STUCK, "cuzk does not give its status.", status)
+    if unreadable := host.unreadable():
+        cause = Cause.GPU_FAULT if "gpu" in unreadable else Cause.CHECK_FAILED
+        summary = f"These checks gave no usable answer: {', '.join(unreadable)}."
+        return degraded(cause, summary, *((name, host.text(name)) for name in unreadable))
     budget, limit = host.cuzk_number("memory", "total_bytes"), host.memory_limit()
     if budget and limit and budget > limit:
         line = "memory", f"cuzk's budget is {budget} bytes, and the limit {limit}"

@@ -1,6 +1,8 @@
 """Verdicts on a rental whose worker gave no report."""
 
-from provingfleet.api.diagnosis import Remedy, Verdict
+from dataclasses import replace
+
+from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
 from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.at_vast import state_line
@@ -38,7 +40,9 @@ def without_report(evidence: Evidence) -> Ruling:
     if cause == Cause.NO_WORKER:
         return failed(cause, remedy, f"{what}: check that worker.image has it.", *lines)
     if not _lasting(evidence):
-        return inconclusive(cause, f"{what}. That may pass, or be a fault on our side.", *lines)
+        ruling = inconclusive(cause, f"{what}. That may pass, or be a fault on our side.", *lines)
+        alone = evidence.ssh_failures >= thresholds.SSH_FAILURES and not evidence.rental.offline
+        return replace(ruling, domain=FaultDomain.OPERATOR) if alone else ruling
     if logged := in_container_log(evidence, remedy):
         return logged
     return Ruling(Verdict.UNREACHABLE, cause, f"{what}.", lines, remedy)
@@ -57,15 +61,15 @@ def _trouble(evidence: Evidence) -> tuple[Cause, Remedy, str]:
 
 def _lasting(evidence: Evidence) -> bool:
     """Whether the silence is the machine's own, and no passing one."""
-    offline = evidence.rental.offline
-    if evidence.ssh_failures >= thresholds.SSH_FAILURES:
-        alone = evidence.unreachable_for >= thresholds.UNREACHABLE_ALONE
-        return evidence.peers_answer or offline or alone
-    if evidence.ssh_failures:
-        return False
-    # No failures are being counted, so they would never add up.
-    if offline:
+    if evidence.rental.offline:  # Many hosts drop off for a minute or so.
         return evidence.vast_unchanged_for >= thresholds.OFFLINE_WAIT
+    if evidence.ssh_failures:
+        # A host that lets us in, or shows another key was reached.
+        reached = evidence.host is not None or evidence.ssh_fault == SshFault.HOST_KEY_CHANGED
+        return evidence.ssh_failures >= thresholds.SSH_FAILURES and (
+            evidence.peers_answer or reached
+        )
+    # No failures are being counted, so they would never add up.
     dropped_out = evidence.was_ready and evidence.curio_known and evidence.peers_reach_cluster
     overdue = thresholds.since_start(evidence) > thresholds.startup_limit(evidence.rental)
     return dropped_out or overdue

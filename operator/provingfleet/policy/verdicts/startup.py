@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from provingfleet.api.diagnosis import Remedy, Verdict
+from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy.verdicts import thresholds
@@ -22,13 +22,18 @@ _DOING = {
 }
 _PROCESS_OF = {WorkerPhase.FETCHING: "curio", WorkerPhase.BENCHMARKING: "cuzk"}
 _LAST_LINES = 10
+_CURIO_EXITED = "curio exited"
+"""The worker's script writes these words."""
+_OF_CURIO = {Cause.CURIO_EXITED, Cause.CLUSTER_UNREACHABLE, *(each.cause for each in CLUSTER)}
 
 
 def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     still, line = timedelta(seconds=report.seconds_since_progress), report_line(report)
     stalled = still > thresholds.stall_after(report.phase)
     if report.phase == WorkerPhase.WAITING:
-        ruling = _unconfigured(report) if stalled else None
+        # A worker keeps its configuration, so one that was Ready cannot be waiting for it.
+        unconfigured = stalled and not (evidence.was_ready or report.config_digest)
+        ruling = _unconfigured(report) if unconfigured else None
     elif report.phase == WorkerPhase.CONNECTING:
         cut_off = stalled or stopped_curio(report)
         ruling = held_back(report) or (_cut_off(evidence, report, host) if cut_off else None)
@@ -39,6 +44,8 @@ def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     if ruling:
         return ruling
     if report.phase != WorkerPhase.WAITING and (ruling := overdue(evidence, report, host)):
+        return ruling
+    if ruling := _only_claims_to_start(evidence, report, host):
         return ruling
     return starting(f"It is {_DOING[report.phase]}, and last moved {minutes(still)} ago.", line)
 
@@ -61,19 +68,35 @@ def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | No
     return failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
 
 
+def _only_claims_to_start(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+    """The phase, its progress and the ages of processes are all the host's own word."""
+    if not thresholds.start_overdue(evidence):
+        return None
+    summary = (
+        f"It says that it is starting, and has not been Ready for {minutes(evidence.starting_for)}."
+    )
+    ruling = failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
+    return apportion(ruling, evidence, host)
+
+
 def _unconfigured(report: WorkerReport) -> Ruling:
     summary = "It has not been sent its configuration: check the fleet's Secrets and conditions."
     quotes = (report_line(report),)
-    return Ruling(Verdict.INCONCLUSIVE, Cause.NOT_CONFIGURED, summary, quotes, cluster_side=True)
+    return Ruling(
+        Verdict.INCONCLUSIVE,
+        Cause.NOT_CONFIGURED,
+        summary,
+        quotes,
+        cluster_side=True,
+        domain=FaultDomain.CLUSTER,
+    )
 
 
 def _cut_off(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     lines = report_line(report), *host.ports("closed")
     summary = "It cannot reach your cluster."
-    if not evidence.was_ready and _outlasts_doubt(evidence, report):
-        # With no peer to compare, only another machine can tell. This one has downloaded nothing.
-        return failed(Cause.CLUSTER_UNREACHABLE, Remedy.REPLACE, summary, *lines)
-    return apportion(failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines), evidence)
+    ruling = failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines)
+    return apportion(ruling, evidence, host)
 
 
 def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
@@ -85,13 +108,7 @@ def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling
     found = recognise({"curio": exits[-1]}, CLUSTER)
     if found is None:
         return None
-    return apportion(replace(found, quotes=(report_line(report), *found.quotes)), evidence)
-
-
-def _outlasts_doubt(evidence: Evidence, report: WorkerReport) -> bool:
-    """The database answers us, and the worker has stood still for long."""
-    still = timedelta(seconds=report.seconds_since_progress)
-    return evidence.curio_known and still > thresholds.CLUSTER_DOUBT
+    return apportion(replace(found, quotes=(report_line(report), *found.quotes)), evidence, host)
 
 
 def _broken(
@@ -119,6 +136,6 @@ def _broken(
         # One crash is enough if it never worked, is down now, and no retry could go better.
         down = not evidence.was_ready and host.lacks("cuzk", "cuzk-daemon")
         return ruling if down and ruling.remedy == Remedy.REPLACE else None
-    if gave_up and _outlasts_doubt(evidence, report):
-        return ruling  # It will not try again by itself, so it cannot see the cluster come back.
-    return apportion(ruling, evidence)
+    # Fetching, benchmarking and cuzk involve no cluster: Curio alone does.
+    in_curio = _CURIO_EXITED in report.error or ruling.cause in _OF_CURIO
+    return apportion(ruling, evidence, host) if in_curio else ruling

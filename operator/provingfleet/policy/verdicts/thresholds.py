@@ -17,16 +17,19 @@ FIRST_CONTACT_WAIT = timedelta(minutes=15)
 """vast.ai may install sshd after the container first starts."""
 NEXT_CONTACT_WAIT = timedelta(minutes=5)
 SSH_FAILURES = 3
-UNREACHABLE_ALONE = timedelta(minutes=30)
 REGISTRATION_WAIT = timedelta(minutes=5)
 TASK_MEMORY = timedelta(seconds=RECENT_SECONDS)
 """Failures in Curio's history may date from before a restart that is newer than this."""
-CLUSTER_DOUBT = timedelta(hours=2)
+REPAIR_WAIT = timedelta(minutes=30)
+"""How long a worker that is overdue gets after each repair."""
 CRASH_LOOP = 3
 TASK_FAILURES = 3
+FAILED_TASKS = 2
+"""Curio tries one task up to ten times, so failures count only if they are of several tasks."""
 SLOW_SHARE = 0.5
 
 _STARTUP_LIMIT = timedelta(hours=12)
+_RESTART_LIMIT = timedelta(hours=1)
 _STALLS = {
     WorkerPhase.WAITING: timedelta(minutes=10),
     WorkerPhase.CONNECTING: timedelta(minutes=10),
@@ -49,7 +52,19 @@ def failing(successes: int, failures: int) -> bool:
 
 
 def failing_tasks(prover: Prover) -> bool:
-    return failing(prover.recent_successes, prover.recent_failures)
+    several = prover.failed_tasks is None or prover.failed_tasks >= FAILED_TASKS
+    return several and failing(prover.recent_successes, prover.recent_failures)
+
+
+def failing_here_alone(prover: Prover) -> bool:
+    """Whether it fails tasks that do not fail on other machines too."""
+    return prover.own_failed_tasks is None or prover.own_failed_tasks >= FAILED_TASKS
+
+
+def start_overdue(evidence: Evidence) -> bool:
+    """By our own clock. A worker that has been Ready has its parameters, and needs minutes."""
+    limit = _RESTART_LIMIT if evidence.was_ready else startup_limit(evidence.rental)
+    return evidence.starting_for > limit and since_start(evidence) > REPAIR_WAIT
 
 
 def since_start(evidence: Evidence) -> timedelta:

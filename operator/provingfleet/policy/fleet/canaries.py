@@ -1,0 +1,127 @@
+"""What may be launched and removed while the circuit breaker is open.
+
+A canary is a machine that was launched since it opened. There is one at a time, with growing
+pauses. Admission enforces these rules, and the planner follows them.
+"""
+
+from datetime import datetime, timedelta
+
+from provingfleet.api.diagnosis import FaultDomain
+from provingfleet.api.fleet import CircuitBreaker
+from provingfleet.api.grant import Action, Grant, Reason
+from provingfleet.api.instance import Drift, Suspicion, VastInstance
+from provingfleet.policy.fleet.circuit_breaker import (
+    WAITING_DOMAINS,
+    has_lasted,
+    launched_at,
+    revision_proven,
+    stored,
+)
+from provingfleet.policy.fleet.fault_domain import is_waiting
+from provingfleet.policy.fleet.view import FleetView, View
+
+# Each pause doubles, from the first time to the second.
+_LAUNCH_PAUSE = (timedelta(minutes=15), timedelta(hours=6))
+_REMOVAL_PAUSE = (timedelta(minutes=5), timedelta(minutes=30))
+_CANARY_STAY = (timedelta(hours=2), timedelta(hours=24))
+# Most outages end sooner than a canary could start.
+_FIRST_WAIT = timedelta(hours=2)
+_BETWEEN_MAKING_ROOM = timedelta(hours=23)
+
+
+def breaker_of(view: View) -> CircuitBreaker | None:
+    return stored(view.fleet.status, view.now) if isinstance(view, FleetView) else None
+
+
+def next_launch_at(breaker: CircuitBreaker) -> datetime | None:
+    return _after(breaker.last_canary_at, breaker.canaries, *_LAUNCH_PAUSE)
+
+
+def next_removal_at(breaker: CircuitBreaker) -> datetime | None:
+    return _after(breaker.last_removal_at, breaker.removals, *_REMOVAL_PAUSE)
+
+
+def on_trial(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
+    """The canaries that have neither failed nor lasted."""
+    return [each for each in _canaries(view, breaker) if not has_lasted(each, breaker, view.now)]
+
+
+def extra_canaries(view: FleetView) -> list[VastInstance]:
+    """Machines that are there to test something, and so make no other machine spare."""
+    breaker = _waiting_breaker(view)
+    testing = _canaries(view, breaker) if breaker else []
+    drifted = [each for each in view.staying if each.status.drift == Drift.WORKER_CHANGED]
+    if drifted and not revision_proven(view):
+        testing += [new for each in drifted if (new := view.successors.get(each.name))]
+    return testing
+
+
+def is_due(view: FleetView) -> bool:
+    """Whether only one more machine can tell if those that wait are at fault."""
+    breaker = _waiting_breaker(view)
+    if breaker is None or view.demand_unknown or not (view.desired or view.min_instances):
+        return False
+    # Failures that have only not been disproved, for want of work, are not worth a download.
+    failing = [
+        e for e in view.staying if is_waiting(e) and e.status.suspicion != Suspicion.NOT_HEALED
+    ]
+    if not failing or _canaries(view, breaker):
+        return False
+    if slot := next_launch_at(breaker):
+        return view.now >= slot
+    return view.now - breaker.since >= _FIRST_WAIT or any(_outdated(view, e) for e in failing)
+
+
+def is_spent(view: FleetView, instance: VastInstance) -> bool:
+    """A machine that waits, and has nothing more to tell or to lose."""
+    breaker = _waiting_breaker(view)
+    if breaker is None or not is_waiting(instance):
+        return False
+    if _outdated(view, instance) and instance.status.ready_at is None:
+        return True
+    launched = launched_at(instance, view.now)
+    # Until then it is the first to notice when the fault ends. After that, its host is in doubt.
+    stays_until = _after(launched, max(breaker.canaries, 1), *_CANARY_STAY) or view.now
+    return launched >= breaker.since and view.now >= stays_until
+
+
+def may_make_room(view: FleetView, instance: VastInstance) -> bool:
+    """Whether this is the one machine a day that may go, if the caps leave no room for a canary."""
+    breaker = _waiting_breaker(view)
+    waiting = [each for each in view.staying if is_waiting(each)]
+    if breaker is None or not is_due(view):
+        return False
+    # Several hosts seldom fall silent at once, and they may all be proving.
+    ours = breaker.domain == FaultDomain.OPERATOR and len(waiting) > 1
+    last = breaker.made_room_at or (breaker.since if ours else None)
+    newest = max(waiting, key=lambda each: each.vast_id or 0)
+    return newest.name == instance.name and not (last and view.now - last < _BETWEEN_MAKING_ROOM)
+
+
+def counting(breaker: CircuitBreaker, grant: Grant, instance: VastInstance) -> CircuitBreaker:
+    """The breaker once this grant is made."""
+    if grant.action == Action.LAUNCH:
+        return breaker.but(canaries=breaker.canaries + 1, last_canary_at=grant.at)
+    if grant.reason == Reason.UNHEALTHY and grant.action in (Action.STOP, Action.DESTROY):
+        return breaker.but(removals=breaker.removals + 1, last_removal_at=grant.at)
+    older = launched_at(instance, grant.at) < breaker.since
+    if grant.reason == Reason.REPLACED and older and is_waiting(instance):
+        return breaker.but(made_room_at=grant.at)
+    return breaker
+
+
+def _waiting_breaker(view: FleetView) -> CircuitBreaker | None:
+    breaker = breaker_of(view)
+    return breaker if breaker and breaker.domain in WAITING_DOMAINS else None
+
+
+def _canaries(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
+    return [each for each in view.counted if launched_at(each, view.now) >= breaker.since]
+
+
+def _outdated(view: FleetView, instance: VastInstance) -> bool:
+    return instance.status.worker_revision != view.spec.worker.revision
+
+
+def _after(last: datetime | None, count: int, first: timedelta, most: timedelta) -> datetime | None:
+    return last and last + min(most, first * 2 ** min(count - 1, 10))
