@@ -23,11 +23,12 @@ def granted(scene, instance):
 async def test_whatever_strikes_a_ready_worker_the_fleet_proves_again(scene, fault, demand):
     first, second = await scene.working(90, demand=demand)
     scene.workers.inject(first.vast_id, fault, "destroy every machine")
-    await scene.run("2h30m")
+    # Only a canary can show that these are not the cluster's faults.
+    waits = fault in (Fault.STORAGE_UNREACHABLE, Fault.DATABASE_REFUSED)
+    await scene.run("6h" if waits else "3h30m")
     # Only Curio's database shows a Curio that runs and does nothing.
     blind = not demand and fault == Fault.ZOMBIE_CURIO
-    waits = fault in (Fault.STORAGE_UNREACHABLE, Fault.DATABASE_REFUSED)
-    assert scene.world.proofs_per_hour() == (45 if blind or waits else 90)
+    assert scene.world.proofs_per_hour() == (45 if blind else 90)
     assert second.vast_id in scene.world.proving
     assert len(scene.vast.rentals) == 2
 
@@ -71,7 +72,7 @@ async def test_a_stalled_start_is_replaced_and_its_machine_passed_over(scene):
 
 
 @scenario()
-async def test_our_own_lost_network_condemns_no_one_for_half_an_hour(scene):
+async def test_our_own_lost_network_condemns_no_one(scene):
     rentals = await scene.working(180)
     for each in rentals:
         scene.workers.inject(each.vast_id, Fault.NO_SSH)
@@ -83,18 +84,19 @@ async def test_our_own_lost_network_condemns_no_one_for_half_an_hour(scene):
 
 
 @scenario()
-async def test_a_fault_of_the_cluster_replaces_nothing(scene):
+async def test_a_fault_of_the_cluster_replaces_nothing_but_its_canaries(scene):
     scene.world.cluster_reachable = False
     await scene.apply(135)
     await scene.run("5h")
     assert scene.reason("AtCapacity") == "ClusterFault"
-    first = scene.instances[0]
+    first, *_ = rentals = scene.instances[:3]
     assert (await scene.diagnose(first)).cluster_side
     message = await refusal(scene.edit(first, state="Destroyed", reason="Unhealthy"))
     assert "on the cluster's side" in message
     scene.world.cluster_reachable = True
     await scene.until(scene.at_capacity)
-    assert len(scene.vast.journal) == 3
+    assert all(each.vast_id in scene.vast.rentals for each in rentals)
+    assert [each.action for each in scene.vast.journal][3:] == ["create", "destroy", "create"]
 
 
 @pytest.mark.parametrize("boots", [True, False], ids=["worker-fails", "container-fails"])

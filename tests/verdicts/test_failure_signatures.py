@@ -65,11 +65,21 @@ def each(table: dict[str, tuple[str, ...]]) -> list[tuple[str, str]]:
 @pytest.mark.parametrize(("label", "line"), each(ON_THE_HOST))
 def test_a_fault_of_the_host_is_named_in_a_log_or_in_task_history(label: str, line: str) -> None:
     logged = host(WorkerPhase.FAILED, cuzk=f"starting\n\x1b[31m{line}\x1b[0m\nbye")
-    for evidence in (young(3, host=logged), failing(line, peers_reach_cluster=False)):
+    # A task's error may come from the work, so it never skips to the top of the ladder.
+    in_history = label.replace("Replace", "Restart")
+    for evidence, wanted in ((young(3, host=logged), label), (failing(line), in_history)):
         found = diagnose(evidence, ())
-        assert f"{found.cause} {found.remedy}" == label
+        assert f"{found.cause} {found.remedy}" == wanted
         assert found.condemns
         assert line in [quote.text for quote in found.quotes]
+
+
+@pytest.mark.parametrize(("label", "line"), each(ON_THE_HOST))
+def test_no_error_text_blames_a_machine_that_a_restart_did_not_help_while_none_does_better(
+    label: str, line: str
+) -> None:
+    found = diagnose(failing(line, peers_reach_cluster=False, repair_tried=True), ())
+    assert (found.cause, found.domain, found.condemns) == (label.split()[0], "Cluster", False)
 
 
 @pytest.mark.parametrize(("cause", "line"), each(IN_THE_CLUSTER))

@@ -87,7 +87,7 @@ def test_a_waiting_worker_is_never_condemned(sent: HostEvidence, was_ready: bool
 @pytest.mark.parametrize("state", ["running", "loading", "created", "exited", "offline", "new"])
 @pytest.mark.parametrize("was_ready", [True, False])
 @pytest.mark.parametrize("peers", [True, False])
-def test_a_day_without_a_report_or_a_proof_always_condemns(
+def test_a_day_without_a_report_or_a_proof_condemns_or_opens_the_breaker(
     state: str, was_ready: bool, peers: bool
 ) -> None:
     day = mins(1440)
@@ -102,7 +102,8 @@ def test_a_day_without_a_report_or_a_proof_always_condemns(
         evidence = replace(
             evidence, was_ready=was_ready, peers_answer=peers, peers_reach_cluster=peers
         )
-        assert diagnose(evidence, ()).condemns, contact
+        found = diagnose(evidence, ())
+        assert found.condemns or (found.domain == "Operator" and not peers), contact
 
 
 @pytest.mark.parametrize("phase", sorted(set(WorkerPhase) - {WorkerPhase.WAITING}))

@@ -110,6 +110,7 @@ CASES: dict[str, dict[str, Evidence]] = {
         "at rest": young(ours=False, ever_ran=False, rental=STOPPED),
     },
     "Inconclusive NoAnswer": {
+        "a day alone": silent(peers_answer=False, unreachable_for=mins(1440)),
         "one failure": silent(ssh_failures=1),
         "nobody answers": silent(peers_answer=False),
     },
@@ -117,12 +118,11 @@ CASES: dict[str, dict[str, Evidence]] = {
     "Inconclusive NotConfigured cluster": {
         "Secret missing": young(9000, host=host(Phase.WAITING, still=9000))
     },
-    "Unreachable NoAnswer Reboot": {
-        "others answer": silent(),
-        "half an hour alone": silent(peers_answer=False, unreachable_for=mins(30)),
-    },
+    "Unreachable NoAnswer Reboot": {"others answer": silent()},
     "Unreachable Offline Replace": {
-        "offline": silent(rental=rental("offline"), peers_answer=False),
+        "offline": silent(
+            rental=rental("offline"), peers_answer=False, vast_unchanged_for=mins(10)
+        ),
         "offline while loading": booting("offline", still=11),
     },
     "Unreachable LoginRefused Reboot": {"locked out": silent(SshFault.LOGIN_REFUSED)},
@@ -233,6 +233,7 @@ CASES: dict[str, dict[str, Evidence]] = {
     "Failed WrongTasks cluster": {"bad layer": ready(prover=prover(tasks=("SDR",)), **ALONE)},
     "Failed WrongTasks Restart": {"one missing": ready(wanted_tasks=("PoRep", "PSProve"))},
     "Failed ClusterUnreachable cluster": {
+        "no peer to compare": young(130, host=host(Phase.CONNECTING, still=125), **ALONE),
         "tunnel down": young(host=host(Phase.CONNECTING, still=11, cluster=CLOSED), **ALONE),
         "a day's outage": young(1500, host=host(Phase.CONNECTING, still=1500), **ALONE, **UNREAD),
         "outage, with an old OOM kill": ready(
@@ -245,9 +246,6 @@ CASES: dict[str, dict[str, Evidence]] = {
             host=host(Phase.CONNECTING, error="curio is stopped: the cluster does not answer")
         ),
     },
-    "Failed ClusterUnreachable Replace": {
-        "no peer to compare": young(130, host=host(Phase.CONNECTING, still=125), **ALONE)
-    },
     "Failed DatabaseUnreachable cluster": {
         "outage just ended": ready(
             prover=prover(live=False), host=host(curio="Cannot keepalive"), **ALONE
@@ -255,6 +253,8 @@ CASES: dict[str, dict[str, Evidence]] = {
     },
     "Failed ChainUnreachable Restart": {
         "this one keeps trying": ready(host=host(Phase.CONNECTING, curio=NO_CHAIN)),
+    },
+    "Failed ChainUnreachable Restart cluster": {
         "gave up long ago": ready(
             host=host(Phase.FAILED, still=130, curio="could not get API info"), **ALONE
         ),
@@ -275,3 +275,29 @@ def test_the_rules_agree_with_the_label(label: str, evidence: Evidence) -> None:
     assert found.summary
     assert found.quotes
     assert found.cause is None or Cause(found.cause)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Unable to determine the device handle for GPU 0000:01:00.0: GPU is lost.",
+        "nvidia-smi did not answer within 3 s",
+        "NVIDIA GeForce RTX 4090, ERR!, ERR!, 24564 MiB",
+        "NVIDIA GeForce RTX 4090, 0 %, 2 MiB, 24564 MiB\nzxqv",
+        "",
+    ],
+)
+def test_a_gpu_check_that_fails_in_any_words_is_no_pass(said: str) -> None:
+    def verdict(**row: int) -> tuple[object, object]:
+        found = diagnose(ready(host=host(gpu=said), prover=prover(**row)), ())
+        return found.verdict, found.cause
+
+    assert verdict(running=10, recent_successes=0) == ("Failed", "GpuFault")
+    assert verdict(running=0, recent_successes=0) == ("Degraded", "GpuFault")
+    assert verdict(running=10, recent_successes=9) == ("Degraded", "GpuFault")
+
+
+@pytest.mark.parametrize("check", ["processes", "memory", "disk"])
+def test_any_other_check_that_fails_is_no_pass(check: str) -> None:
+    found = diagnose(ready(host=host(**{check: "Input/output error"})), ())
+    assert (found.verdict, found.cause) == ("Degraded", "CheckFailed")

@@ -78,7 +78,7 @@ class Evidence:
     image_suspected: bool = False
     """Several machines with this `worker` have failed alike."""
     waits_on_cluster: bool = False
-    """The last Diagnosis put its fault on the cluster's side."""
+    """Its fleet's circuit breaker is open for a fault that is not the machines'."""
     repair_tried: bool = False
     """It has been restarted or rebooted for a fault of late."""
     starting_for: timedelta = timedelta(0)

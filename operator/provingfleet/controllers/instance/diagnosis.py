@@ -23,7 +23,8 @@ from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.instance.probes import ProbeCache
-from provingfleet.policy.fleet.fault_domain import contrast, is_waiting
+from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS
+from provingfleet.policy.fleet.fault_domain import contrast
 from provingfleet.policy.instance.host_keys import ssh_target
 from provingfleet.policy.instance.lifecycle import diagnosed
 from provingfleet.policy.instance.observation import Observation
@@ -124,7 +125,7 @@ class DiagnosisController:
             image_suspected=bool(
                 breaker and breaker.shared and breaker.domain == FaultDomain.IMAGE
             ),
-            waits_on_cluster=is_waiting(instance),
+            waits_on_cluster=bool(breaker and breaker.domain in WAITING_DOMAINS),
             repair_tried=repair_tried(status, observation.now),
             starting_for=observation.now - (status.starting_since or observation.now),
             curio_known=observation.curio_read_at is not None,

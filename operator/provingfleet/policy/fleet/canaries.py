@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import CircuitBreaker
-from provingfleet.api.grant import Action, Grant, Reason
+from provingfleet.api.grant import Action, Grant, Reason, State
 from provingfleet.api.instance import Drift, Suspicion, VastInstance
 from provingfleet.policy.fleet.circuit_breaker import (
     WAITING_DOMAINS,
@@ -43,7 +43,8 @@ def next_removal_at(breaker: CircuitBreaker) -> datetime | None:
 
 def on_trial(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
     """The canaries that have neither failed nor lasted."""
-    return [each for each in _canaries(view, breaker) if not has_lasted(each, breaker, view.now)]
+    working = (each for each in _canaries(view, breaker) if each.status.proofs_per_hour)
+    return [each for each in working if not has_lasted(each, breaker, view.now)]
 
 
 def extra_canaries(view: FleetView) -> list[VastInstance]:
@@ -116,7 +117,8 @@ def _waiting_breaker(view: FleetView) -> CircuitBreaker | None:
 
 
 def _canaries(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
-    return [each for each in view.counted if launched_at(each, view.now) >= breaker.since]
+    running = (each for each in view.staying if each.status.granted_state == State.RUNNING)
+    return [each for each in running if launched_at(each, view.now) >= breaker.since]
 
 
 def _outdated(view: FleetView, instance: VastInstance) -> bool:

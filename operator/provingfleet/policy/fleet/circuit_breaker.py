@@ -108,7 +108,9 @@ def _tripped(
         seen = waiting[0].status.diagnosis
         domain = seen.domain if seen and seen.domain in WAITING_DOMAINS else None
         opened = _opened(view, domain or FaultDomain.CLUSTER, (seen and seen.cause) or "Unknown")
-        breaker = opened.but(shared=bool(breaker and breaker.shared))
+        # Failures that have only just been put on the image were the start of this fault.
+        same = breaker and view.now - breaker.since < _RECENT
+        breaker = breaker.but(domain=opened.domain) if breaker and same else opened
     failed = {
         each.name: (each.status, failure)
         for each in view.instances

@@ -88,7 +88,8 @@ def _failing_alike(status: FleetStatus) -> _Said | None:
         True,
         breaker.cause,
         "Machines fail in the same way, so launches and removals go one at a time until one has"
-        f" kept working for a while. Check {_SUSPECTS[breaker.domain]}; see `kubectl get diagnoses`.",
+        f" kept working for a while. Check {_SUSPECTS[breaker.domain]}; see `kubectl get"
+        " diagnoses`.",
     )
 
 

@@ -49,8 +49,8 @@ def apportion(ruling: Ruling, evidence: Evidence, host: Host) -> Ruling:
     cause = ruling.cause
     if ruling.verdict != Verdict.FAILED or cause is None:
         return ruling
-    if (own := _measured(host)) and cause not in _OF_THE_CLUSTER:
-        return ruling if cause == own.cause else replace(own, quotes=(*ruling.quotes, *own.quotes))
+    if (own := _measured(host)) and own.cause == cause:
+        return ruling
     prover = evidence.prover
     in_tasks = prover is not None and prover.live and thresholds.failing_tasks(prover)
     if cause == Cause.BAD_INPUT:
@@ -59,11 +59,12 @@ def apportion(ruling: Ruling, evidence: Evidence, host: Host) -> Ruling:
         domain = FaultDomain.WORK if evidence.peers_reach_cluster else FaultDomain.CLUSTER
         summary = f"{ruling.summary} The same tasks fail on other machines."
         return cluster_fault(cause, summary, *ruling.quotes, domain=domain)
-    # The ladder starts at its foot: an error's text is no ground for skipping a rung.
-    ruling = replace(ruling, remedy=Remedy.RESTART)
+    # An error's text may come from the work, so it is no ground for destroying at once.
+    if ruling.remedy == Remedy.REPLACE or not evidence.peers_reach_cluster:
+        ruling = replace(ruling, remedy=Remedy.RESTART)
     if evidence.peers_reach_cluster:
         return replace(ruling, summary=f"{ruling.summary} Other workers do well.")
-    if cause not in _OF_THE_CLUSTER and not evidence.repair_tried:
+    if cause not in _OF_THE_CLUSTER and not (evidence.repair_tried or evidence.waits_on_cluster):
         return ruling  # One restart costs minutes, and tells whether the fault lasts.
     waiting = cluster_fault(cause, f"{ruling.summary} No other does better.", *ruling.quotes)
     # A worker that has given up, or hangs, will not notice by itself when the fault is over.

@@ -166,7 +166,9 @@ def _impaired(evidence: Evidence, host: Host) -> Ruling | None:
     if host.cuzk_silent():
         status = "cuzk-status", host.text("cuzk-status")
         return degraded(Cause.CUZK_STUCK, "cuzk does not give its status.", status)
-    if unreadable := host.unreadable():
+    # A reply that was cut off is no fault while Curio shows finished proofs.
+    proves = evidence.prover and evidence.prover.recent_successes
+    if unreadable := [name for name in host.unreadable() if name in host.sections or not proves]:
         cause = Cause.GPU_FAULT if "gpu" in unreadable else Cause.CHECK_FAILED
         summary = f"These checks gave no usable answer: {', '.join(unreadable)}."
         return degraded(cause, summary, *((name, host.text(name)) for name in unreadable))
