@@ -57,8 +57,8 @@ async def test_an_hour_in_which_every_task_fails_costs_nothing(scene, target, er
 
 
 @pytest.mark.parametrize("fault", ["tasks", "curio"])
-@scenario(options=COARSE)
-async def test_a_fault_of_days_costs_a_few_canaries_and_ends_by_itself(scene, fault):
+@scenario(options={"poll": timedelta(minutes=5)})
+async def test_a_fault_of_a_day_costs_a_few_canaries_and_ends_by_itself(scene, fault):
     def set_error(text):
         if fault == "tasks":
             scene.curio.fail_all(text)
@@ -67,11 +67,11 @@ async def test_a_fault_of_days_costs_a_few_canaries_and_ends_by_itself(scene, fa
 
     rentals = await scene.working(135, demand=CURIO)
     set_error("zxqv 0x7f")
-    for _ in range(48):
+    for _ in range(24):
         await work(scene, 1, 12)
         assert len(scene.vast.rentals) <= 4
     assert kept(scene, rentals)
-    assert 3 < len(ever_rented(scene)) <= 3 + 5
+    assert 3 < len(ever_rented(scene)) <= 3 + 4
     assert sum("[FailingAlike]" in line for line in scene.alerts.sent) == 1
     set_error(None)
     await work(scene, 4, 48)

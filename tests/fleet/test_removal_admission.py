@@ -140,6 +140,7 @@ async def test_override_skips_the_removal_rules_and_a_granted_destroy_is_final(s
 @scenario()
 async def test_removals_share_one_budget(scene):
     rentals = await scene.working(450)
+    await scene.run("3h")  # Several that fail young would open the circuit breaker.
     scene.vast.fail("destroy", "server_error", None)
     for each in rentals[:4]:
         scene.workers.inject(each.vast_id, Fault.OUT_OF_MEMORY)

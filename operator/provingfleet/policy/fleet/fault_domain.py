@@ -79,7 +79,7 @@ def contrast(
         well = [each for each in well if _proves(provers.get(curio_address(each.vast_id or 0)))]
     failure = instance.status.failure
     newer = bool(failure) and any(
-        failure and each.status.rented_at and each.status.rented_at > failure.since for each in well
+        failure and each.status.rented_at and each.status.rented_at >= failure.since for each in well
     )
     return Contrast(newer or len(well) > len(troubled), newer)
 
