@@ -231,6 +231,8 @@ class InstanceStatus(Status):
     """The newest finished Diagnosis."""
     failure: Failure | None = None
     """The fault that it has, or that it was removed for."""
+    troubled_since: Time | None = None
+    """When a fault was first found. Unlike `failure`, it stays until the machine has kept well."""
     repair: Repair | None = None
     """The repair that was last tried."""
     orphaned: bool = False

@@ -78,9 +78,8 @@ def contrast(
         # An idle peer looks well whatever is down: only a finished proof shows otherwise.
         well = [each for each in well if _proves(provers.get(curio_address(each.vast_id or 0)))]
     failure = instance.status.failure
-    newer = bool(failure) and any(
-        failure and each.status.rented_at and each.status.rented_at >= failure.since for each in well
-    )
+    since = instance.status.troubled_since or (failure.since if failure else None)
+    newer = since is not None and any((each.status.rented_at or since) >= since for each in well)
     return Contrast(newer or len(well) > len(troubled), newer)
 
 

@@ -17,6 +17,7 @@ from provingfleet.api.instance import (
     Phase,
     VastInstance,
 )
+from provingfleet.policy.fleet.fault_domain import has_settled
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.health_checks import suspicion
@@ -70,6 +71,8 @@ def observed(
         status = status.but(worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE)
     if (suspect := suspicion(status, observation)) != status.suspicion:
         status = status.but(suspicion=suspect, suspicion_changed_at=now)
+    if status.troubled_since and has_settled(instance.but(status=status), now):
+        status = status.but(troubled_since=None)
     status = status.but(
         starting_since=_starting_since(status, observation),
         orphaned=status.orphaned and fleet.deleting,
@@ -101,12 +104,13 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
     if status.granted_state == State.DESTROYED:
         return status  # It keeps the failure that it is removed for.
     failure = _failure(status.failure, found, observed_at)
+    since = status.troubled_since or (failure.since if failure else None)
     waited = (
         status.failure and status.failure.cluster_side and status.failure.cause != Cause.STALLED
     )
     if waited and failure is None and status.starting_since:
         status = status.but(starting_since=observed_at)
-    return with_totals(status.but(failure=failure))
+    return with_totals(status.but(failure=failure, troubled_since=since))
 
 
 def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> InstanceStatus:
