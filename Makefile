@@ -25,7 +25,7 @@ lint: install-dev ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: install ## Write the CRDs, manifests/base and docs/reference.md from the models and chart
+generate: install ## Write the CRDs, manifests/base and docs/reference/fields.md from the models and chart
 	$(BIN)/python -m provingfleet.sandbox.generate
 
 bench: install-dev ## Run every benchmark

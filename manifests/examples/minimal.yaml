@@ -1,4 +1,4 @@
-# The three required fields. Everything else has a default: see docs/reference.md.
+# The three required fields. Everything else has a default: see docs/reference/fields.md.
 apiVersion: provingfleet.io/v1alpha1
 kind: ProvingFleet
 metadata:

@@ -1,5 +1,5 @@
 # syntax=docker/dockerfile:1
-# docs/worker-image.md says how to build this image, and what your programs must be.
+# docs/getting-started/worker-image.md says how to build this image, and what your programs must be.
 ARG CUDA_VERSION=12.8.1
 # These two are accepted and have no effect, because nothing is compiled here.
 ARG GO_VERSION

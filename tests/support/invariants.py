@@ -1,6 +1,6 @@
 """The promises, checked against the simulator's own books as each call to vast.ai is carried out.
 
-Nothing here uses the policy that it checks. Numbers are those of docs/testing.md.
+Nothing here uses the policy that it checks. Numbers are those of docs/reference/testing.md.
 """
 
 import json

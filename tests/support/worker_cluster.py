@@ -15,7 +15,7 @@ import psycopg
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from tests.support.workers import PASSWORD
 
-MANUAL = Path(__file__).parents[2] / "docs/worker.md"
+MANUAL = Path(__file__).parents[2] / "docs/tasks/worker.md"
 STORAGE_SECRET = base64.b64encode(bytes(range(224, 256))).decode()
 _TABLES = """
 CREATE SCHEMA curio;

@@ -136,7 +136,7 @@ def test_the_dockerfile_runs_these_scripts_and_takes_every_argument():
     text = (SOURCE / "Dockerfile").read_text()
     steps = re.findall(r"bash \S*/image/(\S+)", text)
     assert steps == ["install-system.sh", "install-programs.sh", "self-check.sh"]
-    manual = (SOURCE.parents[1] / "docs/worker-image.md").read_text()
+    manual = (SOURCE.parents[1] / "docs/getting-started/worker-image.md").read_text()
     arguments = set(re.findall(r"^ARG (\w+)", text, re.MULTILINE))
     assert arguments >= {"CURIO_VERSION", "CUDA_VERSION", "GO_VERSION", "RUST_VERSION"}
     assert [name for name in arguments if f"`{name}`" not in manual] == []

@@ -14,7 +14,7 @@ def command() -> None:
     """Run the operator.
 
     It needs the CRDs, KUBECONFIG (or a pod's ServiceAccount) and VAST_API_KEY, and watches
-    PROVINGFLEET_NAMESPACE. The other variables are in docs/settings.md.
+    PROVINGFLEET_NAMESPACE. The other variables are in docs/reference/settings.md.
     """
     try:
         settings, vast = from_environment(Settings), from_environment(VastSettings)

@@ -21,7 +21,7 @@ def generated() -> Iterator[tuple[Path, str]]:
     template = "{{- if .Values.crds.install }}\n" + "".join(crds.values()) + "{{- end }}\n"
     yield _CHART / "templates/crds.yaml", template
     yield Path("manifests/base/provingfleet.yaml"), _rendered()
-    yield Path("docs/reference.md"), reference()
+    yield Path("docs/reference/fields.md"), reference()
 
 
 def _rendered() -> str:

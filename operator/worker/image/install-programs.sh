@@ -9,7 +9,7 @@ worker=$(dirname "$0")/..
 for name in curio cuzk cuzk-bench; do
   if [[ ! -f $programs/$name ]]; then
     echo "$name is missing. Copy curio, cuzk and cuzk-bench into one directory, as files and not" \
-      "links, and build with --build-context programs=DIRECTORY. See docs/worker-image.md." >&2
+      "links, and build with --build-context programs=DIRECTORY. See docs/getting-started/worker-image.md." >&2
     exit 1
   fi
   install -D -m 755 "$programs/$name" "$ROOT/usr/local/bin/$name"
