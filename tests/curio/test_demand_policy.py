@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from provingfleet.api.curio import Cohort, Stage, Work
-from provingfleet.policy.demand.desired import DesiredCapacity, classify, serves
+from provingfleet.policy.demand.desired import DesiredCapacity, classify
 from provingfleet.sandbox.curio import steady, waves
 from tests.support.curio import NOW, decide, fleet, prover, remember, run_policy, snapshot, source
 
@@ -42,9 +42,9 @@ def test_only_the_fleets_task_types_count():
 
 def test_a_worker_must_run_all_the_named_types_or_else_any():
     only_porep = prover(tasks=("PoRep", "SendMessage"))
-    assert serves(only_porep, source())
-    assert not serves(only_porep, source(tasks=["PoRep", "PSProve"]))
-    assert not serves(prover(tasks=("SendMessage",)), source())
+    assert only_porep.takes(source().tasks)
+    assert not only_porep.takes(source(tasks=["PoRep", "PSProve"]).tasks)
+    assert not prover(tasks=("SendMessage",)).takes(source().tasks)
 
 
 @pytest.mark.parametrize("seen", [None, snapshot(), snapshot(PoRep=Work(queued=9999))])

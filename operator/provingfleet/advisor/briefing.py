@@ -8,6 +8,7 @@ from typing import Any
 
 from provingfleet.advisor import concerns
 from provingfleet.advisor.situation import Situation
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet_spec import LaunchWindow
 from provingfleet.api.grant import Priority, Quote, State
 from provingfleet.api.instance import Phase, VastInstance
@@ -25,8 +26,18 @@ PAGE = 15
 MAX_OFFERS = 10
 _FEW = 5
 _SOME = 8
-_ALARMS = ("Emergency", "Stalled", "FailingAlike", "Drifted")
-_ASSURANCES = ("Ready", "AtCapacity", "Synced", "DemandKnown")
+_ALARMS = (
+    ConditionType.EMERGENCY,
+    ConditionType.STALLED,
+    ConditionType.FAILING_ALIKE,
+    ConditionType.DRIFTED,
+)
+_ASSURANCES = (
+    ConditionType.READY,
+    ConditionType.AT_CAPACITY,
+    ConditionType.SYNCED,
+    ConditionType.DEMAND_KNOWN,
+)
 
 
 def data(text: str | None, limit: int = 160) -> Row | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from provingfleet.advisor.situation import Situation
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import State
@@ -25,11 +26,12 @@ class Concern:
 
 def of_fleet(fleet: ProvingFleet) -> list[Concern]:
     found = []
-    for name in ("Emergency", "Stalled", "FailingAlike"):
+    for name in (ConditionType.EMERGENCY, ConditionType.STALLED, ConditionType.FAILING_ALIKE):
         if (condition := fleet.status.condition(name)) and condition.status == "True":
             # Each emergency is news, however soon it follows the last.
-            since = f" since {condition.last_transition_time:%H:%M:%S}" * (name == "Emergency")
-            found.append(Concern(name, condition.reason + since))
+            emergency = name == ConditionType.EMERGENCY
+            since = f" since {condition.last_transition_time:%H:%M:%S}" * emergency
+            found.append(Concern(name.value, condition.reason + since))
     return found
 
 
@@ -74,6 +76,6 @@ class Judged:
         kept = {each: seen for each, seen in self._seen.items() if not self.due(each, now)}
         for each in concerns:
             if each not in kept:
-                again = each in self._seen and each.kind != "Emergency"
+                again = each in self._seen and each.kind != ConditionType.EMERGENCY
                 kept[each] = now, min(self._seen[each][1] * 2, _LONGEST_WAIT) if again else 1
         self._seen = kept

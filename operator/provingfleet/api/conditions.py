@@ -1,4 +1,4 @@
-"""The types of the conditions on fleets and instances."""
+"""The types and reasons of the conditions on fleets and instances."""
 
 from enum import StrEnum
 
@@ -20,3 +20,27 @@ class ConditionType(StrEnum):
     ADMITTED = "Admitted"
     LAUNCHED = "Launched"
     REGISTERED = "Registered"
+
+
+class ConditionReason(StrEnum):
+    """A condition may also carry a blocker's reason, a rule, a cause, a drift or a phase."""
+
+    # Of a ProvingFleet.
+    DELETING = "Deleting"
+    CAPACITY_PROJECTED = "CapacityProjected"
+    AT_CAPACITY = "AtCapacity"
+    CLUSTER_FAULT = "ClusterFault"
+    STARTING = "Starting"
+    LISTED = "Listed"
+    READ = "Read"
+    WEBHOOK_REFUSES = "WebhookRefuses"
+    CANARY_FAILED = "CanaryFailed"
+    ROLLING = "Rolling"
+    NO_EMERGENCY = "NoEmergency"
+    WORKERS_DEAD = "WorkersDead"
+    # Of a VastInstance.
+    RENTED = "Rented"
+    NOT_RENTED = "NotRented"
+    LIVE = "Live"
+    NOT_LIVE = "NotLive"
+    UP_TO_DATE = "UpToDate"

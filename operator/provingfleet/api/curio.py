@@ -1,6 +1,6 @@
 """One reading of Curio's database. Spans are ages on the database's own clock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -40,6 +40,12 @@ class Prover:
     last_error: str = ""
     busy_proofs_per_hour: float | None = None
     """Its rate while it had work; None until there is enough history to tell."""
+
+    def takes(self, wanted: Sequence[str] | None) -> bool:
+        """Whether it registered all the wanted task types, or any SNARK type if none is named."""
+        if wanted:
+            return all(task in self.tasks for task in wanted)
+        return any(task in self.tasks for task in SNARK_TASKS)
 
 
 def busy_rate(proofs: int, seconds: float) -> float | None:

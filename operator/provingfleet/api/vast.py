@@ -5,6 +5,7 @@ Memory is in MB as vast.ai reports it, disk in GB, and money in USD.
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 
 HOURS_PER_MONTH = 720
 
@@ -58,6 +59,22 @@ class Endpoint:
     port: int
 
 
+class RentalState(StrEnum):
+    """What vast.ai's several status fields say together."""
+
+    RUNNING = "Running"
+    LOADING = "Loading"
+    """On its way up or down, or in a status that this code does not know."""
+    EXITED = "Exited"
+    """Its container has ended, though the rental is not at rest."""
+    OFFLINE = "Offline"
+    """vast.ai has lost contact with the host."""
+    STOPPED = "Stopped"
+    """At rest, with no start queued."""
+    STOPPED_OFFLINE = "StoppedOffline"
+    """Both Stopped and Offline."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rental(Listed):
     """An instance of the account. A number that vast.ai left out is 0."""
@@ -74,21 +91,40 @@ class Rental(Listed):
     """The direct mapping of port 22 if there is one, then the proxy."""
 
     @property
+    def state(self) -> RentalState:
+        if self.actual_status == "running":
+            return RentalState.RUNNING
+        offline = self.actual_status in ("offline", "unknown")
+        # A frozen container keeps its GPU, and a queued start may take one at any time.
+        at_rest = self.next_state != "running" and self.actual_status != "frozen"
+        if self.intended_status == "stopped" and at_rest:
+            return RentalState.STOPPED_OFFLINE if offline else RentalState.STOPPED
+        if offline:
+            return RentalState.OFFLINE
+        return RentalState.EXITED if self.actual_status == "exited" else RentalState.LOADING
+
+    @property
     def running(self) -> bool:
-        return self.actual_status == "running"
+        return self.state == RentalState.RUNNING
 
     @property
     def stopped(self) -> bool:
         """At rest, with no start queued: only the disk is billed."""
-        return (
-            self.intended_status == "stopped"
-            and self.next_state != "running"
-            and self.actual_status not in ("running", "frozen")
-        )
+        return self.state in (RentalState.STOPPED, RentalState.STOPPED_OFFLINE)
 
     @property
     def offline(self) -> bool:
-        return self.actual_status in ("offline", "unknown")
+        return self.state in (RentalState.OFFLINE, RentalState.STOPPED_OFFLINE)
+
+    @property
+    def has_gpu(self) -> bool:
+        """Whether it should run and has been given its GPU, whatever its container does."""
+        return self.intended_status == "running" and self.cur_state == "running"
+
+
+def reports_outage(vast_status: str | None) -> bool:
+    """Whether a stored `actual_status` says that the host is down. "unknown" does not."""
+    return vast_status == "offline"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

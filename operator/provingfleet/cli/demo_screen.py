@@ -135,7 +135,7 @@ def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
 def _fleet(fleet: ProvingFleet) -> tuple[object, ...]:
     status, demand = fleet.status, fleet.status.demand
     at_capacity = status.condition(ConditionType.AT_CAPACITY)
-    words = ["Emergency"] * status.holds(ConditionType.EMERGENCY) + [
+    words = [ConditionType.EMERGENCY] * status.holds(ConditionType.EMERGENCY) + [
         at_capacity.reason if at_capacity else "New"
     ]
     return (

@@ -113,7 +113,7 @@ class ProposalController:
         try:
             await write.make()
         except RefusedError as error:
-            await self._refuse(proposal, Refusal(error.code, "Denied", error.message))
+            await self._refuse(proposal, Refusal(error.code, AdmissionRule.DENIED, error.message))
             return None
         await self._close(proposal, Outcome.APPLIED, write.what)
         return None

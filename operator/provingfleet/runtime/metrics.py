@@ -13,6 +13,7 @@ from provingfleet.api.grant import Action
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.controllers.framework.store import UNTRACKED
 from provingfleet.controllers.manager import Manager
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.spend import spent_today
 
 _Rows = Iterable[tuple[tuple[str, ...], float | None]]
@@ -44,9 +45,19 @@ _COUNTS: dict[str, tuple[str, str, Iterable[str]]] = {
         "Edits refused, at either gate.",
         "rule",
         (
-            *("RateLimited", "NoEmergency", "SpendLimit", "InstanceLimit", "CapacityMet"),
-            *("OfferRejected", "DiagnosisRequired", "NotUnhealthy", "StillNeeded"),
-            *("WithinLimits", "NotInactive", "DisruptionBudget", "StaleView"),
+            AdmissionRule.RATE_LIMITED,
+            AdmissionRule.NO_EMERGENCY,
+            AdmissionRule.SPEND_LIMIT,
+            AdmissionRule.INSTANCE_LIMIT,
+            AdmissionRule.CAPACITY_MET,
+            AdmissionRule.OFFER_REJECTED,
+            AdmissionRule.DIAGNOSIS_REQUIRED,
+            AdmissionRule.NOT_UNHEALTHY,
+            AdmissionRule.STILL_NEEDED,
+            AdmissionRule.WITHIN_LIMITS,
+            AdmissionRule.NOT_INACTIVE,
+            AdmissionRule.DISRUPTION_BUDGET,
+            AdmissionRule.STALE_VIEW,
         ),
     ),
     "grants": ("Edits granted.", "action", Action),

@@ -15,6 +15,7 @@ from provingfleet.api.vast import Offer
 from provingfleet.cli.access import has_vast_key, open_vast, read_manifest, search_market
 from provingfleet.cli.output import CommandError, dollars, table
 from provingfleet.cli.plugin.session import Session
+from provingfleet.policy.fleet.blockers import BlockerReason
 from provingfleet.policy.market.offers import Ranking, rank
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.policy.planner.preview import Preview, Standing, applied, as_offer, preview
@@ -72,7 +73,7 @@ def _filters(spec: FleetSpec) -> object:
 
 def _wants_offers(result: Preview) -> bool:
     """Offers that we have not seen could take it further."""
-    return result.blocker is not None and result.blocker.reason == "NoOffers"
+    return result.blocker is not None and result.blocker.reason == BlockerReason.NO_OFFERS
 
 
 def _ranking(

@@ -13,18 +13,20 @@ from provingfleet.api.units import roughly
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.halt import EFFECTS
 from provingfleet.cli.plugin.session import FleetName, Session
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.spend import spent_today
 from provingfleet.policy.fleet.alerts import dropped_sectors
+from provingfleet.policy.fleet.blockers import BlockerReason
 
 # The status with which each condition is bad news, the weightiest first.
 _BAD_NEWS = {
-    "Emergency": "True",
-    "Synced": "False",
-    "Ready": "False",
-    "FailingAlike": "True",
-    "DemandKnown": "False",
-    "AtCapacity": "False",
-    "Drifted": "True",
+    ConditionType.EMERGENCY: "True",
+    ConditionType.SYNCED: "False",
+    ConditionType.READY: "False",
+    ConditionType.FAILING_ALIKE: "True",
+    ConditionType.DEMAND_KNOWN: "False",
+    ConditionType.AT_CAPACITY: "False",
+    ConditionType.DRIFTED: "True",
 }
 _COLUMNS = ("NAME", "PHASE", "GPU", "PROOFS/H", "$/H", "$/PROOF", "VERDICT", "AGE", "NOTE")
 _LONGEST_MESSAGE = 500
@@ -62,13 +64,15 @@ async def command(session: Session, fleet: FleetName = None) -> None:
 
 def _blockers(fleet: ProvingFleet) -> dict[str, str]:
     """What keeps it from its target, by reason. Several conditions may give the same one."""
-    found = {}
+    found: dict[str, str] = {}
     if fleet.status.observed_generation < (fleet.metadata.generation or 0):
         found["NotObserved"] = f"The operator has not acted on this spec yet. {NO_OPERATOR}"
     if fleet.halt:
-        found["Halted"] = f"Until `kubectl proving unhalt {fleet.name}`, {EFFECTS[fleet.halt]}."
+        found[AdmissionRule.HALTED] = (
+            f"Until `kubectl proving unhalt {fleet.name}`, {EFFECTS[fleet.halt]}."
+        )
     if fleet.spec.suspend:
-        found["Suspended"] = "spec.suspend is true, so the fleet is only observed."
+        found[BlockerReason.SUSPENDED] = "spec.suspend is true, so the fleet is only observed."
     for name, bad in _BAD_NEWS.items():
         condition = fleet.status.condition(name)
         if condition and condition.status == bad:

@@ -181,9 +181,8 @@ class Actions:
         observation: Observation,
     ) -> None:
         rental = observation.rental
-        placed = rental.intended_status == "running" and rental.cur_state == "running"
         cancelled_at = self._last("cancel", grant, observation)
-        if placed and observation.listed_at >= grant.at and cancelled_at is None:
+        if rental.has_gpu and observation.listed_at >= grant.at and cancelled_at is None:
             await self._done(instance, grant)
             await self.events.record(instance, "Resumed", "It has its GPU back.")
         elif self.clock.now() - grant.at < _disruption(fleet).resume_timeout:

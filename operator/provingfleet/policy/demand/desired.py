@@ -40,13 +40,6 @@ class DesiredCapacity:
     """Since when less has been needed."""
 
 
-def serves(prover: Prover, source: CurioSource) -> bool:
-    """Whether it registered the task types that a worker of this fleet must run."""
-    if source.tasks:
-        return all(task in prover.tasks for task in source.tasks)
-    return _runs_any(prover, SNARK_TASKS)
-
-
 def classify(snapshot: CurioSnapshot | None, source: CurioSource) -> DemandStatus:
     if snapshot is None:
         return DemandStatus(state=DemandState.UNKNOWN)

@@ -2,15 +2,16 @@
 
 from datetime import datetime
 
-from provingfleet.api.conditions import ConditionType
+from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.fleet.blockers import Blocker
 
 _DROPPED = "SectorsDropped"
-_CAPS = ("SpendLimit", "InstanceLimit")
+_CAPS = (AdmissionRule.SPEND_LIMIT, AdmissionRule.INSTANCE_LIMIT)
 # The alert ends well above where it begins, so that it does not flap.
 _LOW_RUNWAY_HOURS, _ENOUGH_RUNWAY_HOURS = 24, 36
 _IDLE_AFTER = Disruption().inactive_timeout
@@ -18,9 +19,9 @@ _IDLE_AFTER = Disruption().inactive_timeout
 
 def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, str]:
     status = fleet.status
-    alerts = {
+    alerts: dict[str, str] = {
         name: found.message
-        for name in ("Emergency", "FailingAlike")
+        for name in (ConditionType.EMERGENCY, ConditionType.FAILING_ALIKE)
         if (found := status.condition(name)) and found.status == "True"
     }
     stalled = status.condition(ConditionType.STALLED)
@@ -29,9 +30,11 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
         alerts["CapReached" if stalled.reason in _CAPS else stalled.reason] = stalled.message
     if (
         waiting := status.condition(ConditionType.AT_CAPACITY)
-    ) and waiting.reason == "ClusterFault":
+    ) and waiting.reason == ConditionReason.CLUSTER_FAULT:
         alerts[waiting.reason] = waiting.message
-    if (drifted := status.condition(ConditionType.DRIFTED)) and drifted.reason == "CanaryFailed":
+    if (
+        drifted := status.condition(ConditionType.DRIFTED)
+    ) and drifted.reason == ConditionReason.CANARY_FAILED:
         alerts[drifted.reason] = drifted.message
     if demand := status.demand:
         if demand.dropped:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.instance import Drift
-from provingfleet.policy.fleet.blockers import Blocker
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView
 
 _Said = tuple[bool | None, str, str]
@@ -20,23 +21,25 @@ class Outages:
 
 
 def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetStatus:
-    """`obstacle` is why the planner is not growing the fleet."""
+    """`blocker` is why the planner is not growing the fleet."""
     status, generation = view.fleet.status, view.fleet.metadata.generation
     if outages.listing and (outages.listing.stalls or not view.fresh):
         blocker = outages.listing
     ready = _ready(view, blocker)
     stalled = blocker if blocker and blocker.stalls and not ready[0] else None
     working = not (ready[0] or stalled or view.spec.suspend)
-    said: dict[str, _Said | None] = {
-        "Ready": ready,
-        "AtCapacity": _at_capacity(view, ready),
-        "Reconciling": (True, *ready[1:]) if working else None,
-        "Stalled": (True, stalled.reason, stalled.message) if stalled else None,
-        "Synced": _unless(outages.listing, "Listed"),
-        "DemandKnown": _unless(outages.demand, "Read") if view.spec.demand.curio else None,
-        "AdmissionActive": _unless(outages.admission, "WebhookRefuses"),
-        "FailingAlike": _failing_alike(status),
-        "Drifted": _drifted(view, blocker),
+    said: dict[ConditionType, _Said | None] = {
+        ConditionType.READY: ready,
+        ConditionType.AT_CAPACITY: _at_capacity(view, ready),
+        ConditionType.RECONCILING: (True, *ready[1:]) if working else None,
+        ConditionType.STALLED: (True, stalled.reason, stalled.message) if stalled else None,
+        ConditionType.SYNCED: _unless(outages.listing, ConditionReason.LISTED),
+        ConditionType.DEMAND_KNOWN: _unless(outages.demand, ConditionReason.READ)
+        if view.spec.demand.curio
+        else None,
+        ConditionType.ADMISSION_ACTIVE: _unless(outages.admission, ConditionReason.WEBHOOK_REFUSES),
+        ConditionType.FAILING_ALIKE: _failing_alike(status),
+        ConditionType.DRIFTED: _drifted(view, blocker),
     }
     for name, now in said.items():
         if now is None:
@@ -48,25 +51,37 @@ def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetS
 
 def _ready(view: FleetView, blocker: Blocker | None) -> _Said:
     if view.fleet.deleting:
-        return False, "Deleting", f"Carrying out deletionPolicy {view.spec.deletion_policy}."
+        return (
+            False,
+            ConditionReason.DELETING,
+            f"Carrying out deletionPolicy {view.spec.deletion_policy}.",
+        )
     blind = blocker is not None and blocker.stalls and not view.fresh
     if view.covered_by(view.counted) and not blind:
-        return True, "CapacityProjected", "Ready and starting machines give the desired capacity."
+        return (
+            True,
+            ConditionReason.CAPACITY_PROJECTED,
+            "Ready and starting machines give the desired capacity.",
+        )
     if blocker:
         return False, blocker.reason, blocker.message
-    return False, "Launching", "Renting machines."
+    return False, BlockerReason.LAUNCHING, "Renting machines."
 
 
 def _at_capacity(view: FleetView, ready: _Said) -> _Said:
     if not ready[0]:
         return ready
     if view.covered_by(view.ready):
-        return True, "AtCapacity", "Ready machines give the desired capacity."
+        return True, ConditionReason.AT_CAPACITY, "Ready machines give the desired capacity."
     fault = next((each.status for each in view.counted if each.status.failure), None)
     if fault and fault.failure:
         cause = fault.failure.cause
-        return False, "ClusterFault", f"Workers wait on your cluster ({cause}). See the Diagnoses."
-    return False, "Starting", "Machines are starting, which takes 1 to 2 hours."
+        return (
+            False,
+            ConditionReason.CLUSTER_FAULT,
+            f"Workers wait on your cluster ({cause}). See the Diagnoses.",
+        )
+    return False, ConditionReason.STARTING, "Machines are starting, which takes 1 to 2 hours."
 
 
 def _unless(trouble: Blocker | None, reason: str) -> _Said:
@@ -89,7 +104,11 @@ def _drifted(view: FleetView, blocker: Blocker | None) -> _Said | None:
     if not drifts:
         return None
     if Drift.WORKER_CHANGED in drifts and view.fleet.status.failed_revision:
-        return True, "CanaryFailed", "The new worker failed on its canary. Fix spec.worker."
+        return (
+            True,
+            ConditionReason.CANARY_FAILED,
+            "The new worker failed on its canary. Fix spec.worker.",
+        )
     if blocker:
         return True, blocker.reason, blocker.message
-    return True, "Rolling", "Drifted machines are being replaced, successor first."
+    return True, ConditionReason.ROLLING, "Drifted machines are being replaced, successor first."

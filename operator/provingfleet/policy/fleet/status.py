@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from provingfleet.api.conditions import ConditionType
+from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, FleetStatus, Halt
 from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import Drift, VastInstance
@@ -80,9 +80,9 @@ def _with(view: FleetView, status: FleetStatus) -> FleetView:
 def _emergency(view: FleetView, status: FleetStatus) -> FleetStatus:
     dead = status.demand is not None and status.demand.state == DemandState.WORKERS_DEAD
     holds = dead and status.had_ready and bool(status.desired_proofs_per_hour)
-    reason, message = "NoEmergency", ""
+    reason, message = ConditionReason.NO_EMERGENCY, ""
     if holds:
-        reason = "WorkersDead"
+        reason = ConditionReason.WORKERS_DEAD
         message = (
             "Work waits and no worker is live. Launches use limits.emergencyLaunches, and nothing"
             " is scaled in. See `kubectl get diagnoses`."

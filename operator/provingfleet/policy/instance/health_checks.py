@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, Suspicion
+from provingfleet.api.vast import RentalState
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy import verdicts
 from provingfleet.policy.instance.observation import Observation
@@ -35,7 +36,7 @@ def _at_vast(status: InstanceStatus, observation: Observation) -> Suspicion | No
         return None
     if verdicts.boot_error(rental):
         return Suspicion.BOOT_ERROR
-    if status.ever_ran and rental.actual_status == "exited":
+    if status.ever_ran and rental.state == RentalState.EXITED:
         return Suspicion.EXITED
     return (
         Suspicion.SLOW_TO_LOAD

@@ -5,7 +5,7 @@ The controllers store these. `plan` runs the same functions on a predicted renta
 
 from datetime import datetime
 
-from provingfleet.api.conditions import ConditionType
+from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import DiagnosisStatus, Finding
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action, State
@@ -123,11 +123,13 @@ def _with_milestones(
     """Launched and Registered stay True once they are. Ready and Drifted follow the present."""
     ready = status.phase == Phase.READY and status.failure is None
     not_ready = status.failure.cause if status.failure and not status.finished_at else status.phase
+    rented = ConditionReason.RENTED if status.vast_id else ConditionReason.NOT_RENTED
+    live = ConditionReason.LIVE if status.ready_at else ConditionReason.NOT_LIVE
     for name, holds, reason in (
-        (ConditionType.LAUNCHED, bool(status.vast_id), "Rented" if status.vast_id else "NotRented"),
-        (ConditionType.REGISTERED, bool(status.ready_at), "Live" if status.ready_at else "NotLive"),
+        (ConditionType.LAUNCHED, bool(status.vast_id), rented),
+        (ConditionType.REGISTERED, bool(status.ready_at), live),
         (ConditionType.READY, ready, Phase.READY if ready else not_ready),
-        (ConditionType.DRIFTED, bool(status.drift), status.drift or "UpToDate"),
+        (ConditionType.DRIFTED, bool(status.drift), status.drift or ConditionReason.UP_TO_DATE),
     ):
         status = status.with_condition(name, holds, reason, "", now)
     return status.but(

@@ -14,7 +14,6 @@ from provingfleet.api.text import one_line
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy.cost import costs
-from provingfleet.policy.demand.desired import serves
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.host_keys import pinned
 from provingfleet.policy.market.rates import MachineStats
@@ -201,5 +200,5 @@ def _registered(observation: Observation) -> bool | None:
     return (
         observation.prover is not None
         and observation.prover.live
-        and serves(observation.prover, observation.source)
+        and observation.prover.takes(observation.source.tasks)
     )

@@ -6,6 +6,7 @@ from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.grant import Reason, State
 from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.api.machine import MachineFailure, MachineStatus, Measurement
+from provingfleet.api.vast import reports_outage
 from provingfleet.policy.market.rates import FAILURE_LIFE, unexpired
 from provingfleet.policy.verdicts import Cause
 
@@ -69,7 +70,7 @@ def _failure(
         cause, at, span = failure.cause, failure.since, FAILURE_LIFE
         if fleet.failing_alike or cause == Cause.BAD_IMAGE:
             span = _IN_DOUBT
-        outage = status.ready_at is not None and status.vast_status == "offline"
+        outage = status.ready_at is not None and reports_outage(status.vast_status)
         if outage and len(known.failures) < _OUTAGES_FORGIVEN:
             span = _AFTER_OUTAGE
     return MachineFailure(vast_id=vast_id, cause=cause, at=at, until=at + span)

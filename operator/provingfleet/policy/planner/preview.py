@@ -18,6 +18,7 @@ from provingfleet.api.grant import Action, Quote, Reason, State
 from provingfleet.api.instance import InstanceSpec, LastDiagnosis, Phase, VastInstance
 from provingfleet.api.vast import HOURS_PER_MONTH, Offer
 from provingfleet.policy.admission import gate, grants
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost import costs
 from provingfleet.policy.demand.desired import DesiredCapacity, desire
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -236,7 +237,7 @@ class _Copy:
         """Move on to the next moment at which something changes. False if there is none."""
         status = self._fleet.status
         times = [*self._ready_at.values(), status.scale_in_at]
-        if self.blocker and self.blocker.reason == "RateLimited":
+        if self.blocker and self.blocker.reason == AdmissionRule.RATE_LIMITED:
             times.append(status.next_launch_at)
         coming = [time for time in times if time and time > self.now]
         if not coming:

@@ -5,7 +5,7 @@ import re
 from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.grant import Quote
-from provingfleet.api.vast import Rental
+from provingfleet.api.vast import Rental, RentalState
 from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.ruling import (
     Cause,
@@ -113,7 +113,7 @@ def not_up(evidence: Evidence) -> Ruling:
     # The old status lingers after a start or a reboot.
     still = min(evidence.vast_unchanged_for, thresholds.since_start(evidence))
     remedy = Remedy.REBOOT if evidence.ever_ran else Remedy.REPLACE
-    exited = rental.actual_status == "exited"
+    exited = rental.state == RentalState.EXITED
     # Counted from the order, as a container that keeps coming up has always just started.
     age = evidence.now - (rental.created_at or evidence.started_at)
     futile = age > thresholds.LOADING_LIMIT and not evidence.was_ready

@@ -1,14 +1,8 @@
 """What Curio's database says of a worker."""
 
-from provingfleet.api.curio import SNARK_TASKS, Prover
 from provingfleet.api.evidence import Evidence
 from provingfleet.policy.verdicts.ruling import Line
 from provingfleet.policy.verdicts.thresholds import failing_tasks
-
-
-def takes_wanted_tasks(evidence: Evidence, prover: Prover) -> bool:
-    tasks, wanted = set(prover.tasks), evidence.wanted_tasks
-    return tasks.issuperset(wanted) if wanted else not tasks.isdisjoint(SNARK_TASKS)
 
 
 def proving(evidence: Evidence) -> bool:
@@ -16,7 +10,7 @@ def proving(evidence: Evidence) -> bool:
     prover = evidence.prover
     if prover is None or not prover.live:
         return False
-    return takes_wanted_tasks(evidence, prover) and not failing_tasks(prover)
+    return prover.takes(evidence.wanted_tasks) and not failing_tasks(prover)
 
 
 def prover_line(evidence: Evidence) -> Line:

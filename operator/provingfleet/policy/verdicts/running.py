@@ -10,7 +10,7 @@ from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.access import held_back, storage_just_returned
 from provingfleet.policy.verdicts.blame import apportion, closed_ports, explain
 from provingfleet.policy.verdicts.host import Host, report_line
-from provingfleet.policy.verdicts.in_curio import prover_line, proving, takes_wanted_tasks
+from provingfleet.policy.verdicts.in_curio import prover_line, proving
 from provingfleet.policy.verdicts.ruling import (
     Cause,
     Ruling,
@@ -70,7 +70,7 @@ def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | 
     prover = evidence.prover
     if prover is None or not prover.live:
         return _not_live(evidence, report, host)
-    if not takes_wanted_tasks(evidence, prover):
+    if not prover.takes(evidence.wanted_tasks):
         # Curio writes its task types a moment after its row.
         if not prover.tasks and _registering(evidence, host):
             return starting("Curio is registering.", prover_line(evidence))
