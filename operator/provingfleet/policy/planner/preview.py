@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import count
 
 from provingfleet.api.base import Metadata
-from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.grant import Action, Quote, Reason, State
-from provingfleet.api.instance import InstanceSpec, LastDiagnosis, Phase, VastInstance
+from provingfleet.api.grant import Action, Quote, Reason
+from provingfleet.api.instance import InstanceSpec, Phase, VastInstance
 from provingfleet.api.vast import HOURS_PER_MONTH, Offer
 from provingfleet.policy.admission import gate, grants
 from provingfleet.policy.admission.refusal import AdmissionRule
@@ -25,12 +24,14 @@ from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.status import assess
 from provingfleet.policy.fleet.view import FleetView, total
-from provingfleet.policy.instance.capacity import is_leaving, never_rented, with_totals
+from provingfleet.policy.instance import specs
+from provingfleet.policy.instance.capacity import is_leaving
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.edits import Edit
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.policy.planner import Change, Launch, plan
+from provingfleet.policy.planner.predicted import Prediction
 
 _MOST_PASSES = 2000
 _POLL = timedelta(seconds=30)
@@ -38,7 +39,6 @@ _OVERDUE = timedelta(minutes=1)
 _UNFINISHED = Blocker(
     BlockerReason.UNFINISHED, "The change takes too many steps to follow to its end."
 )
-_STATES = {Action.STOP: State.STOPPED, Action.DESTROY: State.DESTROYED}
 _VERBS = {
     Action.LAUNCH: "rents",
     Action.RESUME: "resumes",
@@ -170,7 +170,7 @@ def _desire(fleet: ProvingFleet, now: datetime) -> DesiredCapacity:
 
 
 class _Copy:
-    """A fleet, its instances and its market, with the parts of the controllers and the world."""
+    """A fleet, its instances and its market. It calls the policy as the controllers do."""
 
     def __init__(
         self,
@@ -184,6 +184,8 @@ class _Copy:
         self.moves: list[Move] = []
         self.blocker: Blocker | None = None
         self._fleet = fleet
+        self._stats = stats
+        self._unused_ids = count(-1, -1)
         self._desire = _desire(fleet, now)
         self._instances = {each.name: each for each in grants.overlay(fleet, instances, now)}
         self._ready_at: dict[str, datetime] = {}
@@ -192,9 +194,11 @@ class _Copy:
         self._quotes = [each for each in ranking.quotes if each.offer_id not in taken]
         self._rejected = ranking.rejected
         for each in held:
-            if never_rented(each):
+            if each.vast_id is None:
                 each = self._rent(each)
-            each = self._set(each, suspicion=None, drift=drift(each, fleet.spec, stats, now))
+            # Nothing new is seen of it, but its drift depends on the spec that is being tried.
+            status = each.status.but(suspicion=None, drift=drift(each, fleet.spec, stats, now))
+            self._store(each.but(status=status))
             if each.status.proofs_per_hour and each.status.phase != Phase.READY:
                 self._expect(each)
 
@@ -206,6 +210,10 @@ class _Copy:
             now=self.now,
             fresh=True,
         )
+
+    @property
+    def _predict(self) -> Prediction:
+        return Prediction(self._fleet, self._stats, self.now)
 
     def act(self) -> bool:
         """One pass of the gate and the planner. False if neither has anything to do."""
@@ -226,10 +234,7 @@ class _Copy:
     def finish_removals(self) -> bool:
         leaving = [each for each in self.view.rentals if is_leaving(each)]
         for each in leaving:
-            if each.status.granted_state == State.DESTROYED:
-                self._set(each, phase=Phase.DESTROYED, finished_at=self.now)
-            else:
-                self._set(each, phase=Phase.STOPPED, inactive_since=self.now)
+            self._store(self._predict.removed(each))
             self._ready_at.pop(each.name, None)
         return bool(leaving)
 
@@ -245,14 +250,14 @@ class _Copy:
         self.now = min(coming)
         for name in [name for name, time in self._ready_at.items() if time <= self.now]:
             del self._ready_at[name]
-            self._set(self._instances[name], phase=Phase.READY, ready_at=self.now, failure=None)
+            self._store(self._predict.working(self._instances[name]))
         return True
 
     def _edit(self, step: Launch | Change) -> Edit:
         if isinstance(step, Change):
-            edit = step.edit
-            state = _STATES.get(edit.action, State.RUNNING)
-            spec = edit.instance.spec.but(state=state, reason=edit.reason)
+            edit, spec = step.edit, step.edit.instance.spec
+            hold = spec.hold_until if edit.action in (Action.RESTART, Action.REBOOT) else None
+            spec = specs.edited(spec, edit.action, edit.reason, self.now, hold)
             return replace(edit, instance=edit.instance.but(spec=spec))
         # A name that no object can have.
         name = f"new#{sum(each.action == Action.LAUNCH for each in self.moves) + 1}"
@@ -268,11 +273,11 @@ class _Copy:
         if not isinstance(edit, Edit):
             return False
         _, instance, fleet = grants.issue(view, edit)
-        self._fleet, instance = fleet or view.fleet, self._set(instance)
+        self._fleet, instance = fleet or view.fleet, self._store(instance)
         if edit.action == Action.LAUNCH:
             self._expect(self._rent(instance))
-        elif edit.action not in _STATES:
-            self._set(instance, phase=Phase.READY, failure=None, inactive_since=None)
+        elif not is_leaving(instance):
+            self._store(self._predict.working(instance))
         self.moves.append(
             Move(
                 after=self.now - self._began,
@@ -288,14 +293,7 @@ class _Copy:
     def _rent(self, instance: VastInstance) -> VastInstance:
         if machine := instance.status.machine:
             self._quotes = [each for each in self._quotes if each.machine_id != machine.machine_id]
-        return self._set(
-            instance,
-            phase=Phase.LOADING,
-            vast_id=-len(self._instances),
-            sent_at=self.now,
-            rented_at=self.now,
-            worker_revision=self._fleet.spec.worker.revision,
-        )
+        return self._store(self._predict.rented(instance, next(self._unused_ids)))
 
     def _expect(self, instance: VastInstance) -> None:
         status = instance.status
@@ -305,19 +303,11 @@ class _Copy:
 
     def _diagnose(self, instance: VastInstance) -> bool:
         """False if it has just been looked at, so that another look would change nothing."""
-        last, at = instance.status.diagnosis, max(self.now, instance.status.started_at or self.now)
-        if last and last.observed_at == at:
-            return False
-        look: dict[str, Any] = {
-            "vast_id": instance.vast_id or 0,
-            "observed_at": at,
-            "finished_at": at,
-        }
-        last = last or LastDiagnosis(name="preview", verdict=Verdict.HEALTHY, **look)
-        self._set(instance, diagnosis=last.but(**look))
-        return True
+        after = self._predict.diagnosed_again(instance)
+        changed = after.status.diagnosis != instance.status.diagnosis
+        self._store(after)
+        return changed
 
-    def _set(self, instance: VastInstance, **changes: object) -> VastInstance:
-        instance = instance.but(status=with_totals(instance.status.but(**changes)))
+    def _store(self, instance: VastInstance) -> VastInstance:
         self._instances[instance.name] = instance
         return instance
