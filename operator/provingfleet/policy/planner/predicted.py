@@ -65,13 +65,14 @@ class Prediction:
         if status.grant and status.grant.done_at is None:
             instance = instance.but(status=status.but(grant=status.grant.but(done_at=now)))
         rental = _rental(instance, "running" if worker else "stopped")
+        probed_at = max(now, status.started_at or now)
         observation = Observation(
             now=now,
             rental=rental,
             listed_at=now,
             progress=vast_progress(status, rental, now),
             tracked=True,
-            probe=worker and Probe(max(now, status.started_at or now), WorkerReport(phase=worker)),
+            probe=Probe(probed_at, WorkerReport(phase=worker)) if worker else None,
         )
         return instance.but(
             status=lifecycle.observed(instance, self.fleet, observation, self.stats)
