@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from provingfleet.advisor.briefing import briefing, render
-from provingfleet.advisor.reading import MAX_EVIDENCE
+from provingfleet.advisor.log_review import MAX_EVIDENCE
 from provingfleet.advisor.situation import read_situation
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.machine import MachineSpec

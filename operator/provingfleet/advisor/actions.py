@@ -11,13 +11,13 @@ from provingfleet.api.proposal import MAX_HOLD, MAX_TEXT, CheckedReason, Proposa
 from provingfleet.api.text import one_line
 
 
-def _words(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not (text := one_line(text, MAX_TEXT)):
         raise ValueError("must not be blank")
     return text
 
 
-Words = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(_words)]
+FreeText = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(_not_blank)]
 InstanceName = Annotated[str, Field(max_length=63)]
 Id = Annotated[int, Field(ge=1, le=10**12)]
 HoldMinutes = Annotated[int, Field(ge=0, le=MAX_HOLD // timedelta(minutes=1))]
@@ -27,15 +27,15 @@ class ActionError(Exception):
     """A call that was not carried out. The message goes back to the model."""
 
 
-class Answer(BaseModel):
-    """Something that a model wrote. Nothing in it is guessed at or converted."""
+class ModelOutput(BaseModel):
+    """JSON that the model wrote. It is validated strictly, with no type conversion."""
 
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True
     )
 
 
-class Action(Answer):
+class Action(ModelOutput):
     tool: ClassVar[str]
 
 
@@ -70,7 +70,7 @@ class Propose(Action):
 
     action: ClassVar[ProposalAction]
 
-    why: Words
+    why: FreeText
     """The evidence, in a sentence or two."""
 
 
@@ -152,7 +152,7 @@ class NoteMachine(OnMachine):
     tool = "note_machine"
     action = ProposalAction.NOTE
 
-    text: Words
+    text: FreeText
 
 
 class AvoidMachine(OnMachine):
@@ -168,7 +168,7 @@ class Alert(Propose):
     tool = "alert"
     action = ProposalAction.ALERT
 
-    text: Words
+    text: FreeText
 
 
 LAUNCHING = (Launch, Replace)
@@ -196,9 +196,9 @@ def faults(error: ValidationError) -> str:
 
 
 @cache
-def schema_of(answer: type[Answer]) -> dict[str, Any]:
+def schema_of(output: type[ModelOutput]) -> dict[str, Any]:
     """Without titles, which repeat the names and cost tokens on every call."""
-    schema = answer.model_json_schema()
+    schema = output.model_json_schema()
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)
     return schema

@@ -143,7 +143,7 @@ def offer_row(offer: Quote) -> Row:
 
 
 def machine_rows(situation: Situation, machine_ids: Collection[int]) -> list[Row]:
-    """Machines with something to their name, those in question first."""
+    """The machines that have a history or notes, with the requested ones first."""
     noted = [
         each
         for each in situation.machines

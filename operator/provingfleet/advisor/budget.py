@@ -1,4 +1,8 @@
-"""The day's tokens. A call is paid for in advance, so that no outcome of it passes the limit."""
+"""The daily limit on tokens.
+
+The most that a call can cost is reserved before the call and corrected after it, so a call that
+is cut off or crashes is still counted.
+"""
 
 from collections.abc import Iterable
 from datetime import date
@@ -23,8 +27,11 @@ class _Count(BaseModel):
 
 
 class Budget:
-    """The advisor may store nothing in the cluster but what it creates, so the count rides on
-    those objects, and in a file if it has a directory."""
+    """The day's count, stored so that a restart does not reset it.
+
+    The advisor may only create Diagnoses and Proposals, so the count goes in an annotation on each
+    of those. It also goes in a file, if there is a state directory.
+    """
 
     def __init__(self, limit: int, clock: Clock, state_dir: Path | None) -> None:
         self._limit = limit
@@ -32,7 +39,7 @@ class Budget:
         self._file = state_dir and state_dir / "advisor-tokens.json"
         self._count = _Count(day=date.min, tokens=0)
         if self._file and self._file.exists():
-            self._recall(self._file.read_bytes())
+            self._restore(self._file.read_bytes())
 
     @property
     def spent(self) -> int:
@@ -41,10 +48,10 @@ class Budget:
     def annotations(self) -> dict[str, str]:
         return {TOKENS_ANNOTATION: self._today().model_dump_json()}
 
-    def recall(self, objects: Iterable[Resource]) -> None:
+    def restore(self, objects: Iterable[Resource]) -> None:
         for each in objects:
             if text := each.metadata.annotations.get(TOKENS_ANNOTATION):
-                self._recall(text)
+                self._restore(text)
 
     def reserve(self, tokens: int) -> date:
         """Returns the day that was charged."""
@@ -75,7 +82,7 @@ class Budget:
             self._count = _Count(day=day, tokens=0)
         return self._count
 
-    def _recall(self, text: str | bytes) -> None:
+    def _restore(self, text: str | bytes) -> None:
         try:
             stored = _Count.model_validate_json(text)
         except ValidationError:

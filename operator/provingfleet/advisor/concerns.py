@@ -1,4 +1,7 @@
-"""What needs judgement. With no concern there is no model call."""
+"""Finds concerns: the states of a fleet that are worth a call to the model.
+
+A fleet with no concern costs no tokens.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,14 +14,14 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
 
-_WELL = (None, Verdict.HEALTHY, Verdict.STARTING)
+_NO_CONCERN = (None, Verdict.HEALTHY, Verdict.STARTING)
 _LONGEST_WAIT = 12
 """In intervals."""
 
 
 @dataclass(frozen=True, slots=True)
 class Concern:
-    """Equal for as long as it is the same news."""
+    """Two concerns are equal if they describe the same problem."""
 
     kind: str
     detail: str
@@ -28,7 +31,7 @@ def of_fleet(fleet: ProvingFleet) -> list[Concern]:
     found = []
     for name in (ConditionType.EMERGENCY, ConditionType.STALLED, ConditionType.FAILING_ALIKE):
         if (condition := fleet.status.condition(name)) and condition.status == "True":
-            # Each emergency is news, however soon it follows the last.
+            # The start time makes each emergency a new concern, even right after another.
             emergency = name == ConditionType.EMERGENCY
             since = f" since {condition.last_transition_time:%H:%M:%S}" * emergency
             found.append(Concern(name.value, condition.reason + since))
@@ -38,13 +41,13 @@ def of_fleet(fleet: ProvingFleet) -> list[Concern]:
 def of_instance(instance: VastInstance) -> list[Concern]:
     status, seen = instance.status, instance.status.diagnosis_since_start
     wanted = instance.spec.fleet and status.granted_state == State.RUNNING and not instance.finished
-    if not wanted or seen is None or seen.verdict in _WELL:
+    if not wanted or seen is None or seen.verdict in _NO_CONCERN:
         return []
     return [Concern("Verdict", f"{instance.name} is {seen.verdict} ({seen.cause})")]
 
 
 def of_situation(situation: Situation) -> list[Concern]:
-    """Those that start a run at once, then those that wait for the timer."""
+    """All concerns, including those that no watch reports and only the timer finds."""
     fleet, status = situation.fleet, situation.fleet.status
     found = of_fleet(fleet) + [each for one in situation.instances for each in of_instance(one)]
     if status.ready_proofs_per_hour < (status.desired_proofs_per_hour or 0):
@@ -57,8 +60,8 @@ def of_situation(situation: Situation) -> list[Concern]:
     return found
 
 
-class Judged:
-    """What the model has seen of one fleet. Old news is put to it ever more seldom."""
+class ConcernHistory:
+    """When the model last saw each of a fleet's concerns. The wait doubles with each repeat."""
 
     def __init__(self, interval: timedelta) -> None:
         self._interval = interval
@@ -72,7 +75,7 @@ class Judged:
         return now - at >= self._interval * (wait - 0.5)
 
     def note(self, concerns: Iterable[Concern], now: datetime) -> None:
-        # One that has passed is remembered a while, or a flapping one would always be news.
+        # A resolved concern is kept until it is due, so that a flapping one is not new each time.
         kept = {each: seen for each, seen in self._seen.items() if not self.due(each, now)}
         for each in concerns:
             if each not in kept:

@@ -1,10 +1,10 @@
-"""One run's rounds: the model asks, the desk answers."""
+"""The rounds of one run. In each, the model asks for actions and is sent their results."""
 
 from provingfleet.advisor import prompts
 from provingfleet.advisor.actions import ActionError, parse
 from provingfleet.advisor.briefing import Row, render
-from provingfleet.advisor.desk import ToolExecutor
 from provingfleet.advisor.dialects import MAX_CALLS, Dialect
+from provingfleet.advisor.executor import ToolExecutor
 from provingfleet.advisor.meter import Meter
 from provingfleet.api.text import one_line
 from provingfleet.clients.llm import Json, Reply, ToolCall
@@ -13,29 +13,31 @@ MAX_ROUNDS = 5
 
 
 class Conversation:
-    def __init__(self, meter: Meter, desk: ToolExecutor, dialect: Dialect, briefing: Row) -> None:
+    def __init__(
+        self, meter: Meter, executor: ToolExecutor, dialect: Dialect, briefing: Row
+    ) -> None:
         self.rounds = 0
         self.errors = 0
-        """Replies and calls that were sent back."""
+        """How many replies and tool calls were rejected as malformed or not allowed."""
         self.summary = ""
         self._meter = meter
-        self._desk = desk
+        self._executor = executor
         self._dialect = dialect
         limits = f"You have {MAX_ROUNDS} replies, each of at most {MAX_CALLS} actions."
-        system = f"{prompts.ADVISOR}\n\n{limits} {dialect.instructions(desk.offered)}"
+        system = f"{prompts.ADVISOR}\n\n{limits} {dialect.instructions(executor.offered)}"
         self._messages: list[Json] = [
             {"role": "system", "content": system},
             {"role": "user", "content": render(briefing)},
         ]
 
-    async def hold(self) -> bool:
+    async def run(self) -> bool:
         """Whether the model finished within its rounds."""
         while self.rounds < MAX_ROUNDS:
             if self.rounds:
-                await self._desk.check_wanted()
+                await self._executor.check_enabled()
             self.rounds += 1
             question = self._dialect.question(
-                self._messages, self._desk.offered, self._meter.reply_tokens
+                self._messages, self._executor.offered, self._meter.reply_tokens
             )
             reply = await self._meter.ask(question)
             try:
@@ -47,7 +49,7 @@ class Conversation:
                 continue
             if not calls:
                 return True
-            results = [await self._carry_out(each) for each in calls]
+            results = [await self._execute(each) for each in calls]
             self._messages += self._dialect.record(calls, results)
         return False
 
@@ -62,9 +64,9 @@ class Conversation:
         self.summary = one_line(remarks, 300)
         return list(calls)
 
-    async def _carry_out(self, call: ToolCall) -> Row:
+    async def _execute(self, call: ToolCall) -> Row:
         try:
-            return await self._desk.carry_out(parse(call.name, call.arguments))
+            return await self._executor.execute(parse(call.name, call.arguments))
         except ActionError as error:
             return self._error(error)
 

@@ -24,10 +24,10 @@ class Dialect(Protocol):
     def question(self, messages: Sequence[Json], offered: Offered, max_tokens: int) -> Question: ...
 
     def read(self, reply: Reply) -> tuple[Sequence[ToolCall], str]:
-        """Its calls and its remarks. Raises `ActionError` if it cannot be read."""
+        """The reply's tool calls and its text. Raises `ActionError` if it cannot be read."""
 
     def record(self, calls: Sequence[ToolCall], results: Sequence[Row]) -> list[Json]:
-        """The messages that carry a round into the next."""
+        """The messages that add a round's calls and results to the history."""
 
 
 def _arguments(action: type[Action]) -> Json:

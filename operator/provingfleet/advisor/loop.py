@@ -1,4 +1,8 @@
-"""When the advisor runs, and the bounds on a run."""
+"""Decides when the advisor runs for a fleet, and limits each run.
+
+A timer queues every fleet, and a watch queues a fleet when it has a new concern. A run calls the
+model only if one of the fleet's concerns is due.
+"""
 
 import asyncio
 import random
@@ -9,8 +13,8 @@ from provingfleet.advisor import concerns
 from provingfleet.advisor.briefing import briefing
 from provingfleet.advisor.budget import Budget, OutOfTokensError
 from provingfleet.advisor.conversation import Conversation
-from provingfleet.advisor.desk import CalledOffError, NoAnswerError, ToolExecutor
 from provingfleet.advisor.dialects import DIALECTS
+from provingfleet.advisor.executor import AdviceDisabledError, OperatorTimeoutError, ToolExecutor
 from provingfleet.advisor.meter import Meter
 from provingfleet.advisor.runs import Ending, Run, RunLog, log
 from provingfleet.advisor.settings import AdvisorSettings
@@ -32,8 +36,8 @@ _ENDINGS = {
     OutOfTokensError: Ending.OUT_OF_TOKENS,
     LlmError: Ending.MODEL_ERROR,
     ClusterError: Ending.CLUSTER_ERROR,
-    NoAnswerError: Ending.NO_ANSWER,
-    CalledOffError: Ending.DISABLED,
+    OperatorTimeoutError: Ending.NO_ANSWER,
+    AdviceDisabledError: Ending.DISABLED,
 }
 
 
@@ -49,21 +53,21 @@ class Advisor:
         self.runs = RunLog()
         self.budget = Budget(settings.tokens_per_day, clock, settings.state_dir)
         self.ready = False
-        """Whether its last listing of the fleets worked. The model's health is no part of it."""
+        """Whether the last listing of the fleets worked. It does not depend on the model."""
         self._cluster = cluster
         self._llm = llm
         self._clock = clock
         self._settings = settings
         self._chance = chance or random.Random()
-        self._recalled = False
-        self._judged: dict[str, concerns.Judged] = defaultdict(
-            lambda: concerns.Judged(settings.interval)
+        self._budget_restored = False
+        self._history: dict[str, concerns.ConcernHistory] = defaultdict(
+            lambda: concerns.ConcernHistory(settings.interval)
         )
-        self._woken: set[str] = set()
-        self._served: set[str] = set()
+        self._queued: set[str] = set()
+        self._running: set[str] = set()
 
     async def run_forever(self, *changes: Changes) -> None:
-        """Run on the timer, and on news in these watches of fleets and instances."""
+        """Run on the timer, and on new concerns in these watches of fleets and instances."""
         async with asyncio.TaskGroup() as tasks:
             for each in changes:
                 tasks.create_task(self._listen(tasks, each))
@@ -71,7 +75,7 @@ class Advisor:
                 pause = self._settings.interval.total_seconds()
                 try:
                     for fleet in filter(is_advised, await self._cluster.list(ProvingFleet)):
-                        self._wake(tasks, fleet.name)
+                        self._enqueue(tasks, fleet.name)
                     self.ready = True
                 except ClusterError as error:
                     log.warning("Cannot list the fleets: %s", error)
@@ -79,7 +83,7 @@ class Advisor:
                 await asyncio.sleep(pause)
 
     async def run_once(self, fleet_name: str, *, force: bool = False) -> Run:
-        """`force` asks the model even if nothing needs judgement."""
+        """With `force`, the model is called even if no concern is due."""
         try:
             run = await self._run(fleet_name, force)
         except ClusterError as error:
@@ -90,72 +94,80 @@ class Advisor:
     async def _listen(self, tasks: asyncio.TaskGroup, changes: Changes) -> None:
         known: dict[tuple[str, str], set[concerns.Concern]] = {}
         async for event, obj in changes:
-            fleet, found = _news(obj)
+            fleet, found = _concerns_of(obj)
             before = known.pop((obj.kind, obj.name), set())
             if fleet and found and event != "deleted":
                 known[obj.kind, obj.name] = found
                 if found - before:
-                    self._wake(tasks, fleet)
+                    self._enqueue(tasks, fleet)
 
-    def _wake(self, tasks: asyncio.TaskGroup, fleet: str) -> None:
-        self._woken.add(fleet)
-        if fleet not in self._served:
-            self._served.add(fleet)
-            tasks.create_task(self._serve(fleet))
+    def _enqueue(self, tasks: asyncio.TaskGroup, fleet: str) -> None:
+        self._queued.add(fleet)
+        if fleet not in self._running:
+            self._running.add(fleet)
+            tasks.create_task(self._work(fleet))
 
-    async def _serve(self, fleet: str) -> None:
-        """One run of a fleet at a time. A slow one holds up no other fleet."""
+    async def _work(self, fleet: str) -> None:
+        """Each fleet has its own task, so its runs never overlap or delay another fleet."""
         try:
-            while fleet in self._woken:
+            while fleet in self._queued:
                 await asyncio.sleep(DEBOUNCE_SECONDS)
-                self._woken.discard(fleet)
+                self._queued.discard(fleet)
                 await self.run_once(fleet)
         except Exception:
             # A crash would forget the tokens that this run spent, and then spend them again.
             log.exception("Fleet %s: the run failed", fleet)
         finally:
-            self._served.discard(fleet)
+            self._running.discard(fleet)
 
     async def _run(self, name: str, force: bool) -> Run:
         fleet = await self._cluster.get(ProvingFleet, name)
         if fleet is None or not is_advised(fleet):
-            self._judged.pop(name, None)
+            self._history.pop(name, None)
             return Run(Ending.DISABLED)
         situation = await read_situation(self._cluster, fleet, self._clock.now())
         found = concerns.of_situation(situation)
-        if not (force or any(self._judged[name].due(each, situation.now) for each in found)):
+        if not (force or any(self._history[name].due(each, situation.now) for each in found)):
             return Run(Ending.SKIPPED)
-        if not self._recalled:
-            self.budget.recall(await self._cluster.list(Proposal))
-            self.budget.recall(await self._cluster.list(Diagnosis))
-            self._recalled = True
+        if not self._budget_restored:
+            self.budget.restore(await self._cluster.list(Proposal))
+            self.budget.restore(await self._cluster.list(Diagnosis))
+            self._budget_restored = True
         return await self._consult(situation, found)
 
     async def _consult(self, situation: Situation, found: list[concerns.Concern]) -> Run:
         settings = self._settings
         meter = Meter(self._llm, self.budget, settings.reply_tokens)
-        desk = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation)
-        talk = Conversation(meter, desk, DIALECTS[settings.output], briefing(situation))
+        executor = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation)
+        conversation = Conversation(meter, executor, DIALECTS[settings.output], briefing(situation))
         try:
             async with asyncio.timeout(settings.timeout.total_seconds()):
-                ending = Ending.FINISHED if await talk.hold() else Ending.OUT_OF_ROUNDS
-            message = talk.summary
-            # A verdict that it asked for itself is no news to it.
-            learnt = [each for one in desk.diagnosed.values() for each in concerns.of_instance(one)]
-            self._judged[situation.fleet.name].note(found + learnt, situation.now)
+                ending = Ending.FINISHED if await conversation.run() else Ending.OUT_OF_ROUNDS
+            message = conversation.summary
+            # The model has seen the verdicts that it asked for, so they must not start a run.
+            requested = [
+                each for one in executor.diagnosed.values() for each in concerns.of_instance(one)
+            ]
+            self._history[situation.fleet.name].note(found + requested, situation.now)
         except TimeoutError:
             ending = Ending.OUT_OF_TIME
             message = f"PROVINGFLEET_ADVISOR_TIMEOUT is {format_duration(settings.timeout)}"
         except tuple(_ENDINGS) as error:
             ending = next(end for kind, end in _ENDINGS.items() if isinstance(error, kind))
             message = str(error)
-        diagnosed = list(desk.diagnosed)
+        diagnosed = list(executor.diagnosed)
         return Run(
-            ending, message, talk.rounds, talk.errors, meter.tokens, diagnosed, desk.proposals
+            ending,
+            message,
+            conversation.rounds,
+            conversation.errors,
+            meter.tokens,
+            diagnosed,
+            executor.proposals,
         )
 
 
-def _news(obj: Resource) -> tuple[str | None, set[concerns.Concern]]:
+def _concerns_of(obj: Resource) -> tuple[str | None, set[concerns.Concern]]:
     if isinstance(obj, ProvingFleet) and is_advised(obj):
         return obj.name, set(concerns.of_fleet(obj))
     if isinstance(obj, VastInstance):

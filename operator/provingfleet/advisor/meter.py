@@ -6,7 +6,7 @@ from collections import Counter
 from provingfleet.advisor.budget import Budget
 from provingfleet.clients.llm import Llm, LlmError, Question, Reply, UnreadableReplyError, Usage
 
-# JSON full of numbers is dense: prose would have four.
+# Prose has about four bytes a token, but JSON that is full of numbers has fewer.
 _BYTES_PER_TOKEN = 2
 
 

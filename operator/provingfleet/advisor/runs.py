@@ -1,4 +1,4 @@
-"""What became of a run, for callers, the log and Prometheus."""
+"""The result of a run, and its record in the log and the metrics."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ class Ending(StrEnum):
 class Run:
     ending: Ending
     message: str = ""
-    """The model's last words, or what went wrong."""
+    """The model's closing summary, or what went wrong."""
     rounds: int = 0
     errors: int = 0
     tokens: Mapping[str, int] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class RunLog:
         self._tokens = Counter(
             "provingfleet_advisor_tokens", "Tokens used.", ["kind"], registry=self.registry
         )
-        # From zero, so that rate() sees the first of each.
+        # Each series starts at zero, so that Prometheus's rate() sees its first increase.
         for ending in Ending:
             self._runs.labels(ending)
         for kind in ("prompt", "completion", "estimated"):

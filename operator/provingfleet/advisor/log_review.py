@@ -1,11 +1,15 @@
-"""The second reading: the only call that sees a host's logs has no tools to act with."""
+"""Asks the model for a second opinion on the logs in a Diagnosis.
+
+A host can write anything into its logs, so this is the only call that sees them, and it has no
+tools. The result is stored as a Proposal's `reading`.
+"""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
 from provingfleet.advisor import prompts
-from provingfleet.advisor.actions import Answer, Words, schema_of
+from provingfleet.advisor.actions import FreeText, ModelOutput, schema_of
 from provingfleet.advisor.briefing import Row, render
 from provingfleet.advisor.meter import Meter
 from provingfleet.api.diagnosis import Diagnosis, Verdict
@@ -17,7 +21,7 @@ MAX_EVIDENCE = 12_000
 _MAX_SOURCES = 24
 
 
-class _Opinion(Answer):
+class _LogReview(ModelOutput):
     verdict: Literal[
         Verdict.HEALTHY,
         Verdict.STARTING,
@@ -26,16 +30,16 @@ class _Opinion(Answer):
         Verdict.UNREACHABLE,
         Verdict.INCONCLUSIVE,
     ]
-    summary: Words
+    summary: FreeText
     quotes: list[Annotated[str, Field(max_length=MAX_QUOTE)]] = Field(max_length=MAX_QUOTES)
 
 
-async def read_evidence(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Reading | None:
+async def review_logs(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Reading | None:
     """None if there is no evidence or no usable opinion. The rules' verdict stands without one."""
     evidence = _tails(diagnosis)
     if not evidence:
         return None
-    # It is not told the rules' verdict, or it would only agree.
+    # The model is not told the rules' verdict, because it would only agree with it.
     about: Row = {name: instance[name] for name in ("phase", "age", "gpu") if name in instance}
     shown: Row = {**about, "evidence": [{"source": name, "data": text} for name, text in evidence]}
     messages = [
@@ -43,10 +47,10 @@ async def read_evidence(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Re
         {"role": "user", "content": render(shown)},
     ]
     question = Question(
-        messages=messages, schema=schema_of(_Opinion), max_tokens=meter.reply_tokens
+        messages=messages, schema=schema_of(_LogReview), max_tokens=meter.reply_tokens
     )
     try:
-        opinion = _Opinion.model_validate_json((await meter.ask(question)).text)
+        opinion = _LogReview.model_validate_json((await meter.ask(question)).text)
     except (LlmError, ValidationError):
         return None
     quotes = [found for each in opinion.quotes if (found := _find(each, evidence))]

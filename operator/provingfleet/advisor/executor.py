@@ -1,4 +1,8 @@
-"""Carrying out one run's actions. All that it ever writes is a new Diagnosis or Proposal."""
+"""Executes the model's tool calls during one run.
+
+It changes nothing itself. It creates a Diagnosis or a Proposal, waits for the operator to handle
+that, and returns the result to the model.
+"""
 
 import asyncio
 import random
@@ -18,8 +22,8 @@ from provingfleet.advisor.briefing import (
     page,
     row,
 )
+from provingfleet.advisor.log_review import review_logs
 from provingfleet.advisor.meter import Meter
-from provingfleet.advisor.reading import read_evidence
 from provingfleet.advisor.situation import Situation, is_advised
 from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
@@ -29,17 +33,17 @@ from provingfleet.api.proposal import Outcome, Proposal, ProposalSpec, Reading, 
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import Cluster, R, RefusedError
 
-_PROPOSAL_PATIENCE = timedelta(seconds=30)
-_DIAGNOSIS_PATIENCE = timedelta(seconds=90)
+_PROPOSAL_TIMEOUT = timedelta(seconds=30)
+_DIAGNOSIS_TIMEOUT = timedelta(seconds=90)
 _UNDECIDED = (None, Outcome.APPLYING)
-_WORDING = {"why", "reading", "model", "approved"}
+_IGNORED_IN_REPEATS = {"why", "reading", "model", "approved"}
 
 
-class NoAnswerError(Exception):
+class OperatorTimeoutError(Exception):
     """The operator is not answering, so more requests would only pile up."""
 
 
-class CalledOffError(Exception):
+class AdviceDisabledError(Exception):
     """The fleet no longer wants advice."""
 
 
@@ -59,7 +63,7 @@ class ToolExecutor:
         self._clock = clock
         self._chance = chance
         self._situation = situation
-        # As the model knows them: a Proposal is bound to that, not to what is stored by now.
+        # A Proposal names the version that the model saw, so the operator can refuse a stale one.
         self._known = {each.name: each for each in (*situation.instances, *situation.untracked)}
         self._readings: dict[str, Reading | None] = {}
         self._may_launch = True
@@ -70,12 +74,12 @@ class ToolExecutor:
             each for each in actions.ACTIONS if self._may_launch or each not in actions.LAUNCHING
         ]
 
-    async def check_wanted(self) -> None:
+    async def check_enabled(self) -> None:
         fleet = await self._cluster.get(ProvingFleet, self._situation.fleet.name)
         if fleet is None or not is_advised(fleet):
-            raise CalledOffError("the fleet was disabled, suspended or deleted")
+            raise AdviceDisabledError("the fleet was disabled, suspended or deleted")
 
-    async def carry_out(self, action: Action) -> Row:
+    async def execute(self, action: Action) -> Row:
         if isinstance(action, actions.Propose):
             return await self._propose(action)
         if isinstance(action, actions.Diagnose):
@@ -103,12 +107,12 @@ class ToolExecutor:
             raise ActionError("It was diagnosed in this run already. Go by that result.")
         spec = DiagnosisSpec(instance=instance.name, trigger="The advisor asked.")
         asked = Diagnosis(metadata=self._metadata(instance.name), spec=spec)
-        diagnosis = await self._answered(
-            await self._create(asked), lambda each: bool(each.status.verdict), _DIAGNOSIS_PATIENCE
+        diagnosis = await self._wait_for(
+            await self._create(asked), lambda each: bool(each.status.verdict), _DIAGNOSIS_TIMEOUT
         )
         shown = await self._refresh(instance.name)
         self.diagnosed[instance.name] = self._known.get(instance.name, instance)
-        reading = await read_evidence(self._meter, diagnosis, shown or {})
+        reading = await review_logs(self._meter, diagnosis, shown or {})
         self._readings[instance.name] = reading
         status = diagnosis.status
         return row(
@@ -135,8 +139,8 @@ class ToolExecutor:
         self._refuse_repeat(spec)
         made = await self._create(Proposal(metadata=self._metadata(spec.fleet), spec=spec))
         self.proposals.append(made)
-        self.proposals[-1] = made = await self._answered(
-            made, lambda each: each.status.outcome not in _UNDECIDED, _PROPOSAL_PATIENCE
+        self.proposals[-1] = made = await self._wait_for(
+            made, lambda each: each.status.outcome not in _UNDECIDED, _PROPOSAL_TIMEOUT
         )
         status = made.status
         if launching and status.code == 429:
@@ -165,10 +169,10 @@ class ToolExecutor:
         return ProposalSpec(fleet=fleet, action=action.action, model=self._meter.model, **fields)
 
     def _refuse_repeat(self, spec: ProposalSpec) -> None:
-        wanted, now = spec.model_dump(exclude=_WORDING), self._clock.now()
+        wanted, now = spec.model_dump(exclude=_IGNORED_IN_REPEATS), self._clock.now()
         for each in (*self.proposals, *self._situation.proposals):
             waiting = each.open and not each.expired(now)
-            if waiting and each.spec.model_dump(exclude=_WORDING) == wanted:
+            if waiting and each.spec.model_dump(exclude=_IGNORED_IN_REPEATS) == wanted:
                 raise ActionError(f"Proposal {each.name} asks the same, and is still open.")
 
     def _machine_ids(self) -> set[int]:
@@ -205,10 +209,10 @@ class ToolExecutor:
                 raise  # The advisor's rights are at fault, which the model cannot mend.
             raise ActionError(f"The API server refused it: {error.message[:400]}") from None
 
-    async def _answered(self, obj: R, done: Callable[[R], bool], patience: timedelta) -> R:
+    async def _wait_for(self, obj: R, done: Callable[[R], bool], timeout: timedelta) -> R:
         pause = 0.02
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience.total_seconds()):
+            async with asyncio.timeout(timeout.total_seconds()):
                 while not done(obj):
                     await asyncio.sleep(pause)
                     pause = min(pause * 2, 1)
@@ -217,4 +221,6 @@ class ToolExecutor:
                         raise ActionError(f"{obj.kind} {obj.name} was deleted unanswered.")
                     obj = latest
                 return obj
-        raise NoAnswerError(f"the operator has not answered {obj.kind} {obj.name}: is it running?")
+        raise OperatorTimeoutError(
+            f"the operator has not answered {obj.kind} {obj.name}: is it running?"
+        )
