@@ -1,13 +1,16 @@
 """`provingfleet advise` as people run it: over HTTP, and under the chart's own RBAC."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import pytest
 
+from provingfleet.api.base import API_VERSION
 from provingfleet.api.proposal import Outcome, Proposal, ProposalStatus
 from provingfleet.cli.main import app
+from provingfleet.clients.cluster import RefusedError
 from provingfleet.clients.kubernetes import connect
 from provingfleet.sandbox.chart import install_chart
 from provingfleet.sandbox.control_plane import ControlPlane
@@ -72,6 +75,23 @@ async def test_an_unknown_situation_lists_the_known(model):
     assert "locked-out" in (await invoke(app, "advise", "--evaluate", "--only", "x", code=1)).err
 
 
+async def store_unreadable(admin, name):
+    """The CRD of another version can let in a value that this version cannot read."""
+    field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/holdUntil"
+    crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/vastinstances.provingfleet.io"
+    loosen = [{"op": "replace", "path": field, "value": {"type": "string"}}]
+    await admin.request("PATCH", crd, body=loosen, content_type="application/json-patch+json")
+    spec = {"fleet": "mainnet", "holdUntil": "soon"}
+    body = {"apiVersion": API_VERSION, "kind": "VastInstance", "metadata": {"name": name}}
+    path = f"/apis/{API_VERSION}/namespaces/{admin.namespace}/vastinstances"
+
+    async def stored():
+        with suppress(RefusedError):
+            return await admin.request("POST", path, body=body | {"spec": spec})
+
+    await eventually(stored, "the looser CRD to apply")
+
+
 async def test_the_process_makes_each_kind_of_proposal_under_the_charts_rights(tmp_path):
     name = "mainnet-1"
     about = {"why": "because"}
@@ -102,6 +122,7 @@ async def test_the_process_makes_each_kind_of_proposal_under_the_charts_rights(t
             env = install_chart(plane, values=values, llm_api_key=KEY).advisor_environment
             made = await store(admin, fleet(advisor={"mode": "Apply"}))
             await store(admin, ready(made, 1))
+            await store_unreadable(admin, "bad")
             program = Path(sys.executable).with_name("provingfleet")
             web = httpx.AsyncClient(base_url=f"http://127.0.0.1:{env['PROVINGFLEET_HTTP_PORT']}")
 
@@ -129,4 +150,5 @@ async def test_the_process_makes_each_kind_of_proposal_under_the_charts_rights(t
                 assert child.returncode == 0
             await web.aclose()
             assert len({each.spec.action for each in await admin.list(Proposal)}) == 8
+    assert "cannot read VastInstance bad" in (tmp_path / "log").read_text()
     assert KEY not in (tmp_path / "log").read_text()

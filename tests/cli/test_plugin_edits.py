@@ -8,7 +8,6 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from prometheus_client import CollectorRegistry
 
 from provingfleet.api.base import Metadata
 from provingfleet.api.diagnosis import Diagnosis, Finding
@@ -25,13 +24,14 @@ from provingfleet.clients.workers import WorkerClient
 from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients, Options
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, KEY, renewed
-from provingfleet.runtime.webhook import CANARY_NAME, Webhook
+from provingfleet.runtime.webhook import CANARY_NAME
 from provingfleet.sandbox.memory_cluster import MemoryVault
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from provingfleet.sandbox.vast import FixedMarket, Timing, make_offer
 from provingfleet.sandbox.workers import Fault
 from provingfleet.sandbox.world import World, usual
 from tests.support.cli import HOSTILE, INERT, fleet, manifest, ready, store
+from tests.support.kopf_host import webhook_with
 from tests.support.waiting import eventually
 
 SSH_KEY = "ssh-ed25519 AAAAtest"
@@ -91,7 +91,7 @@ def at_capacity(found):
 @asynccontextmanager
 async def webhook_of(manager, cluster):
     port, tls = free_port(), renewed({}, [LOOPBACK], datetime.now(UTC))
-    webhook = Webhook(manager.review, cluster.namespace, CollectorRegistry())
+    webhook = webhook_with(manager.review, cluster.namespace)
     webhook.present(tls[CERTIFICATE], tls[KEY])
     rule = {"apiGroups": ["provingfleet.io"], "apiVersions": ["*"], "resources": ["vastinstances"]}
     hook = {

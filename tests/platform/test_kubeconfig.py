@@ -27,10 +27,10 @@ from provingfleet.clients.kubernetes import connect, connection, kubeconfig
 from provingfleet.clients.kubernetes.proxy import proxy_for
 from provingfleet.controllers.framework.store import Store
 from provingfleet.runtime.http import serve_app
-from provingfleet.runtime.watches import Watches
 from provingfleet.sandbox.processes import LOOPBACK, free_port
 from provingfleet.sandbox.tools import ensure_tools
 from tests.support.fleets import make_fleet
+from tests.support.kopf_host import watching
 from tests.support.waiting import eventually
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
@@ -483,9 +483,6 @@ async def test_kubectl_renews_an_expired_id_token(site, control_plane, monkeypat
 async def test_kopf_watches_over_the_same_connection(site, proxy, cluster, control_plane):
     """Only the proxy reaches the server, and only the impersonated group may watch."""
 
-    async def load_nothing():
-        """So that only the watch can fill the store."""
-
     rule = ("--verb=impersonate", "--resource=users,groups")
     control_plane.kubectl("create", "clusterrole", cluster.namespace, *rule)
     grant = (f"--clusterrole={cluster.namespace}", "--user=erin")
@@ -496,35 +493,23 @@ async def test_kopf_watches_over_the_same_connection(site, proxy, cluster, contr
     site.write(BEHIND_PROXY | {"proxy-url": proxy.url}, user)
     async with connect(cluster.namespace) as far:
         store = Store(far)
-        watching = asyncio.create_task(
-            Watches(far, store, load_nothing, timedelta(seconds=5)).run()
-        )
-        try:
+        async with watching(far, store, 5):
             await cluster.create(make_fleet(name="first"))
             await eventually(lambda: store.get(ProvingFleet, "first"))
-        finally:
-            watching.cancel()
     assert len(site.asked()) == 1
 
 
 async def test_kopf_outlasts_a_time_of_refused_credentials(site, cluster, monkeypatch, caplog):
-    async def load_nothing():
-        """So that only the watch can fill the store."""
-
-    monkeypatch.setattr("provingfleet.runtime.watches._LOGIN_PAUSE", 0.1)
+    monkeypatch.setattr("provingfleet.runtime.watches._BACKOFFS", [0.1] * 1000)
     caplog.set_level("DEBUG")
     site.answer(token="hunter2")
     site.write(user={"exec": EXEC})
     await cluster.create(make_fleet(name="first"))
     async with connect(cluster.namespace) as far:
         store = Store(far)
-        watches = Watches(far, store, load_nothing, timedelta(seconds=5))
-        watching = asyncio.create_task(watches.run())
-        try:
+        async with watching(far, store, 5):
             await eventually(lambda: len(site.asked()) > 3)
             site.answer(token=site.token)
             await eventually(lambda: store.get(ProvingFleet, "first"))
-        finally:
-            watching.cancel()
     assert "hunter2" not in caplog.text
     assert site.token not in caplog.text

@@ -3,11 +3,13 @@
 import base64
 import socket
 import ssl
+from contextlib import aclosing
 from datetime import UTC, datetime
 
 import pytest
 import yaml
 from aiohttp import web
+from pydantic import field_validator
 
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.cluster import ClusterError, NotFoundError, RefusedError
@@ -150,3 +152,25 @@ async def test_the_namespace_comes_from_the_kubeconfig(control_plane, monkeypatc
     monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
     async with connect() as cluster:
         assert cluster.namespace == control_plane.namespace
+
+
+class Picky(VastInstance):
+    """Stands for a version of the models that cannot read some stored objects."""
+
+    @field_validator("metadata")
+    @classmethod
+    def _check(cls, metadata):
+        assert not metadata.name.startswith("bad")
+        return metadata
+
+
+async def test_an_unreadable_object_stops_neither_a_list_nor_a_watch(cluster, caplog):
+    for name in ("bad-1", "first"):
+        await cluster.create(instance(name))
+    assert [each.name for each in await cluster.list(Picky)] == ["first"]
+    async with aclosing(cluster.watch(Picky)) as watch:
+        assert (await anext(watch))[1].name == "first"
+        for name in ("bad-2", "second"):
+            await cluster.create(instance(name))
+        assert (await anext(watch))[1].name == "second"
+    assert "VastInstance bad-2: metadata" in caplog.text

@@ -1,6 +1,7 @@
 """Real `provingfleet` processes against the simulated vast.ai, and a fleet in trouble."""
 
 import asyncio
+import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -14,8 +15,8 @@ from provingfleet.clients.clock import SystemClock
 from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients, Options
 from provingfleet.runtime.metrics import OperatorCollector
-from provingfleet.sandbox.processes import LOOPBACK, free_port
-from provingfleet.sandbox.stack import Pod
+from provingfleet.sandbox.processes import LOOPBACK, Child, free_port
+from provingfleet.sandbox.stack import Pod, bare_environment
 from provingfleet.sandbox.vast import SimulatedVast, serve
 from tests.support.fleets import make_fleet, make_instance, plain_market
 from tests.support.waiting import eventually
@@ -36,6 +37,13 @@ class Process(Pod):
     async def terminate(self):
         await asyncio.to_thread(self.stop)
         return self.returncode
+
+
+class KopfProcess(Process):
+    def __init__(self, flags, log, environment):
+        command = [sys.executable, "-m", "kopf", "run", "--standalone", *flags]
+        command += ["-m", "provingfleet.runtime.handlers"]
+        Child.__init__(self, command, log, env=bare_environment() | environment)
 
 
 @pytest.fixture
@@ -59,8 +67,9 @@ def spawn(vast, tmp_path):
     }
     with ExitStack() as stack:
 
-        def start(env, command="run"):
-            process = Process(command, tmp_path / f"{command}-{free_port()}.log", dict(env) | usual)
+        def start(env, command="run", kopf=None):
+            log, env = tmp_path / f"{command}-{free_port()}.log", dict(env) | usual
+            process = KopfProcess(kopf, log, env) if kopf else Process(command, log, env)
             stack.callback(process.kill)
             return process
 

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import httpx
 from prometheus_client import CollectorRegistry
 
-from provingfleet.controllers.framework.store import Store
 from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.watches import Watches
 from provingfleet.sandbox.processes import LOOPBACK, free_port
@@ -28,10 +27,10 @@ async def test_a_reconcile_that_never_returns_fails_it_and_an_outage_does_not(sc
     await scene.until(lambda: not manager.healthy(), "15m")
 
 
-def test_a_watch_thread_that_stands_still_fails_it():
+def test_watches_that_kopf_never_opens_again_fail_it():
     async def main():
         cluster = SimpleNamespace()
-        watches = Watches(cluster, Store(cluster), None, timedelta(seconds=1))
+        watches = Watches(cluster, None, timedelta(seconds=1))
         await asyncio.sleep(240)
         assert watches.healthy()
         await asyncio.sleep(120)

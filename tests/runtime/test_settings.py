@@ -9,7 +9,7 @@ from provingfleet.runtime.settings import Settings
 def least_environment(monkeypatch):
     monkeypatch.setenv("VAST_URL", "http://127.0.0.1:1")
     monkeypatch.setenv("VAST_API_KEY", "key")
-    monkeypatch.setattr("provingfleet.cli.run.configure_logging", lambda _: None)
+    monkeypatch.setattr("provingfleet.runtime.process.configure_logging", lambda _: None)
 
 
 @pytest.mark.parametrize(

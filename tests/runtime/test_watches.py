@@ -2,16 +2,16 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
 from urllib.parse import urlsplit
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.kubernetes import connect
 from provingfleet.controllers.framework.store import Store
-from provingfleet.runtime.watches import Watches, take_event
+from provingfleet.runtime.watches import take_event
 from provingfleet.sandbox.processes import LOOPBACK
 from tests.support.fleets import make_fleet
+from tests.support.kopf_host import watching
 from tests.support.waiting import eventually
 
 
@@ -64,9 +64,6 @@ class Relay:
 
 
 async def test_a_stalled_watch_heals_and_kopf_writes_nothing(control_plane, cluster, tmp_path):
-    async def load_nothing():
-        """So that only the watch can fill the store."""
-
     relay = Relay(urlsplit(control_plane.url).port)
     server = await asyncio.start_server(relay.serve, LOOPBACK, 0)
     url = f"https://{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
@@ -74,9 +71,7 @@ async def test_a_stalled_watch_heals_and_kopf_writes_nothing(control_plane, clus
     kubeconfig.write_text(control_plane.kubeconfig.read_text().replace(control_plane.url, url))
     async with connect(cluster.namespace, kubeconfig) as relayed:
         store = Store(relayed)
-        watches = Watches(relayed, store, load_nothing, timedelta(seconds=1))
-        watching = asyncio.create_task(watches.run())
-        try:
+        async with watching(relayed, store, 1) as watches:
             first = await cluster.create(make_fleet(name="first"))
             await eventually(lambda: store.get(ProvingFleet, "first"))
             second = await cluster.create(make_fleet(name="second"))
@@ -86,6 +81,14 @@ async def test_a_stalled_watch_heals_and_kopf_writes_nothing(control_plane, clus
             await eventually(lambda: not store.get(ProvingFleet, "second"), timeout=120)
             assert await cluster.list(ProvingFleet) == [first]
             assert watches.healthy()
-        finally:
-            watching.cancel()
             server.close()
+
+
+async def test_a_restart_makes_kopf_list_again(cluster):
+    await cluster.create(make_fleet(name="first"))
+    store = Store(cluster)
+    async with watching(cluster, store, 600) as watches:
+        await eventually(lambda: store.get(ProvingFleet, "first") and len(watches._streams) == 5)
+        store._objects.clear()  # Only a listing shows an unchanged object again.
+        watches.restart()
+        await eventually(lambda: store.get(ProvingFleet, "first"))

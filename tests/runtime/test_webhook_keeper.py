@@ -7,14 +7,13 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from prometheus_client import CollectorRegistry
 
 from provingfleet.controllers.fleet.review import AdmissionResponse
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, renewed
 from provingfleet.runtime.objects import secret_slot, settle_secret
-from provingfleet.runtime.webhook import Webhook
 from provingfleet.runtime.webhook_keeper import SECRET, WebhookKeeper
 from provingfleet.sandbox.processes import LOOPBACK, free_port
+from tests.support.kopf_host import webhook_with
 from tests.support.waiting import eventually
 
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
@@ -37,7 +36,7 @@ class Rig:
         async def allow(old, new):
             return AdmissionResponse()
 
-        webhook = Webhook(allow, self.name, CollectorRegistry())
+        webhook = webhook_with(allow, self.name)
         names = {"configuration": self.name, "operator_namespace": self.name}
         return webhook, WebhookKeeper(self.cluster, webhook, self, **names)
 

@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import aiohttp
 import pytest
-from prometheus_client import CollectorRegistry
 
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.controllers.fleet.review import AdmissionResponse
 from provingfleet.policy.admission import Refusal
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, KEY, renewed
-from provingfleet.runtime.webhook import MAX_BYTES, Webhook
+from provingfleet.runtime.webhook import MAX_BYTES
 from provingfleet.sandbox.processes import LOOPBACK, free_port
+from tests.support.kopf_host import webhook_with
 
 INSTANCE = {"metadata": {"name": "one"}, "spec": {"fleet": "mainnet"}}
 UNREADABLE = {"metadata": {"name": "one"}, "spec": {"holdUntil": "soon"}}
@@ -38,7 +38,7 @@ async def served():
 
     port, data = free_port(), renewed({}, [LOOPBACK], datetime.now(UTC))
     tls = ssl.create_default_context(cadata=data[BUNDLE].decode())
-    webhook = Webhook(review, "proving", CollectorRegistry(), seconds=1)
+    webhook = webhook_with(review, "proving", seconds=1)
     webhook.present(data[CERTIFICATE], data[KEY])
     rig = SimpleNamespace(
         answer=AdmissionResponse(), reviewed=[], post=post, ask=ask, port=port, tls=tls
@@ -63,7 +63,9 @@ async def test_a_delete_is_reviewed_and_a_warning_passed_on(served):
     assert served.reviewed == [("one", None)]
 
 
-@pytest.mark.parametrize("fault", [None, ClusterError("down")], ids=["slow", "failing"])
+@pytest.mark.parametrize(
+    "fault", [None, ClusterError("down"), KeyError("bug")], ids=["slow", "failing", "crashing"]
+)
 async def test_what_cannot_be_judged_is_left_to_the_second_gate(served, fault):
     served.answer = fault
     answer = await served.ask(object=INSTANCE)

@@ -2,12 +2,12 @@
 
 import asyncio
 
+import kopf
 import typer
 
-from provingfleet.clients.vast import VastSettings
-from provingfleet.runtime.logs import configure_logging
-from provingfleet.runtime.process import run_until_signalled
-from provingfleet.runtime.settings import Settings, SetupError, from_environment
+import provingfleet.runtime.handlers  # noqa: F401 (importing registers the handlers with kopf)
+from provingfleet.runtime.process import Process
+from provingfleet.runtime.settings import SetupError
 
 
 def command() -> None:
@@ -17,9 +17,14 @@ def command() -> None:
     PROVINGFLEET_NAMESPACE. The other variables are in docs/reference/settings.md.
     """
     try:
-        settings, vast = from_environment(Settings), from_environment(VastSettings)
-        configure_logging(settings.log_format)
-        asyncio.run(run_until_signalled(settings, vast))
+        asyncio.run(_host())
     except SetupError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
+
+
+async def _host() -> None:
+    # kopf needs the namespace before it starts, and that may come from the kubeconfig.
+    process = await Process.open()
+    memo = kopf.Memo(process=process)
+    await kopf.operator(standalone=True, namespaces=[process.namespace], memo=memo)

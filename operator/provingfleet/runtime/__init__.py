@@ -1,1 +1,1 @@
-"""What makes a process of the controllers: kopf, the webhook, certificates, probes."""
+"""The operator as a process. Start at `handlers`, which holds everything that kopf calls."""

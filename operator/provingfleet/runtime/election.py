@@ -1,4 +1,7 @@
-"""Which replica acts: a Lease, judged by each replica's own monotonic clock."""
+"""Leader election on a Lease. Only the leader runs the controllers.
+
+Each replica measures the Lease's age on its own monotonic clock, so clock skew does not matter.
+"""
 
 import asyncio
 import logging
@@ -24,7 +27,7 @@ _WATCHES = f"{GROUP}/watches"
 
 
 async def find_lease(api: Api, home: str, watched: str) -> Slot:
-    """`provingfleet` in `home`, unless an installation that watches elsewhere came first."""
+    """The Lease `provingfleet`. If it serves another namespace, the name gets a suffix."""
     slot = Slot(api, "coordination.k8s.io/v1", "Lease", home, "provingfleet", {_WATCHES: watched})
     lease = await slot.read()
     if lease is None:
@@ -66,7 +69,7 @@ class Election:
         self._trouble: str | None = None
 
     def healthy(self) -> bool:
-        """Whether the loop turns. It need not succeed: a restart does not mend an API server."""
+        """Whether it still tries the Lease. Failing is fine: a restart mends no API server."""
         return self._loop.time() - self._tried_at < 4 * self._duration
 
     async def run(self, lead: Lead) -> None:
@@ -110,7 +113,7 @@ class Election:
         log.warning("No longer leading; standing by.", exc_info=failure)
 
     async def _claim(self, *, leading: bool) -> bool | None:
-        """Take or renew the Lease. None if there is no telling."""
+        """Take or renew the Lease. Returns None if the outcome is unknown."""
         self._tried_at = self._loop.time()
         try:
             async with asyncio.timeout(self._grace / 2):
@@ -119,7 +122,7 @@ class Election:
             return None
         except (ClusterError, TimeoutError) as error:
             if self._beside_fleets and isinstance(error, NamespaceEndingError):
-                # Nobody can hold a Lease here again, nor launch, and the rentals must still go.
+                # An ending namespace allows no Lease and no launch, but its rentals must still go.
                 return True
             trouble = str(error) or "the API server did not answer"
             if trouble != self._trouble:
@@ -157,7 +160,7 @@ class Election:
             return
         self._seen_at = self._loop.time()
         if before and _version(lease) < _version(before):
-            # Deleted or restored: whoever led may not know yet.
+            # The Lease was deleted or restored from a backup, and its holder may not know yet.
             self._rewound_at = self._seen_at
             self._on_disruption()
 

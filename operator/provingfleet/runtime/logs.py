@@ -31,6 +31,8 @@ def configure_logging(fmt: LogFormat) -> None:
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     for name in _TALKATIVE:
         logging.getLogger(name).setLevel(logging.WARNING)
-    # kopf warns that it leaves signals to us, and logs each retry of an outage that we report once.
+    # kopf warns of a start that is cut short, and logs each retry of an outage that we report once.
     logging.getLogger("kopf._core.reactor.running").setLevel(logging.ERROR)
     logging.getLogger("kopf._cogs.clients").setLevel(logging.CRITICAL)
+    # It also logs each refused edit as an error. A handler's real failure has a traceback.
+    logging.getLogger("kopf.objects").addFilter(lambda record: bool(record.exc_info))

@@ -1,15 +1,24 @@
-"""The operator's process: its parts, built and run until a signal comes."""
+"""The operator's process: the parts that kopf's startup handler starts and its cleanup stops.
+
+kopf owns the event loop, the signals and the watches. The election, the controllers, the reloading
+of the store and the webhook's certificate run beside them, as tasks.
+"""
 
 import asyncio
 import gc
 import logging
+import re
 import signal
-from collections.abc import Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from typing import Any
+import sys
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Any, Self
 
+import click
+import kopf
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
+from provingfleet.api.base import NAME_PATTERN
 from provingfleet.clients.alerts import WebhookAlerts
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError
@@ -23,10 +32,11 @@ from provingfleet.controllers.options import Clients
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.runtime.election import Election, find_lease
 from provingfleet.runtime.http import serve_http
+from provingfleet.runtime.logs import configure_logging
 from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.runtime.objects import SecretVault, secret_slot
 from provingfleet.runtime.presence import present
-from provingfleet.runtime.settings import Settings, SetupError
+from provingfleet.runtime.settings import Settings, SetupError, from_environment
 from provingfleet.runtime.ssh_key import ensure_ssh_key, restore_ssh_key
 from provingfleet.runtime.watches import Watches, missing_kinds
 from provingfleet.runtime.webhook import Webhook
@@ -37,25 +47,27 @@ log = logging.getLogger(__name__)
 _CLOCK = SystemClock()
 
 
-async def run_until_signalled(settings: Settings, vast: VastSettings) -> None:
-    task = asyncio.create_task(_operate(settings, vast))
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # A second signal must not cut the release of the Lease short.
-        task.get_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
-    with suppress(asyncio.CancelledError):
-        await task
+def kopf_namespace() -> str:
+    """The `-n` of `kopf run`, which kopf passes to no handler."""
+    command = click.get_current_context(silent=True)
+    given: Any = command.params.get("namespaces", ()) if command else ()
+    if len(given) != 1 or not re.fullmatch(NAME_PATTERN, given[0]):
+        raise SetupError("The operator watches one namespace. Name it: kopf run -n NAMESPACE.")
+    return str(given[0])
 
 
-async def _operate(settings: Settings, vast: VastSettings) -> None:
-    async with AsyncExitStack() as stack:
-        try:
-            cluster = await stack.enter_async_context(connect(settings.namespace))
-            await _check_definitions(cluster)
-            process = _Process(settings, cluster, stack)
-            await process.assemble(vast)
-        except ClusterError as error:
-            raise SetupError(str(error)) from None
-        await process.run()
+@asynccontextmanager
+async def exit_on_failure() -> AsyncIterator[None]:
+    """Exit with status 1. kopf would retry the handler, or bury the message in a traceback."""
+    try:
+        yield
+    except Exception as error:
+        expected = isinstance(error, SetupError | ClusterError)
+        if not expected:
+            log.exception("The operator has failed.")
+        # Raised outside any task, the exit lets asyncio cancel all of them in the ordinary way.
+        asyncio.get_running_loop().call_soon(sys.exit, f"Error: {error}" if expected else 1)
+        await asyncio.Future()
 
 
 async def _check_definitions(cluster: KubernetesCluster) -> None:
@@ -66,55 +78,110 @@ async def _check_definitions(cluster: KubernetesCluster) -> None:
         )
 
 
-class _Process:
+class Process:
     def __init__(
-        self, settings: Settings, cluster: KubernetesCluster, stack: AsyncExitStack
+        self,
+        settings: Settings,
+        vast: VastSettings,
+        cluster: KubernetesCluster,
+        stack: AsyncExitStack,
     ) -> None:
+        self.namespace = cluster.namespace
         self._settings = settings
+        self._vast = vast
         self._cluster = cluster
         self._stack = stack
         self._home = settings.operator_namespace or cluster.namespace
         self._registry = CollectorRegistry()
-        self._tasks: list[asyncio.Task[Any]] = []
+        self._serving = False
+        self._fault: BaseException | None = None
 
-    async def assemble(self, vast: VastSettings) -> None:
+    @classmethod
+    async def open(cls, namespace: str | None = None) -> Self:
+        """Read the environment and the kubeconfig. Raises `SetupError`."""
+        settings, vast = from_environment(Settings), from_environment(VastSettings)
+        configure_logging(settings.log_format)
+        if namespace and settings.namespace not in (None, namespace):
+            raise SetupError(f"PROVINGFLEET_NAMESPACE differs from -n {namespace}. Unset it.")
+        stack = AsyncExitStack()
+        try:
+            cluster = await stack.enter_async_context(connect(namespace or settings.namespace))
+        except ClusterError as error:
+            raise SetupError(str(error)) from None
+        return cls(settings, vast, cluster, stack)
+
+    async def start(self, kopf_settings: kopf.OperatorSettings) -> None:
+        # kopf runs no cleanup after a startup that fails or is cancelled.
+        async with self._stack as stack:
+            await _check_definitions(self._cluster)
+            await self._assemble()
+            await self._open_probes()
+            self._stack = stack.pop_all()
+        self.watches.configure(kopf_settings)
+        kopf_settings.admission.server = self._webhook
+        kopf_settings.process.ultimate_exiting_timeout = None
+        log.info("Watching namespace %s.", self.namespace)
+        self._start(self.watches.run())
+        self._start(self._serve_when_loaded())
+
+    async def stop(self) -> None:
+        """Stop the controllers and release the Lease. Raises the fault that ended a part."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            # kopf's own handler raises on a second signal.
+            asyncio.get_running_loop().add_signal_handler(number, lambda: None)
+        await self._stack.aclose()
+        if self._fault:
+            raise self._fault
+
+    def healthy(self) -> bool:
+        parts = (self._manager, self.watches, self._election)
+        return not self._serving or all(part.healthy() for part in parts)
+
+    def ready(self) -> bool:
+        certified = self._webhook.certified or not self._settings.webhook_configuration
+        return self._serving and certified
+
+    async def _assemble(self) -> None:
         settings, cluster = self._settings, self._cluster
         options = settings.options(cluster.namespace)
-        manager = self._manager = Manager(options, await self._clients(vast), _CLOCK)
-        self._watches = Watches(cluster, manager.store, self._reload, settings.watch_timeout)
+        manager = self._manager = Manager(options, await self._clients(self._vast), _CLOCK)
+        self.store, self.review = manager.store, manager.review
+        self.watches = Watches(cluster, self._reload, settings.watch_timeout)
         self._election = Election(
             await find_lease(cluster, self._home, cluster.namespace),
             self._stack.enter_context(present()),
             _CLOCK,
             settings.lease_duration,
             beside_fleets=self._home == cluster.namespace,
-            on_disruption=self._watches.restart,
+            on_disruption=self.watches.restart,
         )
-        self._webhook = Webhook(manager.review, cluster.namespace, self._registry)
+        self._webhook = Webhook(cluster.namespace, self._registry)
         self._registry.register(OperatorCollector(manager))
         ProcessCollector(registry=self._registry)
 
-    async def run(self) -> None:
+    async def _open_probes(self) -> None:
         settings = self._settings
-        log.info("Watching namespace %s.", self._cluster.namespace)
         if port := settings.served_http_port:
             server = serve_http(
                 settings.bind_address,
                 port,
-                healthy=self._healthy,
-                ready=self._ready,
+                healthy=self.healthy,
+                ready=self.ready,
                 registry=self._registry,
             )
             await self._listen(server, "HTTP_PORT", port)
-        self._start(self._watches.run())
-        await self._until(self._watches.loaded)
+
+    async def _serve_when_loaded(self) -> None:
+        settings = self._settings
+        await self.watches.loaded.wait()
+        await self._webhook.attached.wait()
         # A full collection would walk every imported module, and hold up the webhook meanwhile.
         gc.collect()
         gc.freeze()
         if settings.webhook_configuration:
             await self._open_webhook(settings.webhook_configuration)
         self._start(self._election.run(self._manager.lead))
-        await self._until(asyncio.Event())
+        self._serving = True
 
     async def _clients(self, settings: VastSettings) -> Clients:
         calls = Counter(
@@ -185,22 +252,12 @@ class _Process:
     def _start(self, loop: Coroutine[Any, Any, None]) -> None:
         """Parts stop in the reverse of the order that they started in, so the leader goes first."""
         task = asyncio.create_task(loop)
-        self._tasks.append(task)
+        task.add_done_callback(self._stop_on_fault)
         self._stack.push_async_callback(asyncio.wait, [task])
         self._stack.callback(task.cancel)
 
-    async def _until(self, event: asyncio.Event) -> None:
-        """A part ends only by a fault, which ends the process."""
-        waiter = asyncio.create_task(event.wait())
-        self._stack.callback(waiter.cancel)
-        done, _ = await asyncio.wait([waiter, *self._tasks], return_when=asyncio.FIRST_COMPLETED)
-        for task in done:
-            task.result()
-
-    def _healthy(self) -> bool:
-        parts = (self._manager, self._watches, self._election)
-        return not self._watches.loaded.is_set() or all(part.healthy() for part in parts)
-
-    def _ready(self) -> bool:
-        serving = self._webhook.certified or not self._settings.webhook_configuration
-        return self._watches.loaded.is_set() and serving
+    def _stop_on_fault(self, task: asyncio.Task[None]) -> None:
+        if not (task.cancelled() or self._fault) and (fault := task.exception()):
+            self._fault = fault
+            # A signal is the only way that a handler's task has to make kopf stop in order.
+            signal.raise_signal(signal.SIGTERM)

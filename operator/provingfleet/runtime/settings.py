@@ -52,7 +52,7 @@ class Settings(BaseSettings):
 
     @property
     def served_http_port(self) -> int | None:
-        """A bare process opens no port unasked, so that several can share a machine."""
+        """Outside the chart no port opens by default, so several can share a machine."""
         return self.http_port or (_CHART_HTTP_PORT if self.webhook_configuration else None)
 
     def options(self, namespace: str) -> Options:

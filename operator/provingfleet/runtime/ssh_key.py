@@ -35,7 +35,7 @@ async def ensure_ssh_key(api: Api, namespace: str) -> str:
 
 
 async def restore_ssh_key(api: Api, namespace: str, key: str) -> None:
-    """Put the key back if its Secret was lost, as best we can, or a restart would lose it too."""
+    """Try to store the key again if its Secret was lost, so that it survives a restart."""
     with suppress(ClusterError):
         await settle_secret(secret_slot(api, namespace, SECRET), lambda old: old or _data(key))
 

@@ -1,33 +1,32 @@
-"""kopf's watches, feeding the store.
+"""Keeps the store true to the API server, where kopf's watches alone would not.
 
-kopf has a thread and a loop of its own. On the main one it would take over the signals, and when
-it ends it cancels every task on its loop, the controllers' too.
+kopf does not report what was deleted while it was not watching, so the store is reloaded after
+each of its listings. And kopf resumes a broken watch from the last version that it saw, which a
+restored etcd may never reach, so its requests pass through `Watches`, which makes it list again.
 """
 
 import asyncio
 import logging
-import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
-from typing import Any
 
 import aiohttp
 import kopf
 
-from provingfleet.api.base import API_VERSION, GROUP, VERSION, Metadata, Resource
+from provingfleet.api.base import API_VERSION, GROUP, Metadata, Resource
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.cluster import ClusterError
-from provingfleet.clients.kubernetes import KubernetesCluster, parse
+from provingfleet.clients.kubernetes import KubernetesCluster
+from provingfleet.clients.kubernetes.replies import parse_or_log
+from provingfleet.clients.kubernetes.watching import configure_watching, send_for_kopf
 from provingfleet.controllers.framework.store import Store
 
 log = logging.getLogger(__name__)
 
-_PAUSE = 1.0
-_LOGIN_PAUSE = 5.0
-_FIRST_RELOAD, _RELOAD = 5.0, 300.0
+_PAUSE, _RETRY, _RELOAD = 1.0, 5.0, 300.0
 _STUCK = 300.0
+_BACKOFFS = (1, 1, 2, 2, 3, 3, 3, 3, 3)
 
 
 async def missing_kinds(cluster: KubernetesCluster) -> list[str]:
@@ -48,152 +47,85 @@ def take_event(store: Store, kind: type[Resource], event: kopf.RawEvent) -> None
     known = store.get(kind, meta["name"])
     if known and known.metadata.resource_version == meta.get("resourceVersion"):
         return
-    try:
-        store.changed(parse(kind, body))
-    except ClusterError as error:
-        log.error("%s", error)
+    if obj := parse_or_log(kind, body):
+        store.changed(obj)
 
 
 class Watches:
     def __init__(
-        self,
-        cluster: KubernetesCluster,
-        store: Store,
-        load: Callable[[], Awaitable[None]],
-        timeout: timedelta,
+        self, cluster: KubernetesCluster, load: Callable[[], Awaitable[None]], timeout: timedelta
     ) -> None:
         self.loaded = asyncio.Event()
         self._cluster = cluster
-        self._store = store
         self._load = load
         self._timeout = timeout.total_seconds()
         self._loop = asyncio.get_running_loop()
-        self._ended = asyncio.Event()
-        self._kopf_turned_at = self._loop.time()
+        self._requested_at = self._loop.time()
+        self._reload_wanted = asyncio.Event()
+        self._resumable: set[str] = set()
+        """The paths that kopf has listed since the last trouble."""
+        self._streams: dict[str, aiohttp.ClientResponse] = {}
+
+    def configure(self, settings: kopf.OperatorSettings) -> None:
+        configure_watching(settings, self._timeout)
+        settings.watching.chunk_size = 250
+        settings.networking.error_backoffs = _BACKOFFS
+        settings.queueing.idle_timeout = 1
+        # Each of these would write to the cluster, or need rights that the chart does not grant.
+        settings.posting.enabled = False
+        settings.scanning.disabled = True
+        settings.peering.standalone = True
+
+    def login(self) -> kopf.AiohttpSession:
+        """kopf closes the session. The connection renews its own credentials."""
+        connection = self._cluster.connection
+        session = connection.session(self._send)
+        return kopf.AiohttpSession(server=connection.address, aiohttp_session=session)
 
     def healthy(self) -> bool:
-        return self._loop.time() - self._kopf_turned_at < _STUCK
+        """Whether kopf still opens its watches again. It need not succeed."""
+        return self._loop.time() - self._requested_at < max(_STUCK, 2 * self._timeout)
 
     def restart(self) -> None:
-        """List and watch afresh. After etcd is restored, an old watch waits in silence."""
-        self._ended.set()
+        """Make kopf list and watch afresh."""
+        self._resumable.clear()
+        self._reload_wanted.set()
+        for stream in self._streams.values():
+            stream.close()
 
     async def run(self) -> None:
-        while not await self._reload():
-            await asyncio.sleep(_FIRST_RELOAD)
-        self._kopf_turned_at = self._loop.time()
-        self.loaded.set()
+        """Load the store, then reload it after each of kopf's listings, and on a timer."""
         while True:
-            ended = self._ended = asyncio.Event()
-            stop = _run_in_thread(self._watch, partial(self._post, ended.set))
+            self._reload_wanted.clear()
             try:
-                # kopf's listings do not tell what was deleted while it was not watching.
-                pause = _FIRST_RELOAD
-                while not await _within(ended, pause):
-                    pause = _RELOAD if await self._reload() else _FIRST_RELOAD
-            finally:
-                stop()
-            await self._wait_for_kinds()
-            await self._reload()
+                await self._load()
+            except ClusterError as error:
+                log.warning("The objects cannot be listed: %s", error)
+                await asyncio.sleep(_RETRY)
+                continue
+            self.loaded.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RELOAD):
+                    await self._reload_wanted.wait()
+            await asyncio.sleep(_PAUSE)  # One reload then serves the listings of all kinds.
 
-    async def _wait_for_kinds(self) -> None:
-        """kopf looks for the kinds once, and would idle for good if it came before their CRDs."""
-        while True:
-            await asyncio.sleep(_PAUSE)
-            self._kopf_turned_at = self._loop.time()
-            with suppress(ClusterError):
-                if not await missing_kinds(self._cluster):
-                    return
-
-    async def _reload(self) -> bool:
+    async def _send(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        self._requested_at = self._loop.time()
+        path, watching = request.url.path, "watch" in request.url.query
+        if not watching:
+            self._resumable.add(path)
+        elif path not in self._resumable:
+            # The server answers that this version is too old, and on that answer kopf lists again.
+            request.url = request.url.update_query(resourceVersion="1")
         try:
-            await self._load()
-        except ClusterError as error:
-            log.warning("The objects cannot be listed: %s", error)
-            return False
-        return True
-
-    def _post(self, call: Callable[[], None]) -> None:
-        with suppress(RuntimeError):  # The main loop has closed.
-            self._loop.call_soon_threadsafe(call)
-
-    async def _watch(self) -> None:
-        connection = self._cluster.connection
-        sessions: list[aiohttp.ClientSession] = []
-
-        async def login(**_: Any) -> kopf.AiohttpSession:
-            if sessions:
-                # kopf has closed the last one, whose renewed credentials were refused too.
-                await asyncio.sleep(_LOGIN_PAUSE)
-            sessions[:] = [connection.session()]
-            return kopf.AiohttpSession(server=connection.address, aiohttp_session=sessions[0])
-
-        registry = kopf.OperatorRegistry()
-        kopf.on.login(registry=registry)(login)
-        for kind in KINDS:
-            handles = kopf.on.event(GROUP, VERSION, kind.plural, param=kind, registry=registry)
-            handles(self._on_event)
-        self._note_turn()
-        try:
-            await kopf.operator(
-                registry=registry,
-                settings=_kopf_settings(self._timeout),
-                standalone=True,
-                namespaces=[self._cluster.namespace],
-            )
-        finally:
-            for session in sessions:
-                await session.close()
-
-    def _note_turn(self) -> None:
-        self._kopf_turned_at = self._loop.time()
-        asyncio.get_running_loop().call_later(_STUCK / 10, self._note_turn)
-
-    async def _on_event(self, *, event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
-        self._post(partial(take_event, self._store, param, event))
-
-
-def _kopf_settings(timeout: float) -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.scanning.disabled = True
-    settings.process.ultimate_exiting_timeout = None
-    # The server ends each watch, so one that outlasts that has stalled, and is opened again.
-    settings.watching.server_timeout = round(timeout)
-    settings.watching.client_timeout = settings.watching.inactivity_timeout = round(timeout) * 1.25
-    settings.watching.chunk_size = 250
-    settings.networking.connect_timeout = 10
-    settings.networking.request_timeout = 30
-    settings.networking.error_backoffs = (1, 2, 3, 5, 5, 5)
-    settings.queueing.idle_timeout = 1
-    return settings
-
-
-def _run_in_thread(
-    work: Callable[[], Coroutine[Any, Any, None]], on_end: Callable[[], None]
-) -> Callable[[], None]:
-    """Returns how to cancel it. Nothing waits for that: kopf writes nothing."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work())
-
-    def run() -> None:
-        try:
-            with asyncio.Runner(loop_factory=lambda: loop), suppress(asyncio.CancelledError):
-                loop.run_until_complete(task)
-        except Exception as error:
-            log.warning("The watches broke, and will be opened again: %r", error)
-        on_end()
-
-    def cancel() -> None:
-        with suppress(RuntimeError):  # It has ended.
-            loop.call_soon_threadsafe(task.cancel)
-
-    threading.Thread(target=run, name="kopf", daemon=True).start()
-    return cancel
-
-
-async def _within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
+            reply = await send_for_kopf(request, send)
+        except aiohttp.ClientError:
+            self._resumable.discard(path)
+            raise
+        if watching:
+            self._streams[path] = reply
+        else:
+            self._reload_wanted.set()
+        return reply

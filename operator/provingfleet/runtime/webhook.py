@@ -1,22 +1,23 @@
-"""The admission webhook.
+"""The admission webhook: the TLS server in front of kopf's handler, and that handler's work.
 
-It is plain aiohttp because kopf's server closes its listener to load a certificate, and a write
-that arrives in that gap is not judged.
+kopf's own server closes its listener to load a certificate, and a write that arrives in that gap
+is not reviewed. This one changes its certificate while it listens.
 """
 
 import asyncio
 import logging
 import ssl
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
+import kopf
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Histogram
 from pydantic import ValidationError
 
-from provingfleet.api.base import Model
+from provingfleet.api.base import GROUP, VERSION, Model
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.vast import VastError
@@ -36,7 +37,8 @@ CANARY = Refusal(
 MAX_BYTES = 2 * 1024 * 1024
 MAX_REVIEWS = 256
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 4)
-_UNJUDGED = AdmissionResponse(
+_RESOURCE = {"group": GROUP, "version": VERSION, "resource": VastInstance.plural}
+_NOT_REVIEWED = AdmissionResponse(
     warning="The operator could not judge this edit now. It will before it acts: see the"
     " condition Admitted."
 )
@@ -46,6 +48,7 @@ class _Request(Model):
     uid: str
     namespace: str = ""
     sub_resource: str = ""
+    operation: str = ""
     object: dict[str, Any] | None = None
     old_object: dict[str, Any] | None = None
 
@@ -55,13 +58,16 @@ class _AdmissionReview(Model):
 
 
 class Webhook:
-    """What cannot be judged in time is let through with a warning, for the second gate to judge."""
+    """kopf's `settings.admission.server`.
 
-    def __init__(
-        self, review: Review, namespace: str, registry: CollectorRegistry, seconds: float = 4
-    ) -> None:
+    An edit that cannot be reviewed in time is allowed with a warning. That is safe, because the
+    controllers apply the same rules again before they act.
+    """
+
+    def __init__(self, namespace: str, registry: CollectorRegistry, seconds: float = 4) -> None:
         self.certified = False
-        self._review = review
+        self.attached = asyncio.Event()
+        """Set once kopf takes requests."""
         self._namespace = namespace
         self._seconds = seconds
         self._places = asyncio.Semaphore(MAX_REVIEWS)
@@ -72,6 +78,12 @@ class Webhook:
             buckets=_BUCKETS,
             registry=registry,
         )
+
+    async def __call__(self, fn: kopf.WebhookFn) -> AsyncIterator[kopf.WebhookClientConfig]:
+        self._call_handlers = fn
+        self.attached.set()
+        yield {}  # The chart holds the webhook's address, so kopf has none to publish.
+        await asyncio.Future()
 
     def present(self, certificate: bytes, key: bytes) -> None:
         """Use this certificate from the next handshake on. Open connections are kept."""
@@ -95,32 +107,45 @@ class Webhook:
             with self._latency.time():
                 deadline = asyncio.get_running_loop().time() + self._seconds
                 request = await _read(http, deadline)
-                try:
-                    async with asyncio.timeout_at(deadline):
-                        answer = await self._judge(request)
-                except (TimeoutError, ClusterError, VastError) as error:
-                    log.warning("An edit was let through unjudged: %r", error)
-                    answer = _UNJUDGED
-                return web.json_response(_reply(request.uid, answer))
+                return web.json_response(await self._respond(request, deadline))
 
-    async def _judge(self, request: _Request) -> AdmissionResponse:
+    async def _respond(self, request: _Request, deadline: float) -> Mapping[str, Any]:
         if request.namespace != self._namespace or request.sub_resource:
-            return AdmissionResponse()
+            return _allow(request.uid)
+        fields = request.model_dump(by_alias=True, exclude={"sub_resource"})
+        review: Any = {"request": fields | {"resource": _RESOURCE, "userInfo": {}}}
         try:
-            old = _instance(request.old_object)
-        except ValidationError:
-            return _UNJUDGED  # It must stay possible to mend or delete such an object.
-        try:
-            new = _instance(request.object)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            field = ".".join(map(str, fault["loc"]))
-            return AdmissionResponse(
-                Refusal(422, AdmissionRule.INVALID, f"{field}: {fault['msg']}. Correct that field.")
-            )
-        if new and not old and new.name == CANARY_NAME:
-            return AdmissionResponse(CANARY)
-        return await self._review(old, new)
+            async with asyncio.timeout_at(deadline):
+                return await self._call_handlers(review)
+        except TimeoutError:
+            log.warning("An edit was allowed without a review, which took too long.")
+            return _allow(request.uid, warnings=[_NOT_REVIEWED.warning])
+
+
+async def review_edit(
+    review: Review, old_body: Mapping[str, Any] | None, new_body: Mapping[str, Any] | None
+) -> AdmissionResponse:
+    """Never raises: kopf would deny the edit, and show the error's text to the user."""
+    try:
+        old = _instance(old_body)
+    except ValidationError:
+        return _NOT_REVIEWED  # It must stay possible to mend or delete such an object.
+    try:
+        new = _instance(new_body)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"]))
+        return AdmissionResponse(
+            Refusal(422, AdmissionRule.INVALID, f"{field}: {fault['msg']}. Correct that field.")
+        )
+    if new and not old and new.name == CANARY_NAME:
+        return AdmissionResponse(CANARY)
+    try:
+        return await review(old, new)
+    except Exception as error:
+        expected = isinstance(error, TimeoutError | ClusterError | VastError)
+        log.warning("An edit was allowed without a review: %r", error, exc_info=not expected)
+        return _NOT_REVIEWED
 
 
 async def _read(http: web.Request, deadline: float) -> _Request:
@@ -133,14 +158,10 @@ async def _read(http: web.Request, deadline: float) -> _Request:
         raise web.HTTPBadRequest(text="send an AdmissionReview with a request") from None
 
 
-def _instance(body: dict[str, Any] | None) -> VastInstance | None:
-    return None if body is None else VastInstance.model_validate(body)
+def _instance(body: Mapping[str, Any] | None) -> VastInstance | None:
+    return None if body is None else VastInstance.model_validate(dict(body))
 
 
-def _reply(uid: str, answer: AdmissionResponse) -> dict[str, Any]:
-    response: dict[str, Any] = {"uid": uid, "allowed": answer.refusal is None}
-    if answer.refusal:
-        response["status"] = {"code": answer.refusal.code, "message": str(answer.refusal)}
-    if answer.warning:
-        response["warnings"] = [answer.warning]
+def _allow(uid: str, **more: Any) -> dict[str, Any]:
+    response = {"uid": uid, "allowed": True, **more}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

@@ -1,4 +1,4 @@
-"""Keeping the webhook certified and trusted, and proving that the API server calls it."""
+"""Renews the webhook's certificate and CA bundle, and tests that the API server calls it."""
 
 import asyncio
 import base64
@@ -62,7 +62,7 @@ class WebhookKeeper:
             await asyncio.sleep(min(retry, interval.total_seconds()))
 
     async def check(self) -> Blocker | None:
-        """Mend what can be mended. None if the webhook has been seen to refuse."""
+        """Renew what is due, then send a dry run. Returns None if the webhook refused it."""
         path = f"{_CONFIGURATIONS}/{self._configuration}"
         try:
             try:

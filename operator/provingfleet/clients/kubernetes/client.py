@@ -6,7 +6,7 @@ import contextlib
 import json
 import logging
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -23,7 +23,7 @@ from provingfleet.clients.cluster import (
     RefusedError,
 )
 from provingfleet.clients.kubernetes.connection import AGENT, Connection
-from provingfleet.clients.kubernetes.replies import failure, parse
+from provingfleet.clients.kubernetes.replies import failure, parse, parse_or_log
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,6 @@ Change = Literal["changed", "deleted"]
 TIMEOUT = 30.0
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
-_WATCH_SECONDS = 300
 _MAX_EVENT_LENGTH = 1024
 
 
@@ -67,14 +66,8 @@ class KubernetesCluster:
 
     async def list(self, kind: type[R]) -> Sequence[R]:
         listing = await self.request("GET", self._path(kind))
-        found = []
-        for each in listing["items"]:
-            try:
-                found.append(parse(kind, each))
-            except ClusterError as error:
-                # It must not stall the rest. Nothing is concluded from its absence without a `get`.
-                log.error("%s", error)
-        return found
+        # An unreadable object is left out, so callers confirm an absence with `get`.
+        return [obj for each in listing["items"] if (obj := parse_or_log(kind, each))]
 
     async def create(self, obj: R, *, dry_run: bool = False) -> R:
         body = obj.to_json()
@@ -155,87 +148,64 @@ class KubernetesCluster:
     ) -> dict[str, Any]:
         """Call any API path. A PATCH is a merge patch unless `content_type` says otherwise."""
         content_type = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
-        timeout = aiohttp.ClientTimeout(total=self._timeout)
-        with self._transport_errors():
-            async with await self._send(method, path, body, params, content_type, timeout) as reply:
+        try:
+            async with self._transport.request(
+                method,
+                self.connection.address + path + (f"?{urlencode(params)}" if params else ""),
+                headers={"Accept": "application/json", "Content-Type": content_type},
+                data=None if body is None else json.dumps(body).encode(),
+                timeout=aiohttp.ClientTimeout(total=self._timeout),
+            ) as reply:
+                if not reply.ok:
+                    raise failure(reply.status, await reply.text(errors="replace"), path)
                 return dict(json.loads(await reply.read()))
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            why = "it did not answer in time" if isinstance(error, TimeoutError) else error
+            raise ClusterError(
+                f"cannot reach Kubernetes at {self.connection.address}: {why}"
+            ) from error
 
     async def watch(self, kind: type[R]) -> AsyncGenerator[tuple[Change, R]]:
         """Each object that exists, as changed, then each change, without end.
 
         Only the first listing can raise. After a break it lists again and reports the difference.
         """
+        # Importing kopf takes half a second, which the plugin's commands should not pay.
+        from provingfleet.clients.kubernetes.watching import open_watch
+
         known: dict[str, R] = {}
-        listed = False
-        delay = 0.0
+        listing = await self.request("GET", self._path(kind))
         while True:
-            try:
-                listing = await self.request("GET", self._path(kind))
-                current = [parse(kind, each) for each in listing["items"]]
-                listed = True
-                uids = {obj.metadata.uid for obj in current}
-                # Opened before any yield: once etcd is restored, this version would never come.
-                async with self._changes(kind, listing["metadata"]["resourceVersion"]) as changes:
-                    for obj in [obj for obj in known.values() if obj.metadata.uid not in uids]:
-                        yield "deleted", known.pop(obj.name)
-                    for obj in current:
-                        if known.get(obj.name) != obj:
-                            known[obj.name] = obj
-                            yield "changed", obj
-                    async for line in changes:
-                        change, obj = _change(kind, json.loads(line))
-                        if change == "deleted":
-                            known.pop(obj.name, None)
-                        else:
-                            known[obj.name] = obj
-                        yield change, obj
-                delay = 0.25
-            except ClusterError as error:
-                if not listed:
-                    raise
-                log.info("The watch on %s broke: %s", kind.plural, error)
-                delay = min(2 * delay + 0.25, 5)
+            since = listing["metadata"]["resourceVersion"]
+            uids = {each["metadata"]["uid"] for each in listing["items"]}
+            # It opens before any yield: if etcd is restored meanwhile, this version never comes.
+            async with open_watch(self.connection, self.namespace, kind.plural, since) as events:
+                for gone in [each for each in known.values() if each.metadata.uid not in uids]:
+                    yield "deleted", known.pop(gone.name)
+                for each in listing["items"]:
+                    if (obj := parse_or_log(kind, each)) and known.get(obj.name) != obj:
+                        known[obj.name] = obj
+                        yield "changed", obj
+                async for event in events:
+                    obj = parse_or_log(kind, event["object"])
+                    if event["type"] == "DELETED":
+                        last = known.pop(event["object"]["metadata"]["name"], None)
+                        if obj := obj or last:
+                            yield "deleted", obj
+                    elif obj:
+                        known[obj.name] = obj
+                        yield "changed", obj
+            listing = await self._list_again(kind)
+
+    async def _list_again(self, kind: type[R]) -> dict[str, Any]:
+        delay = 0.25
+        while True:
             await asyncio.sleep(delay)
-
-    @contextlib.asynccontextmanager
-    async def _changes(self, kind: type[R], since: str) -> AsyncIterator[aiohttp.StreamReader]:
-        params = {"watch": "1", "resourceVersion": since, "timeoutSeconds": str(_WATCH_SECONDS)}
-        timeout = aiohttp.ClientTimeout(_WATCH_SECONDS + self._timeout, connect=self._timeout)
-        with self._transport_errors():
-            async with await self._send(
-                "GET", self._path(kind), None, params, "", timeout
-            ) as reply:
-                yield reply.content
-
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        body: Any,
-        params: Mapping[str, str] | None,
-        content_type: str,
-        timeout: aiohttp.ClientTimeout,
-    ) -> aiohttp.ClientResponse:
-        reply = await self._transport.request(
-            method,
-            self.connection.address + path + (f"?{urlencode(params)}" if params else ""),
-            headers={"Accept": "application/json", "Content-Type": content_type},
-            data=None if body is None else json.dumps(body).encode(),
-            timeout=timeout,
-        )
-        if not reply.ok:
-            raise failure(reply.status, await reply.text(errors="replace"), path)
-        return reply
-
-    @contextlib.contextmanager
-    def _transport_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            why = "it did not answer in time" if isinstance(error, TimeoutError) else error
-            raise ClusterError(
-                f"cannot reach Kubernetes at {self.connection.address}: {why}"
-            ) from error
+            try:
+                return await self.request("GET", self._path(kind))
+            except ClusterError as error:
+                log.info("The watch on %s broke: %s", kind.plural, error)
+                delay = min(2 * delay, 5)
 
     async def _find(self, path: str) -> dict[str, Any] | None:
         try:
@@ -255,12 +225,6 @@ class KubernetesCluster:
         if any(part in ("", ".", "..") or "/" in part for part in parts):
             raise RefusedError(400, f"{name!r} in namespace {self.namespace!r} is no valid name")
         return "".join(f"/{quote(part, safe='')}" for part in parts)
-
-
-def _change(kind: type[R], event: dict[str, Any]) -> tuple[Change, R]:
-    if event["type"] == "ERROR":
-        raise ClusterError(event["object"].get("message"))
-    return "deleted" if event["type"] == "DELETED" else "changed", parse(kind, event["object"])
 
 
 def _version(obj: Resource) -> str:

@@ -22,15 +22,10 @@ from provingfleet.clients.kubernetes.proxy import proxy_for
 from provingfleet.clients.kubernetes.schema import LoginError, Server
 
 AGENT = "provingfleet"
-# A watch sends each object as one line, which must fit the buffer.
-_BUFFER_BYTES = 2**21
 
 
 class Connection:
-    """The address, proxy and TLS settings, with credentials that renew themselves.
-
-    It belongs to no event loop. Each session belongs to the loop that asked for it.
-    """
+    """The address, proxy and TLS settings, with credentials that renew themselves."""
 
     def __init__(self, target: Target, credentials: Credentials) -> None:
         self.address = target.server.server
@@ -52,14 +47,13 @@ class Connection:
                 f"cannot use {source}: {error}. Set KUBECONFIG to a file that kubectl accepts."
             ) from None
 
-    def session(self) -> aiohttp.ClientSession:
+    def session(self, *outer: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         """The caller closes it. A call that gets a 401 is repeated once, with new credentials."""
         return aiohttp.ClientSession(
             headers={"User-Agent": AGENT},
             proxy=self._proxy,
-            middlewares=[partial(self._authenticate, asyncio.Lock())],
+            middlewares=[*outer, partial(self._authenticate, asyncio.Lock())],
             cookie_jar=aiohttp.DummyCookieJar(),
-            read_bufsize=_BUFFER_BYTES,
         )
 
     async def _authenticate(

@@ -1,6 +1,7 @@
 """The API server's replies, as objects or as typed errors."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,8 @@ from provingfleet.clients.cluster import (
     R,
     RefusedError,
 )
+
+log = logging.getLogger(__name__)
 
 _DENIAL = re.compile(
     r'admission webhook "[^"]*" denied the request: '
@@ -32,6 +35,15 @@ def parse(kind: type[R], body: Mapping[str, Any]) -> R:
             f" {'.'.join(map(str, first['loc']))}: {first['msg']}."
             " Correct that field, and check that the CRDs are of this version."
         ) from None
+
+
+def parse_or_log(kind: type[R], body: Mapping[str, Any]) -> R | None:
+    """For lists and watches, where one unreadable object must not hold up the others."""
+    try:
+        return parse(kind, body)
+    except ClusterError as error:
+        log.error("%s", error)
+        return None
 
 
 def failure(code: int, text: str, path: str) -> ClusterError:
