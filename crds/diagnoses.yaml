@@ -88,6 +88,16 @@ spec:
               cause:
                 description: The cause as one constant word, such as OutOfMemory.
                 type: string
+              domain:
+                description: 'Where the fault lies, by comparison with other machines: in the Machine,
+                  the Work, the Image, the Cluster, or the Operator''s own network.'
+                type: string
+                enum:
+                - Machine
+                - Work
+                - Image
+                - Cluster
+                - Operator
               clusterSide:
                 description: The fault is in your cluster, so another machine would fail too.
                 type: boolean

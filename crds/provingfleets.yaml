@@ -1140,6 +1140,79 @@ spec:
                 - cause
                 - since
                 - workerRevision
+              circuitBreaker:
+                description: Set while it is open. `failingAlike` and `failedRevision` are derived from
+                  it.
+                type: object
+                properties:
+                  cause:
+                    description: How they failed.
+                    type: string
+                  since:
+                    description: When that was noticed.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  workerRevision:
+                    description: The `worker` that they ran.
+                    type: string
+                  canaries:
+                    description: Launches since then.
+                    type: integer
+                    default: 0
+                    format: int64
+                  lastCanaryAt:
+                    description: The newest of them.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  removals:
+                    description: Removals of failed machines since then.
+                    type: integer
+                    default: 0
+                    format: int64
+                  lastRemovalAt:
+                    description: The newest of them.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  domain:
+                    description: 'Where the fault seems to lie: in the Image, the Cluster, the Work or
+                      the Operator.'
+                    type: string
+                    enum:
+                    - Machine
+                    - Work
+                    - Image
+                    - Cluster
+                    - Operator
+                  shared:
+                    description: Several machines have it, so all launches and removals go one at a time.
+                    type: boolean
+                    default: false
+                  rollStopped:
+                    description: The present `worker` failed on its canary, so nothing is rolled to it.
+                    type: boolean
+                    default: false
+                  longestLife:
+                    description: The longest that a machine was Ready before it failed so. A canary must
+                      outlast that.
+                    type: string
+                    default: 0s
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
+                  madeRoomAt:
+                    description: When a machine last went because the caps left no room for a canary.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                required:
+                - cause
+                - since
+                - workerRevision
+                - domain
               failuresClearedAt:
                 description: Failures before this no longer count as alike.
                 type: string

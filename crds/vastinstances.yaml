@@ -581,6 +581,16 @@ spec:
                   cause:
                     description: The cause as one constant word, such as OutOfMemory.
                     type: string
+                  domain:
+                    description: 'Where the fault lies, by comparison with other machines: in the Machine,
+                      the Work, the Image, the Cluster, or the Operator''s own network.'
+                    type: string
+                    enum:
+                    - Machine
+                    - Work
+                    - Image
+                    - Cluster
+                    - Operator
                   clusterSide:
                     description: The fault is in your cluster, so another machine would fail too.
                     type: boolean
@@ -636,6 +646,12 @@ spec:
                 required:
                 - cause
                 - since
+              troubledSince:
+                description: When a fault was first found. Unlike `failure`, it stays until the machine
+                  has kept well.
+                type: string
+                format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               repair:
                 description: The repair that was last tried.
                 type: object
@@ -693,6 +709,12 @@ spec:
                 default: false
               readyAt:
                 description: When it was first Ready.
+                type: string
+                format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+              startingSince:
+                description: Since when it has been up and not Ready. A wait for your cluster does not
+                  count.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
