@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provingfleet.sandbox.market import OffersError, Truth, load_offers
-from provingfleet.sandbox.market.recorded import MAX_BYTES
+from provingfleet.sandbox.market.recorded import MAX_BYTES, MAX_ROWS, MAX_VALUES
 from provingfleet.sandbox.virtual_time import EPOCH
 
 ROW = {
@@ -93,6 +93,25 @@ def test_a_missing_file_is_named(tmp_path: Path) -> None:
 def test_the_size_limit_counts_after_decompression(tmp_path: Path) -> None:
     with pytest.raises(OffersError, match="over 32 MiB"):
         load_offers(saved(tmp_path, gzip.compress(b" " * (MAX_BYTES + 1), 1), "a.gz"))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.gz"])
+@pytest.mark.parametrize(
+    ("start", "row", "count", "end"),
+    [
+        (b"[", b"{},", 10_000_000, b"{}]"),
+        (b'{"offers": [', b"{},", MAX_ROWS, b"{}]}"),
+        (b"", b"1\n", 10_000_000, b""),
+        (b'[{"id": [', b"1.5,", MAX_VALUES + 1, b"0]}]"),
+    ],
+    ids=["a list", "a reply", "lines", "one row"],
+)
+def test_too_many_rows_or_values_are_refused_before_any_is_used(
+    tmp_path: Path, name: str, start: bytes, row: bytes, count: int, end: bytes
+) -> None:
+    data = start + row * count + end
+    with pytest.raises(OffersError, match=r"over 300,000 rows.* Narrow the search"):
+        load_offers(saved(tmp_path, gzip.compress(data, 1) if name == "a.gz" else data, name))
 
 
 @given(

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -10,13 +11,20 @@ from pathlib import Path
 from provingfleet.api.text import one_line
 from provingfleet.api.vast import Offer
 from provingfleet.clients.vast import parse_offer
+from provingfleet.clients.vast.sizes import holds_more
 from provingfleet.sandbox.market.timeline import Timeline
 from provingfleet.sandbox.market.truth import Truth
 from provingfleet.sandbox.virtual_time import EPOCH
 
 MAX_BYTES = 32 * 2**20
 """After decompression: about 10,000 whole offers."""
+MAX_ROWS = 300_000
+MAX_VALUES = 3_000_000
+"""MAX_BYTES of usable offers stay within both of these."""
 
+_FEWER = "Narrow the search, or record fewer days."
+_TOO_MANY_ROWS = f"it holds over {MAX_ROWS:,} rows. {_FEWER}"
+_VALUE = re.compile(r"\S")
 _HOW = "Save one with: vastai search offers --raw > offers.json"
 _NEEDED = (
     "id and machine_id as integers, gpu_name, num_gpus, gpu_ram, dph_base, storage_cost"
@@ -48,13 +56,18 @@ def _read(path: Path) -> bytes:
     except OSError as error:
         raise OffersError(f"cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
-        raise OffersError(f"it holds over {MAX_BYTES // 2**20} MiB. Narrow the search.")
+        raise OffersError(f"it holds over {MAX_BYTES // 2**20} MiB. {_FEWER}")
+    # A row may hold one more object or list within it, or have a line and a list to itself.
+    if holds_more(data, containers=2 * MAX_ROWS, values=MAX_VALUES):
+        raise OffersError(f"it holds over {MAX_ROWS:,} rows or {MAX_VALUES:,} values. {_FEWER}")
     return data
 
 
 def _rows(data: bytes) -> list[object]:
     try:
         documents = _documents(data)
+    except OffersError:
+        raise
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise OffersError(f"{place} is not JSON ({error.msg}). {_HOW}") from None
@@ -64,6 +77,8 @@ def _rows(data: bytes) -> list[object]:
     for document in documents:
         found = document.get("offers", document) if isinstance(document, dict) else document
         rows += found if isinstance(found, list) else [found]
+    if len(rows) > MAX_ROWS:
+        raise OffersError(_TOO_MANY_ROWS)
     return rows
 
 
@@ -73,13 +88,13 @@ def _documents(data: bytes) -> list[object]:
         return [json.loads(data)]
     except json.JSONDecodeError as error:
         text = error.doc
-    decoder, documents, at = json.JSONDecoder(), [], 0
-    while at < len(text):
-        if text[at].isspace():
-            at += 1
-        else:
-            document, at = decoder.raw_decode(text, at)
-            documents.append(document)
+    documents: list[object] = []
+    decoder, at = json.JSONDecoder(), 0
+    while value := _VALUE.search(text, at):
+        if len(documents) == MAX_ROWS:
+            raise OffersError(_TOO_MANY_ROWS)
+        document, at = decoder.raw_decode(text, value.start())
+        documents.append(document)
     return documents
 
 
