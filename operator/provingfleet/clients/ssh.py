@@ -1,4 +1,8 @@
-"""One command on one rental over SSH, bounded in time and bytes whatever the host does."""
+"""Runs one command on a rental over SSH, for `clients.workers`.
+
+A host may hang or send without end, so each command has limits on its time and its bytes.
+paramiko blocks, so the commands run in a pool of threads.
+"""
 
 import asyncio
 import contextlib
@@ -25,7 +29,7 @@ _CONNECT_SECONDS = 3
 _LOGIN_BYTES = 64 * 1024
 _FRAMING_BYTES = 256 * 1024
 _SLOW_TARGETS_KEPT = 4096
-# Of several endpoints' faults, the one that says most is reported.
+# When a rental's endpoints fail in different ways, the fault that is last here is reported.
 _FAULTS_BY_WEIGHT = (SshFault.NO_ANSWER, SshFault.LOGIN_REFUSED, SshFault.HOST_KEY_CHANGED)
 
 # paramiko logs a traceback, with the host's own text in it, for each connection that fails.
@@ -33,7 +37,7 @@ logging.getLogger("paramiko").setLevel(logging.CRITICAL + 1)
 
 
 class SshError(Exception):
-    """No contact. The text holds nothing that the host sent."""
+    """The command could not be run. The message holds nothing that the host sent."""
 
     def __init__(self, fault: SshFault, detail: str = "") -> None:
         super().__init__(f"{fault}: {detail}" if detail else str(fault))
@@ -43,11 +47,11 @@ class SshError(Exception):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
     seconds: float
-    """For the command, from the login on."""
+    """How long the command may take, counted from the login."""
     output_bytes: int
-    """Of stdout and stderr together."""
+    """How much is read of stdout and stderr together."""
     login_seconds: float = 10
-    """For each endpoint."""
+    """How long the login may take at each endpoint."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,14 +92,14 @@ def worst_fault(faults: list[SshFault]) -> SshFault:
 
 
 class ParamikoShell:
-    """A fresh connection for each command. Waiting for a free one counts against no deadline."""
+    """Opens a connection for each command. The limits begin once a thread is free for it."""
 
     def __init__(self, private_key: str, user: str = "root", max_connections: int = 16) -> None:
         self._key = load_key(private_key)
         self._user = user
         self._pool = ThreadPoolExecutor(max_connections, thread_name_prefix="ssh")
         self._closed = threading.Event()
-        # Hosts that last used up a deadline share half of the connections among them.
+        # Hosts whose last command timed out share half of the threads, so that others get a turn.
         self._slow_lane = asyncio.Semaphore(max(1, max_connections // 2))
         self._slow: dict[tuple[Endpoint, ...], None] = {}
 
@@ -114,7 +118,7 @@ class ParamikoShell:
                 self._note(target, slow=call.timed_out)
 
     def close(self) -> None:
-        """Cuts off what is under way. It does not wait."""
+        """Cut off the commands that are running, without waiting for them to end."""
         self._closed.set()
         self._pool.shutdown(wait=False)
 
@@ -127,10 +131,10 @@ class ParamikoShell:
 
 
 class _MeteredSocket:
-    """Ends the connection when its allowance does.
+    """A socket that fails once its time or its bytes are used up.
 
-    paramiko has no overall deadline, and buffers a banner or a packet of any length. It does call
-    the socket ten times a second, and wakes every waiter when that fails.
+    paramiko has no overall deadline, and buffers a banner or a packet of any length. But it reads
+    the socket ten times a second, and ends every blocked call when that read fails.
     """
 
     def __init__(self, sock: socket.socket, unwanted: Callable[[], bool]) -> None:
@@ -172,9 +176,9 @@ class _MeteredSocket:
 
 
 class _Call:
-    """The blocking part of one `run`.
+    """The part of one command that runs in a thread.
 
-    Its handlers are broad, since paramiko passes on whatever a malformed packet makes it raise.
+    It catches every exception, since paramiko passes on whatever a malformed packet makes it raise.
     """
 
     def __init__(
@@ -222,7 +226,7 @@ class _Call:
                 self.timed_out |= metered.expired
 
     def _log_in(self, transport: paramiko.Transport, pin: str | None) -> str:
-        # The other exchanges do their arithmetic in Python, and would hold up the event loop.
+        # paramiko computes Diffie-Hellman key exchanges in Python, which holds up the event loop.
         options = transport.get_security_options()
         options.kex = [name for name in options.kex if not name.startswith("diffie-hellman")]
         try:
@@ -254,7 +258,7 @@ class _Call:
                 channel.sendall(stdin)
                 channel.shutdown_write()
             while (room := cap - len(stdout) - len(stderr)) > 0:
-                # Read before the buffers, so that nothing can arrive between them and the end.
+                # This is checked before the buffers, so that no output that came last is lost.
                 ended = channel.closed or (channel.eof_received and channel.exit_status_ready())
                 if channel.recv_ready():
                     stdout += channel.recv(room)

@@ -1,4 +1,7 @@
-"""The four things that the operator does on a worker."""
+"""Talks to the worker script on a rental: it probes, collects evidence, configures and restarts.
+
+The prober, the Diagnoses and the repairs call it. Each call is one command over `clients.ssh`.
+"""
 
 import shlex
 from dataclasses import dataclass
@@ -28,7 +31,7 @@ _CHANGE = Limits(seconds=30, output_bytes=16 * 1024)
 
 
 def onstart(public_key: str) -> str:
-    """`ONSTART`, after adding our key: an attach through the API may never reach the container."""
+    """Add our key, then run `ONSTART`. A key sent through vast.ai's API may never arrive."""
     key, file = shlex.quote(public_key), "~/.ssh/authorized_keys"
     return (
         f"mkdir -p ~/.ssh; grep -qsF {key} {file} || printf '\\n%s\\n' {key} >>{file};"
@@ -52,7 +55,10 @@ class Workers(Protocol):
         """The host key and the evidence. A host that hangs or floods gives truncated evidence."""
 
     async def configure(self, target: SshTarget, config: WorkerConfig) -> None:
-        """A worker that waits, connects or has failed tries it at once; no other is restarted."""
+        """Hand over the configuration.
+
+        A worker that waits, connects or has failed tries it at once. No other worker is restarted.
+        """
 
     async def restart(self, target: SshTarget) -> None:
         """Starts the worker afresh, keeping its parameters and benchmark."""
@@ -74,7 +80,7 @@ class WorkerClient:
         sections = parse_sections(outcome.stdout)
         report = parse_report(sections.pop(REPORT, ""))
         if outcome.stderr:
-            # An image without the script says so here, and nowhere else.
+            # If the image lacks the worker script, the shell's complaint is the only evidence.
             complaint = outcome.stderr[:MAX_SECTION_CHARS].decode(errors="replace")
             sections.setdefault("entrypoint", complaint)
         truncated = outcome.status is None or MAX_SECTION_CHARS in map(len, sections.values())

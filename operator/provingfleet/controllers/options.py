@@ -1,4 +1,7 @@
-"""What the controllers are given from outside: their settings and their clients."""
+"""The settings and clients that the controllers get from outside.
+
+The operator's process fills them from its environment, and the sandbox with simulated ones.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The last complete listing of the account, which the mirror fills and every controller reads."""
+"""Holds the last complete listing of the vast.ai account.
+
+The mirror fills it. The other controllers read it instead of calling vast.ai, and ask it whether
+the listing is recent enough to act on.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
@@ -19,7 +23,7 @@ _REMEMBER_GONE = timedelta(hours=1)
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """One complete walk of the account."""
+    """All rentals of the account, from one reading of every page."""
 
     began_at: datetime
     ended_at: datetime
@@ -39,7 +43,7 @@ class RentalCache:
         self._gone: dict[int, datetime] = {}
 
     def take_in(self, began: datetime, rentals: Iterable[Rental]) -> Listing:
-        """`began` is when the walk of the pages began."""
+        """Store a complete listing, whose first page was asked for at `began`."""
         self._gone = {id_: at for id_, at in self._gone.items() if began - at < _REMEMBER_GONE}
         by_id = {each.id: each for each in sorted(rentals, key=lambda each: each.id)}
         ours: dict[str, dict[int, str]] = defaultdict(dict)
@@ -52,7 +56,8 @@ class RentalCache:
     def report(self, trouble: Blocker | None) -> bool:
         """Note how the last poll went. True if the fleets' conditions must change."""
         was = self.trouble
-        # One failed poll among good ones is not reported. Nor are new words for one outage.
+        # A failed poll is not reported while the listing is recent. Nor is a new message with the
+        # same reason, which would rewrite every fleet's status at each poll of an outage.
         passing = trouble and not trouble.stalls
         if passing and (self.is_recent() or (was and trouble and was.reason == trouble.reason)):
             return False
@@ -62,7 +67,7 @@ class RentalCache:
     def is_recent(self) -> bool:
         if self.listing is None:
             return False
-        # A large account takes long to walk, and the next walk takes as long.
+        # A large account takes long to list, so the next listing is allowed as long as this took.
         walk = self.listing.ended_at - self.listing.began_at
         return self.clock.now() - self.listing.ended_at <= self.options.recent + walk
 
@@ -72,7 +77,7 @@ class RentalCache:
 
     @property
     def gone(self) -> Set[int]:
-        """Rentals confirmed gone of late, which a lagging listing may still show."""
+        """The rentals that vast.ai confirmed as gone in the last hour. A listing may lag."""
         return self._gone.keys()
 
     def mark_gone(self, vast_id: int) -> None:

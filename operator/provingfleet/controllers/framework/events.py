@@ -1,4 +1,7 @@
-"""Telling of what the controllers decide: in the log, as Kubernetes Events, and in counters."""
+"""Reports what the controllers decide.
+
+Each report goes to the log and becomes a Kubernetes Event. The counters feed the metrics.
+"""
 
 import logging
 from collections import Counter
