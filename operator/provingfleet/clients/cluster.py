@@ -1,4 +1,7 @@
-"""What controllers, the advisor and the plugin need of Kubernetes, in one namespace."""
+"""The calls that the controllers, the advisor and the plugin make to Kubernetes, in one namespace.
+
+`clients.kubernetes` implements them over HTTP, and the sandbox does so in memory.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeVar
@@ -21,7 +24,7 @@ class NotFoundError(ClusterError):
 
 
 class RefusedError(ClusterError):
-    """Admission, validation or RBAC said no. A webhook's message comes without its wrapping."""
+    """Admission, validation or RBAC said no. Of a webhook's denial, only its own words are kept."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
@@ -30,15 +33,16 @@ class RefusedError(ClusterError):
 
 
 class Cluster(Protocol):
-    namespace: str
+    @property
+    def namespace(self) -> str: ...
 
     async def get(self, kind: type[R], name: str) -> R | None: ...
 
     async def list(self, kind: type[R]) -> Sequence[R]:
-        """A consistent list."""
+        """All objects of the kind, as they were at one moment."""
 
     async def create(self, obj: R, *, dry_run: bool = False) -> R:
-        """Create it. Its status is dropped."""
+        """Create the object. The API server ignores any status that it has."""
 
     async def patch(self, obj: R, patch: Mapping[str, Any], *, dry_run: bool = False) -> R:
         """Merge-patch spec or metadata, if the object is still at `obj`'s resourceVersion."""
@@ -56,4 +60,4 @@ class Cluster(Protocol):
     async def record_event(
         self, obj: Resource, reason: str, message: str, *, warning: bool = False
     ) -> None:
-        """Post an Event, as best it can: this never raises."""
+        """Post an Event. A failure is not raised, since no decision depends on an Event."""

@@ -1,10 +1,14 @@
-"""The controllers as one unit: what runs on the leader, and what every replica answers."""
+"""Runs the controllers as one unit.
+
+The operator's process makes one Manager on each replica. It calls `lead` while it holds the Lease,
+and `review` for each call of the admission webhook, whether it leads or not.
+"""
 
 import asyncio
 import logging
 import random
+from contextlib import suppress
 from datetime import timedelta
-from functools import partial
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
@@ -13,62 +17,60 @@ from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.controllers.fleet.review import AdmissionResponse, WebhookStatus
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.queues import Queues
+from provingfleet.controllers.framework.steady_clock import SteadyClock
 from provingfleet.controllers.framework.store import Store
-from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.framework.throttle import ThrottledCluster
 from provingfleet.controllers.options import Clients, Options
+from provingfleet.controllers.timekeeping import Timekeeper
 from provingfleet.controllers.wiring import Controllers
 from provingfleet.policy.fleet.blockers import Blocker
 
 log = logging.getLogger(__name__)
 
-# Every call has a deadline, and waits for pacing are far shorter than this.
+# A reconcile that takes this long has hung: every call has a deadline, and waits are far shorter.
 _STUCK = timedelta(minutes=30)
+# The clock is compared with the API server's this often, and sooner when the node's clock jumps.
+_CLOCK_CHECK_SECONDS, _LEAST_CLOCK_CHECK_SECONDS = 300, 60
 
 
 class Manager:
     def __init__(
         self, options: Options, clients: Clients, clock: Clock, chance: random.Random | None = None
     ) -> None:
+        cluster = ThrottledCluster(clients.cluster)
         self.clients = clients
-        self.clock = clock
-        self.store = Store(clients.cluster)
+        self.clock = SteadyClock(clock, clients.cluster)
+        self.store = Store(cluster)
         self.queues = Queues()
-        self.events = Recorder(clients.cluster)
+        self.events = Recorder(cluster)
         self.webhook = WebhookStatus()
         self.leading = False
-        self._build = partial(
-            Controllers,
-            options,
-            clients,
-            clock,
-            chance or random.SystemRandom(),
-            store=self.store,
-            queues=self.queues,
-            events=self.events,
-            webhook=self.webhook,
-        )
-        self._renew()
+        self._options = options
+        self._chance = chance or random.SystemRandom()
+        self._timekeeper = Timekeeper(clock=self.clock, store=self.store)
+        self._holds_lease = False
+        self._build_controllers()
 
     async def load(self) -> None:
-        """Take the API server's word for every object."""
-        for kind in KINDS:
-            await self.store.resync(kind)
+        """Fill the cache from the API server. A replica that stands by also sets its clock."""
+        await self._list_everything()
+        if not self._holds_lease:
+            correction = await self.clock.correction()
+            if correction and not self._holds_lease:
+                self.clock.set_by(correction)
 
     async def lead(self) -> None:
-        """Run the controllers until cancelled."""
-        self._renew()
-        while not await self._reload():
-            await asyncio.sleep(1)
+        """Run the controllers until cancelled. Trouble with the clock begins a new term."""
+        self._holds_lease = True
         try:
-            self.controllers.start(self.queues)
-            self.leading = True
-            await asyncio.Future()
+            if correction := await self.clock.correction():
+                self.clock.set_by(correction)
+            while True:
+                if correction := await self._serve_term():
+                    self._timekeeper.set_clock(correction)
         finally:
-            self.leading = False
-            # All are cancelled before any is awaited, so that none acts after the term.
-            tasks = [task for queue in self.queues.all() for task in queue.stop()]
-            await asyncio.gather(*tasks, return_exceptions=True)
-            await self.controllers.demand.aclose()
+            self._holds_lease = False
 
     def healthy(self) -> bool:
         return all(each.longest_run() < _STUCK.total_seconds() for each in self.queues.all())
@@ -83,14 +85,64 @@ class Manager:
         for fleet in self.store.all(ProvingFleet):
             self.queues.fleets.enqueue(fleet.name)
 
-    def _renew(self) -> None:
-        self.controllers = self._build()
-        self.store.listener = self.controllers.triggers.changed
-
-    async def _reload(self) -> bool:
+    async def _serve_term(self) -> timedelta:
+        """Run a new set of controllers until the clock is in doubt. Returns its correction."""
+        self._build_controllers()
+        while not await self._prepare():
+            await asyncio.sleep(1)
         try:
-            await self.load()
+            self.controllers.start(self.queues)
+            self.queues.future_times.start(self._timekeeper.reconcile)
+            self.queues.future_times.enqueue()
+            self.leading = True
+            return await self._watch_clock()
+        finally:
+            self.leading = False
+            # All are cancelled before any is awaited, so that none acts after the term.
+            tasks = [task for queue in self.queues.all() for task in queue.stop()]
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self.controllers.demand.aclose()
+
+    async def _watch_clock(self) -> timedelta:
+        """Return when the clock is due to be set, or when the cluster begins to dispute it.
+
+        A dispute can mean that the node was suspended, and then every cache is older than it seems.
+        """
+        clock = self.clock
+        while True:
+            await asyncio.sleep(_LEAST_CLOCK_CHECK_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CLOCK_CHECK_SECONDS - _LEAST_CLOCK_CHECK_SECONDS):
+                    await clock.jumped.wait()
+            jumped, disputed = clock.jumped.is_set(), clock.disputed
+            clock.jumped.clear()
+            correction = await clock.correction()
+            if correction or (jumped and clock.disputed and not disputed):
+                return correction
+
+    async def _prepare(self) -> bool:
+        try:
+            await self._list_everything()
+            await self._timekeeper.store_shifts()
+            await self._timekeeper.reconcile()
         except ClusterError as error:
-            log.warning("the objects cannot be listed: %s", error)
+            log.warning("the controllers cannot start yet: %s", error)
             return False
         return True
+
+    async def _list_everything(self) -> None:
+        for kind in KINDS:
+            await self.store.resync(kind)
+
+    def _build_controllers(self) -> None:
+        self.controllers = Controllers(
+            self._options,
+            self.clients,
+            self.clock,
+            self._chance,
+            store=self.store,
+            queues=self.queues,
+            events=self.events,
+            webhook=self.webhook,
+        )
+        self.store.listener = self.controllers.triggers.changed

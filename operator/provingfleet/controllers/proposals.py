@@ -1,4 +1,8 @@
-"""Turning a Proposal into a spec edit: as a dry run, or for real and exactly once."""
+"""Carries out the advisor's Proposals.
+
+Each one is turned into an edit of a spec, and put to admission as a dry run. If the fleet's mode or
+a person's approval allows it, the edit is then written, exactly once even across a restart.
+"""
 
 import hashlib
 from collections.abc import Awaitable, Callable
@@ -7,7 +11,6 @@ from datetime import timedelta
 from functools import partial
 
 from provingfleet.api.base import GROUP, Resource
-from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import InstanceSpec, VastInstance
@@ -22,13 +25,14 @@ from provingfleet.controllers.fleet.gate import Gate
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 from provingfleet.controllers.instance.editing import Editor
+from provingfleet.policy import limits
 from provingfleet.policy.admission import Refusal, proposals
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.fleet.blockers import Blocker, no_such_fleet
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
 
-# Written with the edit, so that a restart can tell that it was made.
+# This annotation is written with the edit, so that after a restart we can tell that it was made.
 _MARK = f"{GROUP}/proposal"
 _NOTES = 20
 _SOON = timedelta(seconds=1)
@@ -89,6 +93,9 @@ class ProposalController:
         target = self.store.get(VastInstance, spec.target.name) if spec.target else None
         if fleet is None:
             await self._refuse(proposal, no_such_fleet(spec.fleet))
+            return None
+        if fleet.name in self.store.unserved:
+            await self._refuse(proposal, limits.TOO_MANY_FLEETS)
             return None
         if proposals.is_stale(proposal, target):
             await self._close(proposal, Outcome.STALE, "Its target has changed since.")
@@ -178,7 +185,7 @@ class ProposalController:
             return _NO_CHANGE
         approved = new.but(spec=wanted.but(approved_by=proposal.name))
         why = proposals.needs_approval(proposal, fleet, target, at_fault=False)
-        # Judged as a new edit: one that is already held must not pass for having been there.
+        # The gate lets an edit pass that the spec holds already, so this one is shown to it as new.
         if refusal := await self.gate.review(view, None, approved if spec.approved else new):
             if spec.approved or await self.gate.review(view, None, approved):
                 return refusal
@@ -236,13 +243,16 @@ class ProposalController:
     async def _looks_again(
         self, proposal: Proposal, target: VastInstance, why: Refusal | Blocker
     ) -> bool:
-        """An approval seldom comes within diagnosisMaxAge, so it earns one new Diagnosis."""
+        """Whether an approved Proposal waits for a new Diagnosis.
+
+        An approval seldom comes within diagnosisMaxAge, so the Proposal gets one more look.
+        """
         if not (proposal.spec.approved and isinstance(why, Refusal) and why.code == 428):
             return False
         if proposal.name not in self._diagnosed:
             await self.editor.request_diagnosis(target, f"Proposal {proposal.name} was approved")
             self._diagnosed.add(proposal.name)
-        return not all(each.status.verdict for each in self.store.of(Diagnosis, target.name))
+        return self.editor.awaits_diagnosis(target)
 
     def _status(self, proposal: Proposal, outcome: Outcome, message: str) -> ProposalStatus:
         spec = proposal.spec

@@ -1,4 +1,18 @@
-"""Builds every cache and controller, and hands each the others that it uses."""
+"""Builds every cache and controller, and hands each the others that it uses.
+
+The manager builds one set for each term of leadership, so that nothing which an earlier term
+remembered decides anything. Start here to find the part that does a job.
+
+A controller has a `reconcile` method, which one queue calls: `start` pairs them. The other parts
+are caches and helpers that controllers share. Controllers do not call each other's `reconcile`.
+They write objects, and the triggers wake whoever a write concerns. A launch goes like this:
+
+1. The fleet controller finds capacity missing, and creates a VastInstance for the best offer.
+2. The gate checks it against the fleet's limits, and stores a grant.
+3. The instance controller sees the grant, and has the launcher rent the offer.
+4. The mirror finds the rental in vast.ai's listing, and the prober configures it over SSH.
+5. The instance controller writes what those two saw into the status, until it is Ready.
+"""
 
 from random import Random
 
@@ -20,8 +34,10 @@ from provingfleet.controllers.fleet.teardown import Teardown
 from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.fleet.worker_config import WorkerConfigs
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.intake import Intake
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
-from provingfleet.controllers.framework.triggers import Queues, Triggers
+from provingfleet.controllers.framework.triggers import Triggers
 from provingfleet.controllers.instance.actions import Actions
 from provingfleet.controllers.instance.controller import InstanceController
 from provingfleet.controllers.instance.diagnosis import DiagnosisController
@@ -34,10 +50,11 @@ from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.controllers.options import Clients, Options
 from provingfleet.controllers.proposals import ProposalController
 from provingfleet.controllers.pruning import Pruner
+from provingfleet.controllers.refusals import Refusals
 
 
 class Controllers:
-    """One set serves one term of leadership: what an earlier term saw decides nothing."""
+    """Each part is built after those that it uses. It is an attribute if others call it."""
 
     def __init__(
         self,
@@ -51,8 +68,14 @@ class Controllers:
         events: Recorder,
         webhook: WebhookStatus,
     ) -> None:
+        # The intake applies the limits on fleets, Diagnoses and Proposals as they arrive.
+        intake = Intake(store=store, queues=queues)
+        # The editor makes the operator's own edits of instances, and asks for its Diagnoses.
+        editor = Editor(store=store, intake=intake, chance=chance)
+        # The redactions are the secrets that must be kept out of whatever we store or log.
         redactions = Redactions(clients.vault, store)
 
+        # --- The vast.ai account: its rentals and credit, the offers, and each machine's record.
         self.rentals = RentalCache(options=options, clock=clock)
         backoff = LaunchBackoff(options=options, clock=clock, queues=queues)
         self.credit = Credit(options=options, queues=queues, vast=clients.vast, backoff=backoff)
@@ -66,6 +89,7 @@ class Controllers:
             machines=self.machines,
         )
         probes = ProbeCache(queues=queues)
+        # The mirror fills the rental cache, and gives each rental a VastInstance.
         self.mirror = Mirror(
             options=options,
             clock=clock,
@@ -77,8 +101,10 @@ class Controllers:
             probes=probes,
         )
 
-        editor = Editor(store=store, chance=chance)
+        # --- Fleets: what each one needs, and which edits its limits allow.
+        # The configs are each fleet's `worker` with its Secrets read.
         configs = WorkerConfigs(options=options, clock=clock, store=store, redactions=redactions)
+        # The demand reader polls Curio's database, from which the desired capacity follows.
         self.demand = DemandReader(
             options=options,
             clock=clock,
@@ -88,7 +114,9 @@ class Controllers:
             connect=clients.connect_curio,
         )
         desired = DesiredCapacities(clock=clock, store=store, demand=self.demand)
+        # A view is a fleet and its instances at one moment. Admission and the planner judge by it.
         views = Views(clock=clock, store=store, rentals=self.rentals, backoff=backoff)
+        # The gate grants or holds each stored edit. The reviewer asks it for the webhook.
         self.gate = Gate(
             clock=clock,
             store=store,
@@ -101,6 +129,7 @@ class Controllers:
         self.reviewer = Reviewer(
             clock=clock, store=store, rentals=self.rentals, views=views, gate=self.gate
         )
+        # The teardown carries out the deletionPolicy of a deleted fleet.
         teardown = Teardown(
             options=options,
             store=store,
@@ -111,6 +140,7 @@ class Controllers:
             gate=self.gate,
             editor=editor,
         )
+        # The fleet controller runs the gate and then the planner, and writes the fleet's status.
         self.fleets = FleetController(
             options=options,
             clock=clock,
@@ -127,9 +157,12 @@ class Controllers:
             webhook=webhook,
         )
 
+        # --- Instances: carrying out what the gate has granted, and watching each rental.
+        # The observer gathers what the listing, the probes and Curio say of one rental.
         observer = Observer(
             clock=clock, store=store, rentals=self.rentals, demand=self.demand, probes=probes
         )
+        # The launcher rents, and settles a create whose reply was unclear.
         launcher = Launcher(
             options=options,
             clock=clock,
@@ -144,6 +177,7 @@ class Controllers:
             market=self.market,
             configs=configs,
         )
+        # The actions drain, stop, resume, restart and destroy.
         actions = Actions(
             options=options,
             clock=clock,
@@ -157,6 +191,7 @@ class Controllers:
             demand=self.demand,
             probes=probes,
         )
+        # The labels at vast.ai say which fleet a rental belongs to.
         labels = Labels(
             options=options,
             clock=clock,
@@ -165,6 +200,7 @@ class Controllers:
             vast=clients.vast,
             editor=editor,
         )
+        # The instance controller picks the next of those steps, and writes the instance's status.
         self.instances = InstanceController(
             options=options,
             clock=clock,
@@ -179,6 +215,7 @@ class Controllers:
             actions=actions,
             labels=labels,
         )
+        # The prober visits each worker over SSH, and hands it its configuration.
         self.prober = Prober(
             options=options,
             clock=clock,
@@ -191,10 +228,12 @@ class Controllers:
             probes=probes,
             observer=observer,
         )
+        # A Diagnosis is the closer look that a repair or a removal needs.
         self.diagnoses = DiagnosisController(
             clock=clock,
             store=store,
             events=events,
+            intake=intake,
             vast=clients.vast,
             workers=clients.workers,
             rentals=self.rentals,
@@ -206,6 +245,7 @@ class Controllers:
             observer=observer,
         )
 
+        # --- People and the advisor: telling them of trouble, and carrying out Proposals.
         self.alerts = Alerts(
             options=options,
             clock=clock,
@@ -225,12 +265,17 @@ class Controllers:
             editor=editor,
             alerts=self.alerts,
         )
+
+        # --- Housekeeping: answering what the intake refused, and deleting what has finished.
+        self.refusals = Refusals(clock=clock, store=store, events=events, intake=intake)
         self.pruner = Pruner(clock=clock, store=store)
+        # The triggers turn each change in the store into work in the queues.
         self.triggers = Triggers(
-            store=store, queues=queues, machines_changed=self.machines.invalidate
+            store=store, queues=queues, intake=intake, machines_changed=self.machines.invalidate
         )
 
     def start(self, queues: Queues) -> None:
+        """Give each queue its controller, and have every stored object looked at once."""
         queues.mirror.start(self.mirror.reconcile)
         queues.account.start(self.credit.reconcile)
         queues.fleets.start(self.fleets.reconcile)
@@ -238,9 +283,11 @@ class Controllers:
         queues.demand.start(self.demand.reconcile)
         queues.instances.start(self.instances.reconcile)
         queues.workers.start(self.prober.reconcile)
+        queues.own_diagnoses.start(self.diagnoses.reconcile)
         queues.diagnoses.start(self.diagnoses.reconcile)
         queues.proposals.start(self.proposals.reconcile)
         queues.machines.start(self.machines.reconcile)
         queues.alerts.start(self.alerts.reconcile)
+        queues.refusals.start(self.refusals.reconcile)
         queues.pruning.start(self.pruner.reconcile)
         self.triggers.everything()

@@ -1,4 +1,8 @@
-"""Polls the account's credit, and lets launches go on when it has been topped up."""
+"""Polls the credit of the vast.ai account.
+
+Fleets, alerts and Diagnoses read the figure from here. When the credit rises, the fleets whose
+launches were refused for lack of it try again at once.
+"""
 
 import logging
 from dataclasses import dataclass
@@ -7,7 +11,7 @@ from datetime import timedelta
 from provingfleet.api.vast import Account
 from provingfleet.clients.vast import Vast, VastError
 from provingfleet.controllers.account.launch_backoff import LaunchBackoff
-from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.options import Options
 
 log = logging.getLogger(__name__)

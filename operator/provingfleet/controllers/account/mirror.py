@@ -1,4 +1,8 @@
-"""Polls the listing of the whole account, and gives every rental in it a VastInstance."""
+"""Polls vast.ai's listing of the whole account, and stores it in the rental cache.
+
+It makes sure that every rental has a VastInstance, so that none is billed unseen. A rental with our
+label is adopted into its fleet, and any other is only mirrored.
+"""
 
 import asyncio
 import logging
@@ -16,8 +20,8 @@ from provingfleet.clients.vast import Vast, VastError
 from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.account.vast_errors import explain
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -62,7 +66,7 @@ class Mirror:
         return self.options.poll
 
     async def _other_account(self, rentals: Iterable[Rental]) -> Blocker | None:
-        """Another account's key would show each of our rentals as gone, while they bill on."""
+        """Notice a key of another account, whose listing would show all our rentals as gone."""
         listed = {each.id for each in rentals}
         held = [
             each for each in self.store.all(VastInstance) if each.spec.fleet and not each.finished
@@ -99,8 +103,9 @@ class Mirror:
         """Adopt a rental with our label whose fleet exists; mirror any other."""
         store = self.store
         if rental.id in self.rentals.gone:
+            # If this call keeps failing, the rental gets an object when `gone` forgets it.
             if await self.vast.show(rental.id) is None:
-                return  # The listing lags. If this call fails, `gone` lapses within the hour.
+                return  # It is gone, and the listing lags.
             self.rentals.mark_back(rental.id)
         name, fleet = mirror_name(rental.id), None
         if label := own_label(rental.label, self.options.installation):
@@ -108,7 +113,8 @@ class Mirror:
             if named and not named.finished and named.vast_id == rental.id:
                 return
             if named and _awaits_rental(named, label.fleet) and named.name not in expected:
-                expected.add(named.name)  # It takes the first with its label; a second is adopted.
+                # The instance finds this rental by itself. A second with its label is adopted.
+                expected.add(named.name)
                 return
             name = name if named else label.instance
             fleet = store.get(ProvingFleet, label.fleet)

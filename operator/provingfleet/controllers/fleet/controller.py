@@ -20,8 +20,8 @@ from provingfleet.controllers.fleet.gate import Gate
 from provingfleet.controllers.fleet.review import WebhookStatus
 from provingfleet.controllers.fleet.teardown import Teardown
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.instance.editing import Editor
 from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet.blockers import SEARCHING, Blocker, BlockerReason
@@ -61,6 +61,8 @@ class FleetController:
             fleet = self.store.get(ProvingFleet, name)
             if fleet is None:
                 return await self.teardown.without_fleet(name)
+            if name in self.store.unserved:
+                return None  # It is past the limit on fleets, and has no rental to look after.
             if fleet.deleting:
                 view = await self.gate.run(name) if await self.teardown.run(fleet) else None
                 if view:

@@ -1,4 +1,8 @@
-"""Running one reconcile for each key at a time, when woken or when it asked to be."""
+"""The work queue that drives one controller.
+
+Triggers and other controllers put keys in, such as a fleet's name. The queue calls the controller's
+`reconcile` for each key, never twice at once for one key, and tries again after an error.
+"""
 
 import asyncio
 import logging
@@ -11,18 +15,20 @@ from provingfleet.clients.vast import VastError
 log = logging.getLogger(__name__)
 
 Reconcile = Callable[[str], Awaitable[timedelta | None]]
-"""Returns when to run again; None to wait for a wake."""
+"""Returns how soon to run again, or None to wait until the key is enqueued."""
 
 _FIRST_RETRY, _LAST_RETRY = 0.05, 30.0
 # Two writers that disagree, such as replicas that overlap, would wake each other without end.
+# So a key runs at most _BURST times in a row, and after that once in _GAP seconds.
 _BURST, _GAP = 50, 0.1
 
 
 class Queue:
-    """Keys run concurrently and fail alone, so that one broken object stalls no other."""
+    """Up to `at_once` keys run concurrently. Each fails alone, so it stalls no other."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, at_once: int = 1) -> None:
         self.name = name
+        self._places = asyncio.Semaphore(at_once)
         self.crashes = 0
         """Reconciles that ended in an error that nobody expected."""
         self._reconcile: Reconcile | None = None
@@ -58,7 +64,7 @@ class Queue:
             self._tasks[key] = asyncio.create_task(self._run(key, self._reconcile))
 
     def enqueue_after(self, key: str, seconds: float) -> None:
-        """Gather the wakes of that time into one."""
+        """Run it after that time. Further calls until then add no run."""
         if self._reconcile and key not in self._gathering:
             self._gathering[key] = asyncio.get_running_loop().call_later(seconds, self._due, key)
 
@@ -78,11 +84,12 @@ class Queue:
             spent = self._spent_until[key] = max(loop.time(), self._spent_until.get(key, 0)) + _GAP
             if (wait := spent - _BURST * _GAP - loop.time()) > 0:
                 await asyncio.sleep(wait)
-            del self._woken[key]
-            if timer := self._timers.pop(key, None):
-                timer.cancel()
-            self._began[key] = loop.time()
-            delay = await self._attempt(key, reconcile)
+            async with self._places:
+                del self._woken[key]
+                if timer := self._timers.pop(key, None):
+                    timer.cancel()
+                self._began[key] = loop.time()
+                delay = await self._attempt(key, reconcile)
             if self._reconcile is not reconcile:
                 return  # It was stopped, and a library swallowed the cancellation.
             del self._began[key]

@@ -1,7 +1,7 @@
-"""The objects of the namespace: read from a cache, written to the API server.
+"""The cache of the namespace's objects, through which the controllers read and write them.
 
-Each write's reply goes into the cache, so a controller sees its own writes without waiting for the
-watch. Each write is conditional on the version that was read, so a stale cache cannot do harm.
+The watches fill it, and so does the reply to each write, so a controller sees its own writes at
+once. Each write is conditional on the version that was read, so a stale cache cannot do harm.
 """
 
 from collections import OrderedDict, defaultdict
@@ -22,6 +22,7 @@ Listener = Callable[[Resource | None, Resource | None], None]
 UNTRACKED = ""
 """The group, and the queue key, of the instances that have no fleet."""
 
+# So many deleted UIDs are remembered, so that a late reply cannot bring an object back.
 _TOMBSTONES = 4096
 _ATTEMPTS = 5
 
@@ -42,6 +43,8 @@ class Store:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.listener: Listener = lambda old, new: None
+        self.unserved: set[str] = set()
+        """The fleets that are past the limit on fleets. The intake keeps this set."""
         self._objects: dict[str, dict[str, Resource]] = defaultdict(dict)
         self._groups: dict[tuple[str, str], dict[str, Resource]] = defaultdict(dict)
         self._deleted: OrderedDict[str | None, None] = OrderedDict()
@@ -50,7 +53,11 @@ class Store:
         return cast(R | None, self._objects[kind.kind].get(name))
 
     def all(self, kind: type[R]) -> Collection[R]:
-        return cast(list[R], list(self._objects[kind.kind].values()))
+        """Unserved fleets are left out, so that no controller counts them or works for them."""
+        objects = self._objects[kind.kind]
+        if kind is ProvingFleet and self.unserved:
+            return cast(list[R], [objects[name] for name in objects if name not in self.unserved])
+        return cast(list[R], list(objects.values()))
 
     def of(self, kind: type[R], group: str) -> list[R]:
         """A fleet's instances or Proposals, an instance's Diagnoses, or a machine's objects."""
@@ -77,7 +84,7 @@ class Store:
             self._set(type(obj), obj.name, None)
 
     async def resync(self, kind: type[R]) -> None:
-        """Take the server's word for a whole kind: a watch can stall, and etcd can be restored."""
+        """List a kind and correct the cache, since a watch can stall and etcd can be restored."""
         before = dict(self._objects[kind.kind])
         listed = {each.name: each for each in await self.cluster.list(kind)}
         for name in sorted(before.keys() | listed.keys()):
@@ -95,13 +102,13 @@ class Store:
         return await self._write(obj, self.cluster.patch(obj, patch))
 
     async def set_status(self, obj: R, status: Model) -> R:
-        """Write it only if it differs."""
+        """Write the status, unless the object has it already."""
         if status == cast(Any, obj).status:
             return obj
         return await self._write(obj, self.cluster.write_status(obj, status))
 
     async def amend(self, obj: R, change: Callable[[R], Model]) -> R:
-        """Store a fact that holds whatever else has been written meanwhile."""
+        """Change the newest status, and try again after a conflict. It is for recording facts."""
         for _ in range(_ATTEMPTS):
             latest = self.get(type(obj), obj.name)
             if latest is None or latest.metadata.uid != obj.metadata.uid:

@@ -1,7 +1,11 @@
-"""The controllers' queues, and which of them a change of an object concerns."""
+"""Turns each change of an object into work for the controllers that it concerns.
+
+The store calls `changed` for every change that it learns of. `everything` begins a term, by
+treating each stored object as new.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from provingfleet.api.base import Resource
 from provingfleet.api.diagnosis import Diagnosis
@@ -10,69 +14,67 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
-from provingfleet.controllers.framework.queue import Queue
+from provingfleet.controllers.framework.intake import Intake
+from provingfleet.controllers.framework.queues import Queues as Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 
+# In a fleet with this many instances, work is spread over time by the two figures below.
 _LARGE = 50
 _SECONDS_AN_INSTANCE = 0.001
 _SECONDS_APART = 0.005
-
-
-@dataclass(frozen=True)
-class Queues:
-    mirror: Queue = field(default_factory=lambda: Queue("mirror"))
-    account: Queue = field(default_factory=lambda: Queue("account"))
-    fleets: Queue = field(default_factory=lambda: Queue("fleet"))
-    offers: Queue = field(default_factory=lambda: Queue("offers"))
-    demand: Queue = field(default_factory=lambda: Queue("demand"))
-    instances: Queue = field(default_factory=lambda: Queue("instance"))
-    workers: Queue = field(default_factory=lambda: Queue("worker"))
-    diagnoses: Queue = field(default_factory=lambda: Queue("diagnosis"))
-    proposals: Queue = field(default_factory=lambda: Queue("proposal"))
-    machines: Queue = field(default_factory=lambda: Queue("machines"))
-    alerts: Queue = field(default_factory=lambda: Queue("alerts"))
-    pruning: Queue = field(default_factory=lambda: Queue("pruning"))
-
-    def all(self) -> list[Queue]:
-        return list(vars(self).values())
 
 
 @dataclass(kw_only=True)
 class Triggers:
     store: Store
     queues: Queues
+    intake: Intake
     machines_changed: Callable[[], None]
 
+    def __post_init__(self) -> None:
+        self._begun = False
+
     def everything(self) -> None:
-        queues = self.queues
+        queues, self._begun = self.queues, True
+        self.store.unserved.clear()
         for queue in (queues.mirror, queues.account, queues.alerts, queues.pruning):
             queue.enqueue()
         queues.fleets.enqueue(UNTRACKED)
         for kind in KINDS:
-            for each in self.store.all(kind):
+            for each in self.intake.in_turn(self.store.all(kind)):
                 self.changed(None, each)
 
     def changed(self, old: Resource | None, new: Resource | None) -> None:
         obj = new or old
-        if isinstance(obj, VastInstance):
+        if isinstance(obj, VastMachine):
+            self._machine(old, new)
+        elif not self._begun:
+            return  # The intake must see the stored objects in turn, which `everything` ensures.
+        elif isinstance(old, Diagnosis | Proposal) and new and old.metadata.uid != new.metadata.uid:
+            self.changed(old, None)  # The watch missed its deletion, and its name was used again.
+            self.changed(None, new)
+        elif isinstance(obj, VastInstance):
             self._instance(old if new and isinstance(old, VastInstance) else None, obj)
         elif isinstance(obj, ProvingFleet):
             if old is None or new is None or _editable(old) != _editable(new):
                 self._fleet(obj.name)
         elif isinstance(obj, Diagnosis):
-            if new and obj.status.verdict is None:
-                self.queues.diagnoses.enqueue(obj.name)
+            self.intake.diagnosis(obj, gone=new is None)
         elif isinstance(obj, Proposal):
-            self.queues.proposals.enqueue(obj.name)
-        elif isinstance(obj, VastMachine):
-            self.machines_changed()
-            was_avoided = isinstance(old, VastMachine) and old.spec.avoid
-            if was_avoided != (new is not None and obj.spec.avoid):
-                for fleet in self.store.all(ProvingFleet):
-                    self._fleet(fleet.name)
+            self.intake.proposal(obj, gone=new is None)
+
+    def _machine(self, old: Resource | None, new: Resource | None) -> None:
+        self.machines_changed()
+        if self._begun and _avoided(old) != _avoided(new):
+            for fleet in self.store.all(ProvingFleet):
+                self._fleet(fleet.name)
 
     def _fleet(self, name: str) -> None:
-        queues = self.queues
+        queues, fleet = self.queues, self.store.get(ProvingFleet, name)
+        if fleet and not self.intake.serves(fleet):
+            return
+        if fleet is None and (successor := self.intake.fleet_gone(name)):
+            self._fleet(successor.name)
         for queue in (queues.demand, queues.offers, queues.fleets):
             queue.enqueue(name)
         orphans = (each for each in self.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
@@ -86,6 +88,8 @@ class Triggers:
         queues = self.queues
         queues.instances.enqueue(new.name)
         fleet = new.spec.fleet or UNTRACKED
+        if new.vast_id and fleet in self.store.unserved:
+            self._fleet(fleet)  # A fleet that has a rental is always served.
         size = self.store.count(VastInstance, fleet)
         edited = old.metadata.generation != new.metadata.generation if old else not new.spec.vast_id
         if edited or size < _LARGE:
@@ -98,6 +102,10 @@ class Triggers:
             queues.workers.enqueue(new.name)
         if old is None or _machine_facts(old) != _machine_facts(new):
             queues.machines.enqueue(new.name)
+
+
+def _avoided(machine: Resource | None) -> bool:
+    return isinstance(machine, VastMachine) and machine.spec.avoid
 
 
 def _editable(fleet: Resource) -> object:

@@ -20,6 +20,7 @@ from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.fleet.redactions import Redactions
 from provingfleet.controllers.fleet.worker_config import WorkerConfigs
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.intake import Intake
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.instance.probes import ProbeCache
@@ -46,6 +47,7 @@ class DiagnosisController:
     clock: Clock
     store: Store
     events: Recorder
+    intake: Intake
     vast: Vast
     workers: Workers
     rentals: RentalCache
@@ -57,20 +59,23 @@ class DiagnosisController:
     observer: Observer
 
     async def reconcile(self, name: str) -> timedelta | None:
+        """Look at the rental once, for this Diagnosis and for those that wait behind it."""
         diagnosis = self.store.get(Diagnosis, name)
         if diagnosis is None or diagnosis.status.verdict:
             return None
         began = self.clock.now()
+        # This one is answered last, since its verdict starts a look for the next that waits.
+        served = [*self.intake.waiting_with(diagnosis), diagnosis]
         instance = self.store.get(VastInstance, diagnosis.spec.instance)
         instance = instance or await self.store.refresh(VastInstance, diagnosis.spec.instance)
         if instance is None or instance.finished or instance.vast_id is None:
-            await self._give_up(diagnosis, "NoRental", "That instance has no rental.")
+            await self._give_up(served, "NoRental", "That instance has no rental.")
             return None
         observation = self.observer.of(instance)
         if observation is None or not self.rentals.is_recent() or instance.status.rented_at is None:
-            if began - (diagnosis.metadata.creation_timestamp or began) < _PATIENCE:
+            if abs(began - (diagnosis.metadata.creation_timestamp or began)) < _PATIENCE:
                 return timedelta(seconds=1)
-            await self._give_up(diagnosis, "StaleView", "No recent listing shows it.")
+            await self._give_up(served, "StaleView", "No recent listing shows it.")
             return None
         if not instance.status.after_last_start(began):
             return _TICK  # It would not count as a look since the last start.
@@ -85,7 +90,7 @@ class DiagnosisController:
         # The instance first: whoever sees the verdict may act on it at once.
         with suppress(NotFoundError):
             await self.store.amend(instance, lambda latest: diagnosed(latest, name, status))
-        await self.store.amend(diagnosis, lambda _: status)
+        await self._answer(served, status)
         self.events.count("verdicts", str(status.verdict))
         last = instance.status.diagnosis
         if last is None or (last.verdict, last.cause) != (status.verdict, status.cause):
@@ -93,13 +98,18 @@ class DiagnosisController:
             await self.events.record(instance, "Diagnosed", message, warning=status.condemns)
         return None
 
-    async def _give_up(self, diagnosis: Diagnosis, cause: str, summary: str) -> None:
-        """It looked at no rental, so it grounds nothing."""
+    async def _give_up(self, served: list[Diagnosis], cause: str, summary: str) -> None:
+        """No rental was looked at, so this verdict is the ground for nothing."""
         now = self.clock.now()
         status = DiagnosisStatus(
             verdict=Verdict.INCONCLUSIVE, cause=cause, summary=summary, finished_at=now
         )
-        await self.store.set_status(diagnosis, status)
+        await self._answer(served, status)
+
+    async def _answer(self, served: list[Diagnosis], status: DiagnosisStatus) -> None:
+        for each in served:
+            with suppress(NotFoundError):
+                await self.store.amend(each, lambda _: status)
 
     async def _gather(self, instance: VastInstance, observation: Observation) -> Evidence:
         status, rental = instance.status, observation.rental

@@ -6,6 +6,7 @@ from random import Random
 from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
 from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.controllers.framework.intake import OWN_DIAGNOSIS, Intake
 from provingfleet.controllers.framework.store import Store
 from provingfleet.policy.instance.specs import spec_patch
 
@@ -15,6 +16,7 @@ _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 @dataclass(kw_only=True)
 class Editor:
     store: Store
+    intake: Intake
     chance: Random
 
     def new_name(self, prefix: str) -> str:
@@ -26,10 +28,13 @@ class Editor:
             return instance
         return await self.store.patch(instance, spec_patch(instance.spec, spec))
 
+    def awaits_diagnosis(self, instance: VastInstance) -> bool:
+        return self.intake.awaits_own_diagnosis(instance.name)
+
     async def request_diagnosis(self, instance: VastInstance, why: str) -> None:
-        """Unless one is under way."""
-        if all(each.status.verdict for each in self.store.of(Diagnosis, instance.name)):
-            labels = {CREATED_BY_LABEL: "planner"}
+        """Ask for one, unless our own is under way. Those of others may wait long or be refused."""
+        if not self.awaits_diagnosis(instance):
+            labels = {CREATED_BY_LABEL: OWN_DIAGNOSIS}
             if instance.spec.fleet:
                 labels[FLEET_LABEL] = instance.spec.fleet
             metadata = Metadata(name=self.new_name(instance.name), labels=labels)

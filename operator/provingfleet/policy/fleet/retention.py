@@ -1,4 +1,4 @@
-"""How long finished objects are kept."""
+"""How long finished objects are kept, and how many of them."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -13,6 +13,9 @@ DIAGNOSES = 5
 """Of each instance."""
 PROPOSALS = 100
 """Of each fleet."""
+TURNED_AWAY = 100
+"""Of each kind in all: the Diagnoses that looked at no rental, and the Proposals that were past
+a limit or named no fleet. They are counted apart, so that a flood pushes no real record out."""
 
 
 def expired(finished: Iterable[tuple[datetime, T]], keep: int, now: datetime) -> list[T]:
