@@ -1150,6 +1150,86 @@ spec:
               failedRevision:
                 description: The `worker` whose canary failed. Nothing is rolled to it.
                 type: string
+              lessons:
+                description: Rentals that did not turn out as expected.
+                type: object
+                properties:
+                  rentals:
+                    description: 'Oldest first: at most 50, each for 30 days.'
+                    type: array
+                    items:
+                      description: One rental that did not turn out as expected.
+                      type: object
+                      properties:
+                        vastId:
+                          description: The rental.
+                          type: integer
+                          format: int64
+                        machineId:
+                          description: Its machine.
+                          type: integer
+                          format: int64
+                        outcome:
+                          description: PriceDiffered (it cost more than its offer said), NoSaving (it
+                            was to replace a machine, which stayed), TooDear, OverCap, NotNeeded, or Lost
+                            (it failed or was taken away).
+                          type: string
+                          enum:
+                          - PriceDiffered
+                          - NoSaving
+                          - TooDear
+                          - OverCap
+                          - NotNeeded
+                          - Lost
+                        rentedAt:
+                          description: When the rental began.
+                          type: string
+                          format: date-time
+                          pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                        at:
+                          description: When the outcome was seen.
+                          type: string
+                          format: date-time
+                          pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                        dollarsPerHour:
+                          description: What it cost.
+                          type: number
+                        offeredDollarsPerHour:
+                          description: What its offer said, if that was less.
+                          type: number
+                        wasted:
+                          description: It ended within hours of its launch, though the spec and the demand
+                            still asked for it.
+                          type: boolean
+                          default: false
+                      required:
+                      - vastId
+                      - machineId
+                      - outcome
+                      - rentedAt
+                      - at
+                      - dollarsPerHour
+                  generation:
+                    description: The generation of the spec at `changedAt`.
+                    type: integer
+                    format: int64
+                  changedAt:
+                    description: When the spec last changed or the desired capacity fell. Earlier launches
+                      are not wasted.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  wastedLaunches:
+                    description: How many more launches were wasted than worked, since the last machine
+                      that lasted.
+                    type: integer
+                    default: 0
+                    format: int64
+                  alarming:
+                    description: Launches have lately stopped adding capacity, which raises the alert
+                      LaunchesWasted.
+                    type: boolean
+                    default: false
               alerts:
                 description: The alerts that have been raised and have not recovered.
                 type: array

@@ -4,6 +4,7 @@ import pytest
 
 from provingfleet.sandbox.vast import FixedMarket
 from provingfleet.sandbox.virtual_time import EPOCH
+from provingfleet.sandbox.world import usual
 from tests.support.economy import COARSE, ever_rented, held, offer
 from tests.support.fleets import make_instance
 from tests.support.rig import refusal, scenario
@@ -94,3 +95,22 @@ async def test_downloads_that_begin_before_midnight_count_for_the_next_day(scene
     await scene.apply(135, limits={"maxDollarsPerDay": 52})
     await scene.run("24h10m")
     assert 40 < billed(scene, 1) <= 52
+
+
+@pytest.mark.parametrize(
+    ("listed_mbps", "true_mbps", "start", "cap"),
+    [(50, 50, "19h", 17.5), (20, 20, "1s", 17.5), (1000, 25, "19h", 17)],
+)
+@scenario(FixedMarket, options={"poll": timedelta(minutes=5)})
+async def test_midnight_does_not_throw_a_slow_download_away(
+    scene, listed_mbps, true_mbps, start, cap
+):
+    scene.world.market.listed += [
+        offer(id_, 0.5, download_dollars_per_gb=0.05, download_mbps=listed_mbps) for id_ in (1, 2)
+    ]
+    scene.world.nature = lambda rental: usual(rental, fetch_seconds=145 * 8000 / true_mbps)
+    await scene.run(start)
+    await scene.apply(45, limits={"maxDollarsPerDay": cap})
+    await scene.until(scene.at_capacity, "48h", step=300)
+    assert ever_rented(scene) == [1]
+    assert all(billed(scene, day) <= cap * 1.01 for day in (0, 1))

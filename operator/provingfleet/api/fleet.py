@@ -7,6 +7,7 @@ from provingfleet.api.base import AGE, GROUP, Column, Model, Resource, Status, T
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Grant, Quote
+from provingfleet.api.lessons import Lessons
 from provingfleet.api.units import Duration
 
 HALT_ANNOTATION = f"{GROUP}/halt"
@@ -137,6 +138,8 @@ class FleetStatus(Status):
     """From when spare machines may go; absent while there is none."""
     failed_revision: str | None = None
     """The `worker` whose canary failed. Nothing is rolled to it."""
+    lessons: Lessons | None = None
+    """Rentals that did not turn out as expected."""
     alerts: list[str] = []
     """The alerts that have been raised and have not recovered."""
     undelivered_alerts: list[str] = []

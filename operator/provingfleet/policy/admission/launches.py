@@ -138,11 +138,13 @@ def _instance_limit(view: FleetView, count: int) -> Refusal | None:
 
 def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
     # An unknown offer costs something, so it cannot fit where nothing is left.
-    return _over(view, *costs.cost_of(offer)) if offer else _over(view, 0.001, 0, 0)
+    if offer is None:
+        return _over(view, 0.001, 0, 0)
+    return _over(view, *costs.cost_of(offer), costs.download_hours(offer.download_mbps))
 
 
-def _over(view: FleetView, hourly: float, traffic: float, once: float) -> Refusal | None:
-    cap = SpendRoom(view).cap_passed(hourly, traffic, once)
+def _over(view: FleetView, *more: float) -> Refusal | None:
+    cap = SpendRoom(view).cap_passed(*more)
     if cap is None:
         return None
     return Refusal(

@@ -1,21 +1,22 @@
 """Which offer a launch rents. The planner and the gate both choose here."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from provingfleet.api.grant import Quote
 from provingfleet.policy.admission.launches import spend_limit
 from provingfleet.policy.admission.refusal import Refusal
-from provingfleet.policy.cost.costs import cost_of
+from provingfleet.policy.cost import choices, fleet_cost, lessons
+from provingfleet.policy.cost.costs import cost_of, download_hours
+from provingfleet.policy.cost.fleet_cost import Group
 from provingfleet.policy.cost.spend import SpendRoom
 from provingfleet.policy.fleet.blockers import SEARCHING, Blocker, BlockerReason
-from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.fleet.view import EPSILON, FleetView
 from provingfleet.policy.market.filter_names import unknown_names
 from provingfleet.policy.market.hardware import DEFAULT_CUDA, RAM_GIB_FOR_BOTH_PROOFS
 from provingfleet.policy.market.offers import Ranking, ram_raised_by_tasks
 
-_USEFUL_SLACK = 0.1
-_MOST_DOUBTS = 3
+_MOST_UNKNOWN_NAMES = 3
 
 
 def choose_offer(
@@ -24,25 +25,59 @@ def choose_offer(
     """The best offer for `wanted` more proofs an hour, or why there is none to rent now."""
     if ranking is None:
         return SEARCHING
-    usable = wanted + useful_slack(view) if wanted > 0 else math.inf
-
-    def cost(offer: Quote) -> float:
-        """For each proof that has a use: those far beyond what is wanted have none."""
-        return offer.dollars_per_proof * max(1, offer.proofs_per_hour / usable)
-
-    offer = min(affordable(view, ranking), key=cost, default=None)
-    if offer is None:
+    offers = affordable(view, ranking)
+    if not offers:
         return _no_offer(view, ranking)
-    return offer if ranking.is_fresh(view.now) else SEARCHING
+    return _first_of_best_fleet(view, offers, wanted) if ranking.is_fresh(view.now) else SEARCHING
 
 
-def useful_slack(view: FleetView) -> float:
-    """Proofs an hour above the desired that have a use: they cover the next failure or swap."""
-    return view.desired * _USEFUL_SLACK
+def _first_of_best_fleet(view: FleetView, offers: list[Quote], wanted: float) -> Quote:
+    """The first launch toward the cheapest fleet that has `wanted` more proofs an hour.
+
+    While a few launches cannot get there, it is the offer with the cheapest proofs.
+    """
+    best = offers[0]
+    if not 0 < wanted <= best.proofs_per_hour * choices.MOST_AT_ONCE:
+        return best
+    planned = choices.planned_fleet(view)
+    # A roll or a repair makes `wanted` differ from what the planned machines lack.
+    have = max(0, view.desired - wanted)
+    price = planned.dollars_per_hour / (planned.proofs_per_hour or 1)
+    fleet = Group(have, have * price)
+    plans = [
+        (fleet_cost.cost(have + wanted, fleet, group), group.members[0])
+        for group in choices.several_offers(offers, choices.MOST_AT_ONCE)
+        if group.proofs_per_hour + EPSILON >= wanted
+        and fit_together(view, [offers[index] for index in group.members])
+    ]
+    if math.isclose(have, planned.proofs_per_hour):
+        # A large machine may fill the gap and free others too.
+        removals = choices.Removals(view, choices.replaceable(view), added=1)
+        plans += [
+            (removals.best(group)[0], group.members[0])
+            for group in choices.single_offers(offers)
+            if group.proofs_per_hour + EPSILON >= wanted
+        ]
+    return offers[min(plans)[1]] if plans else best
+
+
+def fit_together(view: FleetView, offers: Sequence[Quote]) -> bool:
+    """Whether the caps have room for all of these, given that they have for each."""
+    if len(offers) == 1:
+        return True
+    hourly, traffic, download = map(sum, zip(*map(cost_of, offers), strict=True))
+    return (
+        len({each.machine_id for each in offers}) == len(offers)
+        and len(view.rentals) + len(offers) <= view.spec.limits.max_instances
+        and SpendRoom(view).cap_passed(hourly, traffic, download) is None
+    )
 
 
 def untaken(view: FleetView, ranking: Ranking) -> list[Quote]:
-    """Leave out machines that we have rented from since the search: their slices overlap."""
+    """The offers that are still to be had, at the prices that they are known to have.
+
+    A machine that we have rented from since the search is left out, as its offers may overlap.
+    """
     taken = {
         each.status.machine.machine_id
         for each in view.instances
@@ -50,12 +85,17 @@ def untaken(view: FleetView, ranking: Ranking) -> list[Quote]:
         and (each.status.sent_at or each.status.rented_at or view.now) >= ranking.searched_at
     }
     offers = {each.status.machine.offer_id for each in view.rentals if each.status.machine}
-    return [q for q in ranking.quotes if q.machine_id not in taken and q.offer_id not in offers]
+    free = [q for q in ranking.quotes if q.machine_id not in taken and q.offer_id not in offers]
+    return lessons.corrected(view, free)
 
 
 def affordable(view: FleetView, ranking: Ranking) -> list[Quote]:
     room = SpendRoom(view)
-    return [each for each in untaken(view, ranking) if room.cap_passed(*cost_of(each)) is None]
+    return [
+        each
+        for each in untaken(view, ranking)
+        if room.cap_passed(*cost_of(each), download_hours(each.download_mbps)) is None
+    ]
 
 
 def _no_offer(view: FleetView, ranking: Ranking) -> Refusal | Blocker:
@@ -66,7 +106,7 @@ def _no_offer(view: FleetView, ranking: Ranking) -> Refusal | Blocker:
     found = f"Turned down: {turned_down}." if turned_down else "vast.ai lists no more."
     sentences = [
         "No offer on the market fits.",
-        *unknown_names(view.spec.offers, ranking.gpu_names)[:_MOST_DOUBTS],
+        *unknown_names(view.spec.offers, ranking.gpu_names)[:_MOST_UNKNOWN_NAMES],
         found,
         *_unwritten_filters(view, ranking),
         "Loosen spec.offers or lower spec.worker.disk; the search is repeated.",

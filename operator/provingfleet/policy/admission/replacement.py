@@ -4,6 +4,7 @@ from provingfleet.api.grant import Priority
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission.grants import next_slot
 from provingfleet.policy.cost.costs import cost_of
+from provingfleet.policy.cost.lessons import paused_until
 from provingfleet.policy.cost.spend import SpendRoom
 from provingfleet.policy.fleet import canaries
 from provingfleet.policy.fleet.circuit_breaker import revision_proven
@@ -45,6 +46,6 @@ def _successor_needs_its_room(view: FleetView, instance: VastInstance) -> bool:
 def _may_launch(view: FleetView) -> bool:
     breaker = canaries.breaker_of(view)
     slot = canaries.next_launch_at(breaker) if breaker and breaker.shared else None
-    if view.launch_blocker or (slot and view.now < slot):
+    if view.launch_blocker or (slot and view.now < slot) or paused_until(view):
         return False
     return bool(view.spec.limits.launches.count) and not next_slot(view, Priority.NORMAL)

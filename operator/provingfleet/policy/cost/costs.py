@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
 from provingfleet.api.grant import Quote
-from provingfleet.api.instance import InstanceStatus
+from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import to_bytes
 from provingfleet.api.vast import Listed, Offer
 from provingfleet.api.worker import PARAMETERS_GB
+from provingfleet.policy.instance.capacity import capacity
 from provingfleet.policy.market.rates import MachineStats
 
 INPUT_GB_PER_PROOF = 0.051
@@ -35,8 +36,12 @@ def expected_stay(spec: FleetSpec) -> timedelta:
     return _EXPECTED_STAY[spec.scaling.mode]
 
 
+def download_hours(download_mbps: float) -> float:
+    return PARAMETERS_GB * 8000 / (download_mbps or _UNSTATED_MBPS) / 3600
+
+
 def startup_hours(download_mbps: float) -> float:
-    return _FIXED_STARTUP_HOURS + PARAMETERS_GB * 8000 / (download_mbps or _UNSTATED_MBPS) / 3600
+    return _FIXED_STARTUP_HOURS + download_hours(download_mbps)
 
 
 def download_dollars(machine: Quote) -> float:
@@ -60,11 +65,14 @@ def cost_of(offer: Quote) -> tuple[float, float, float]:
     return offer.dollars_per_hour, traffic, download_dollars(offer)
 
 
-def running_dollars(status: InstanceStatus) -> float:
+def running_dollars(instance: VastInstance) -> float:
     """An hour of a rental at work, traffic included. What its start cost is gone either way."""
-    machine = status.machine
-    traffic = traffic_dollars_per_hour(machine, status.proofs_per_hour) if machine else 0
-    return status.dollars_per_hour + traffic
+    return instance.status.dollars_per_hour + running_traffic(instance)
+
+
+def running_traffic(instance: VastInstance) -> float:
+    machine = instance.status.machine
+    return traffic_dollars_per_hour(machine, capacity(instance)) if machine else 0
 
 
 def quote(listed: Listed, disk: float, stats: MachineStats, stay: timedelta) -> Quote:

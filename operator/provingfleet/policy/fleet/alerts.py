@@ -1,14 +1,16 @@
 """What a person must be told of. Each function gives the alerts that hold now, by name."""
 
+from collections import Counter
 from datetime import datetime
 
 from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.lessons import Lessons
 from provingfleet.api.units import format_duration
 from provingfleet.policy.admission.refusal import AdmissionRule
-from provingfleet.policy.fleet.blockers import Blocker
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 
 _DROPPED = "SectorsDropped"
 _CAPS = (AdmissionRule.SPEND_LIMIT, AdmissionRule.INSTANCE_LIMIT)
@@ -36,12 +38,24 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
         drifted := status.condition(ConditionType.DRIFTED)
     ) and drifted.reason == ConditionReason.CANARY_FAILED:
         alerts[drifted.reason] = drifted.message
+    if status.lessons and status.lessons.alarming:
+        alerts.setdefault(BlockerReason.LAUNCHES_WASTED, _wasted_launches(status.lessons))
     if demand := status.demand:
         if demand.dropped:
             alerts[_DROPPED] = dropped_sectors(demand)
         elif demand.state == DemandState.UNKNOWN and _DROPPED in status.alerts:
             alerts[_DROPPED] = ""  # Unknown demand is no recovery.
     return alerts
+
+
+def _wasted_launches(lessons: Lessons) -> str:
+    latest = [each.outcome for each in lessons.rentals if each.wasted][-lessons.wasted_launches :]
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(latest).most_common())
+    return (
+        f"Launches are not adding capacity: new machines ended within hours ({counts}), and each"
+        " was paid for. See status.lessons and `kubectl get diagnoses`. `kubectl proving halt`"
+        " stops launches."
+    )
 
 
 def dropped_sectors(demand: DemandStatus) -> str:

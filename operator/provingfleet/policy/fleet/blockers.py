@@ -12,6 +12,7 @@ class BlockerReason(StrEnum):
     LAUNCHING = "Launching"
     REPAIRING = "Repairing"
     WARM = "Warm"
+    LAUNCHES_WASTED = "LaunchesWasted"
     UNFINISHED = "Unfinished"
     # The spec.
     SUSPENDED = "Suspended"

@@ -64,7 +64,7 @@ def _ready(view: FleetView, blocker: Blocker | None) -> _Said:
             f"Carrying out deletionPolicy {view.spec.deletion_policy}.",
         )
     blind = blocker is not None and blocker.stalls and not view.fresh
-    if view.covered_by(view.counted) and not blind:
+    if view.shown_as_covered_by(view.counted) and not blind:
         return (
             True,
             ConditionReason.CAPACITY_PROJECTED,
@@ -78,7 +78,7 @@ def _ready(view: FleetView, blocker: Blocker | None) -> _Said:
 def _at_capacity(view: FleetView, ready: _Said) -> _Said:
     if not ready[0]:
         return ready
-    if view.covered_by(view.ready):
+    if view.shown_as_covered_by(view.ready):
         return True, ConditionReason.AT_CAPACITY, "Ready machines give the desired capacity."
     fault = next((each.status for each in view.counted if each.status.failure), None)
     if fault and fault.failure:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from functools import cached_property
 
+from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.instance.capacity import is_ready
@@ -21,6 +22,7 @@ class InstanceSet(tuple[VastInstance, ...]):
 
     @cached_property
     def staying(self) -> list[VastInstance]:
+        """Rentals whose destruction has not been granted."""
         return [each for each in self.rentals if each.status.granted_state != State.DESTROYED]
 
     @cached_property
@@ -43,6 +45,7 @@ class InstanceSet(tuple[VastInstance, ...]):
             # A later object of the same name is not the one that was meant.
             and _born(staying[old]) <= _born(each)
             and old != each.name
+            and not _left_to_scale_in(staying[old], each)
         }
 
     @cached_property
@@ -65,6 +68,16 @@ class InstanceSet(tuple[VastInstance, ...]):
         return [edit for each in self if (edit := pending_edit(each))]
 
 
+def _left_to_scale_in(old: VastInstance, new: VastInstance) -> bool:
+    """The planner's swap for savings ends once the new machine is Ready and its rate is known.
+
+    From then on they are two machines of the fleet, and scale-in keeps the better.
+    """
+    if new.status.ready_at is None or new.metadata.labels.get(CREATED_BY_LABEL) != "planner":
+        return False
+    return not old.status.drift or bool(new.status.drift)
+
+
 def _born(instance: VastInstance) -> datetime:
-    """One that is not stored yet is the youngest."""
+    """When it was created. One that is not stored yet is the youngest."""
     return instance.metadata.creation_timestamp or datetime.max.replace(tzinfo=UTC)

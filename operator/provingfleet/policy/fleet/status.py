@@ -10,10 +10,10 @@ from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission import grants
 from provingfleet.policy.admission.offer_choice import untaken
-from provingfleet.policy.cost import spend
+from provingfleet.policy.cost import lessons, spend
 from provingfleet.policy.demand.desired import DesiredCapacity
 from provingfleet.policy.fleet import circuit_breaker
-from provingfleet.policy.fleet.view import EPSILON, FleetView, total
+from provingfleet.policy.fleet.view import EPSILON, FleetView, shown_total
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner.rolls import without_canaries
 from provingfleet.policy.planner.shrink import spare
@@ -44,13 +44,14 @@ def assess(
     status = status.but(had_ready=not stood_down and (status.had_ready or bool(view.ready)))
     view = _with(view, _emergency(view, status))
     status = circuit_breaker.assess(view, view.fleet.status)
-    projected = total(view.counted)
+    status = status.but(lessons=lessons.learn(view, before))
+    projected = shown_total(view.counted)
     if ranking:
         status = status.but(
             offers=_shortlist(untaken(view, ranking)), rejected_offers=dict(ranking.rejected)
         )
     status = status.but(
-        ready_proofs_per_hour=int(total(view.ready) + EPSILON),
+        ready_proofs_per_hour=int(shown_total(view.ready) + EPSILON),
         projected_proofs_per_hour=int(projected + EPSILON),
         instances=len(view.rentals),
         ready_instances=len(view.ready),

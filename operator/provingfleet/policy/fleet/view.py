@@ -6,7 +6,7 @@ judged together too, with no target and no caps.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, Halt, ProvingFleet
@@ -14,21 +14,22 @@ from provingfleet.api.fleet_spec import Disruption, FleetSpec, ScalingMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.instance_set import InstanceSet
-from provingfleet.policy.instance.capacity import capacity
+from provingfleet.policy.instance.capacity import capacity, shown_capacity
 
 EPSILON = 1e-6
 _DEFAULT_DISRUPTION = Disruption()
+_SWAP_SETTLES = timedelta(minutes=30)
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """On its own, it stands for the rentals of no fleet."""
+    """A plain View holds the rentals that belong to no fleet."""
 
     instances: InstanceSet
     """Finished ones too, each with its newest grant applied."""
     now: datetime
     fresh: bool
-    """A recent, complete listing has been taken in."""
+    """Whether the instances reflect a recent, complete listing from vast.ai."""
 
     @property
     def disruption(self) -> Disruption:
@@ -67,7 +68,7 @@ class View:
 class FleetView(View):
     fleet: ProvingFleet
     launch_blocker: Blocker | None = None
-    """A launch would fail now, whatever the offer."""
+    """Why a launch would fail now, whatever the offer."""
 
     @property
     def disruption(self) -> Disruption:
@@ -100,12 +101,32 @@ class FleetView(View):
         demand = self.fleet.status.demand
         return demand is not None and demand.state == DemandState.UNKNOWN
 
+    @property
+    def just_swapped(self) -> list[VastInstance]:
+        """Successors that have lately become Ready. What they free goes without the usual wait."""
+        since = self.now - max(self.spec.scaling.scale_down_after, _SWAP_SETTLES)
+        return [
+            each
+            for each in self.ready
+            if each.spec.replaces and (each.status.ready_at or since) > since
+        ]
+
     def covered_by(self, instances: Sequence[VastInstance]) -> bool:
         """Whether these alone give the desired capacity and `minInstances`."""
         return total(instances) + EPSILON >= self.desired and len(instances) >= self.min_instances
 
+    def shown_as_covered_by(self, instances: Sequence[VastInstance]) -> bool:
+        """The same for the fleet's conditions, in which benchmarks count."""
+        enough = shown_total(instances) + EPSILON >= self.desired
+        return enough and len(instances) >= self.min_instances
+
+
+def shown_total(instances: Sequence[VastInstance]) -> float:
+    return sum(map(shown_capacity, instances))
+
 
 def total(instances: Sequence[VastInstance]) -> float:
+    """The proofs an hour that they can be counted on for."""
     return sum(map(capacity, instances))
 
 

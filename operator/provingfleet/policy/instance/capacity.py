@@ -34,12 +34,16 @@ def rate(status: InstanceStatus) -> float:
 
 def plausible_measurement(status: InstanceStatus) -> float | None:
     """Its rate in Curio's history, unless the worker, which writes those rows, has forged it."""
-    measured, machine = status.measured_proofs_per_hour, status.machine
-    if not measured or machine is None:
+    return _plausible(status, status.measured_proofs_per_hour)
+
+
+def _plausible(status: InstanceStatus, proofs_per_hour: float | None) -> float | None:
+    machine = status.machine
+    if not proofs_per_hour or machine is None:
         return None
     by_ram = rates.RAM_CLASSES[rates.ram_class(machine.ram_gib)] * _MOST_OVER_RAM
     by_gpu = rates.gpu_class(machine.gpu_name) * _MOST_OVER_GPU
-    return measured if measured <= min(by_ram, by_gpu) else None
+    return proofs_per_hour if proofs_per_hour <= min(by_ram, by_gpu) else None
 
 
 def trusted_rate(status: InstanceStatus) -> float | None:
@@ -58,6 +62,15 @@ def capacity(instance: VastInstance) -> float:
     """Its `rate` while it works or starts, and else 0."""
     status = instance.status
     return rate(status) if status.proofs_per_hour else 0
+
+
+def shown_capacity(instance: VastInstance) -> float:
+    """For a fleet's status and conditions, where a benchmark counts if the hardware could give it.
+
+    No launch or removal is decided by this.
+    """
+    status = instance.status
+    return _plausible(status, status.proofs_per_hour) or capacity(instance)
 
 
 def _reported_rate(status: InstanceStatus) -> float:

@@ -9,7 +9,7 @@ from provingfleet.policy.fleet.blockers import SEARCHING, SUSPENDED, Blocker
 from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.health_checks import due_for_diagnosis
 from provingfleet.policy.market.offers import Ranking
-from provingfleet.policy.planner import repair, rolls, shrink, swaps, warm
+from provingfleet.policy.planner import repair, rolls, shedding, shrink, swaps, warm
 from provingfleet.policy.planner.grow import grow
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch
 
@@ -40,7 +40,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             if due_for_diagnosis(each.status, view.now, poll) and not warm.waking(view, each)
         )
         removals: tuple[Callable[[FleetView], Iterator[Change | Diagnose | None]], ...] = (
-            shrink.shedding,
+            shedding.shedding,
             repair.repairs,
             warm.expiries,
             rolls.replaced,

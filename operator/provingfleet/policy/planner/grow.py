@@ -1,11 +1,14 @@
-"""Adding capacity: resume what is stopped, and else launch."""
+"""Adds missing capacity: it resumes stopped machines first, and then launches."""
+
+from datetime import datetime
 
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.grant import Action, Priority, Quote, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy.admission import Refusal, check_launch, check_resume
 from provingfleet.policy.admission.offer_choice import choose_offer
-from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.admission.refusal import AdmissionRule, moment
+from provingfleet.policy.cost import lessons
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 from provingfleet.policy.instance.capacity import is_unhealthy, never_rented, on_hold, rate
@@ -14,7 +17,6 @@ from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner import warm
 from provingfleet.policy.planner.repair import under_repair
 from provingfleet.policy.planner.steps import Change, Launch
-from provingfleet.policy.planner.swap_results import failed_swaps
 
 # vast.ai takes one create every few seconds, and an offer that waits its turn goes stale.
 _MOST_UNSENT = 10
@@ -25,8 +27,11 @@ _PASSING = (AdmissionRule.RATE_LIMITED, AdmissionRule.STALE_VIEW)
 
 
 def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Blocker | None:
-    """None if nothing is missing."""
-    if view.covered_by(view.planned) or failed_swaps(view):
+    """The next step toward the desired capacity, or what stops it; None if nothing is missing."""
+    if view.covered_by(view.planned):
+        return None
+    shortfall = sum(_below_estimate(view, each) for each in view.ready)
+    if shortfall and total(view.planned) + shortfall + EPSILON >= view.desired:
         return None
     coming_back = under_repair(view)
     missing = view.desired - total(view.planned) - sum(coming_back)
@@ -45,6 +50,17 @@ def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Blocker 
     return launch(view, ranking, max(missing, 1), why)
 
 
+def _below_estimate(view: FleetView, old: VastInstance) -> float:
+    """How far its successor in a swap has benchmarked below the estimate.
+
+    Nothing is rented to make that up, since the old machine can stay.
+    """
+    new = view.successors.get(old.name)
+    if new is None or new.status.machine is None or old.status.drift:
+        return 0
+    return max(0, new.status.machine.proofs_per_hour - rate(new.status))
+
+
 def launch(
     view: FleetView, ranking: Ranking | None, wanted: float, why: str, replaces: str | None = None
 ) -> Launch | Blocker:
@@ -54,6 +70,8 @@ def launch(
         priority, refusal = Priority.NORMAL, None
     if refusal:
         return _blocked_by(refusal)
+    if not view.emergency and (until := lessons.paused_until(view)):
+        return _paused(until)
     if sum(map(never_rented, view.rentals)) >= _MOST_UNSENT or any(map(_ungranted, view.instances)):
         return _LAUNCHING
     offer = choose_offer(view, ranking, wanted)
@@ -62,8 +80,17 @@ def launch(
     return _blocked_by(offer) if isinstance(offer, Refusal) else offer
 
 
+def _paused(until: datetime) -> Blocker:
+    return Blocker(
+        BlockerReason.LAUNCHES_WASTED,
+        "One new machine after another cost more than its offer promised, and was given back. The"
+        f" next launch is at {moment(until)}, or when the spec changes. See status.lessons.",
+        stalls=True,
+    )
+
+
 def _ungranted(instance: VastInstance) -> bool:
-    """A launch of the planner's that counts for nothing yet, and so must not be made again."""
+    """The planner asked for it and the gate has not granted it, so it is not counted yet."""
     ours = instance.metadata.labels.get(CREATED_BY_LABEL) == "planner"
     return ours and instance.status.grant is None and pending_edit(instance) is not None
 

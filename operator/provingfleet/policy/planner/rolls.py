@@ -18,19 +18,20 @@ from provingfleet.policy.fleet.canaries import (
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, total
-from provingfleet.policy.instance.capacity import dollars_per_proof, is_leaving, is_ready, on_hold
+from provingfleet.policy.instance.capacity import (
+    capacity,
+    dollars_per_proof,
+    is_leaving,
+    is_ready,
+    on_hold,
+)
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner.grow import launch
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch, removal
-from provingfleet.policy.planner.swap_results import failed_swaps
 
 
 def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """Machines whose successor is Ready, and those that need none."""
-    dearer = failed_swaps(view)
-    for each in dearer:
-        why = f"it measured dearer than {each.spec.replaces}, which stays"
-        yield removal(view, each, Action.DESTROY, Reason.SURPLUS, why)
     for each in view.staying:
         successor, drift = view.successors.get(each.name), each.status.drift
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
@@ -38,7 +39,7 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
         if successor is None:
             if each.deleting:
                 yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
-        elif is_ready(successor) and successor not in (*dearer, *extra_canaries(view)):
+        elif is_ready(successor) and successor not in extra_canaries(view):
             why = f"{successor.name} has taken over"
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
 
@@ -116,4 +117,4 @@ def under_way(view: FleetView) -> int:
 
 def needed_of(view: FleetView, old: VastInstance) -> float:
     """The capacity that the fleet would lack without it."""
-    return view.desired - total(view.planned) + old.status.proofs_per_hour
+    return view.desired - total(view.planned) + capacity(old)

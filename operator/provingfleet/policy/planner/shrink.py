@@ -1,33 +1,15 @@
-"""Giving machines back: over a cap, or spare."""
+"""Scale-in: gives back the machines that the fleet is cheaper without."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from provingfleet.api.fleet import Halt
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
-from provingfleet.policy.cost import spend
+from provingfleet.policy.cost.choices import Removals
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
-from provingfleet.policy.instance.capacity import dollars_per_proof, on_hold
-from provingfleet.policy.planner.spares import Spares
+from provingfleet.policy.instance.capacity import capacity, dollars_per_proof, on_hold
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
-from provingfleet.policy.planner.swap_results import just_swapped
 from provingfleet.policy.planner.warm import worth_keeping
-
-
-def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """One at a time, worst $/proof first, until the caps hold."""
-    candidates = [each for each in view.staying if each.status.rented_at]
-    if spend.over_rate(view) or len(view.staying) > view.spec.limits.max_instances:
-        action, why = Action.DESTROY, "the fleet is over a cap"
-    elif spend.over_today(view):
-        # Tomorrow's budget can pay for it again, so its disk is kept.
-        action, why = Action.STOP, "today's budget is running out"
-        candidates = [each for each in candidates if each.status.proofs_per_hour]
-    else:
-        return
-    for worst in _worst_first(candidates)[:1]:
-        yield removal(view, worst, action, Reason.OVER_LIMIT, why)
 
 
 def spare(view: FleetView) -> list[VastInstance]:
@@ -40,30 +22,40 @@ def spare(view: FleetView) -> list[VastInstance]:
         each
         for each in view.counted
         if each.name in view.successors
-        or (each.status.proofs_per_hour <= slack and each.name not in taking_over)
+        or (capacity(each) <= slack and (each.name not in taking_over or not view.desired))
     ]
 
 
 def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
     from_time = view.fleet.status.scale_in_at
     if from_time is None or (
-        view.now < from_time and (view.demand_unknown or not just_swapped(view))
+        view.now < from_time and (view.demand_unknown or not view.just_swapped)
     ):
         return
     halted = view.fleet.halt == Halt.ALL
     free = [each for each in spare(view) if halted or not on_hold(each, view.now)]
-    most = len(view.planned) - view.min_instances
-    _, release = Spares(view, free, most).best(total(view.planned) - view.desired)
-    # The best set first. If none of it can go yet, any other that is as dear.
-    cheapest = min(map(dollars_per_proof, release.instances), default=math.inf)
     going = [each for each in free if each.status.drift or each.name in view.successors]
-    dear = [each for each in free if dollars_per_proof(each) >= cheapest or not view.desired]
-    for each in (*_worst_first(going), *release.instances, *_worst_first(dear)):
-        action = Action.STOP if halted or worth_keeping(view, each) else Action.DESTROY
-        why = f"spare, with {view.desired} proofs/h desired"
-        if step := removal(view, each, action, Reason.SURPLUS, why):
+    going.sort(key=lambda each: (not each.status.drift, -dollars_per_proof(each), each.name))
+    _, best = Removals(view, (each for each in free if each.name not in view.successors)).best()
+    for each in (*going, *best, *(() if view.desired else free)):
+        if step := _give_back(view, each):
             yield step
             return
+
+
+def _give_back(view: FleetView, instance: VastInstance) -> Change | Diagnose | None:
+    action, reason = Action.DESTROY, Reason.SURPLUS
+    why = f"spare, with {view.desired} proofs/h desired"
+    swaps = view.just_swapped if view.desired else []
+    successor = next((each for each in swaps if each.spec.replaces == instance.name), None)
+    old = instance.spec.replaces
+    if successor:
+        reason, why = Reason.REPLACED, f"{successor.name} has taken over"
+    elif instance in swaps and any(each.name == old for each in view.staying):
+        why = f"the fleet is cheaper with {old}, which stays"
+    elif view.fleet.halt == Halt.ALL or worth_keeping(view, instance):
+        action = Action.STOP
+    return removal(view, instance, action, reason, why)
 
 
 def idle_when_nothing_is_wanted(view: FleetView) -> Iterator[Change | Diagnose | None]:
@@ -76,10 +68,3 @@ def idle_when_nothing_is_wanted(view: FleetView) -> Iterator[Change | Diagnose |
         billing = status.granted_state == State.RUNNING and status.phase != Phase.STOPPED
         if billing and not status.proofs_per_hour and not on_hold(each, view.now):
             yield removal(view, each, action, Reason.SURPLUS, "no capacity is desired")
-
-
-def _worst_first(instances: Sequence[VastInstance]) -> list[VastInstance]:
-    return sorted(
-        instances,
-        key=lambda each: (not each.status.drift, -dollars_per_proof(each), each.metadata.name),
-    )

@@ -1,72 +1,82 @@
-"""Replaces a working machine with a cheaper one, successor first."""
+"""Rents a machine that makes the whole fleet cheaper. Scale-in then gives back what it frees."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import timedelta
-from itertools import takewhile
 
 from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission import check_launch
-from provingfleet.policy.admission.offer_choice import affordable
+from provingfleet.policy.admission.offer_choice import affordable, fit_together
 from provingfleet.policy.admission.removals import budget
-from provingfleet.policy.cost import costs
+from provingfleet.policy.cost import choices, costs, lessons
+from provingfleet.policy.cost.fleet_cost import USEFUL_SPARE, Cost
 from provingfleet.policy.fleet.blockers import SEARCHING, Blocker
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
-from provingfleet.policy.instance.capacity import on_hold
+from provingfleet.policy.instance.capacity import capacity, rate
 from provingfleet.policy.market.offers import Ranking
-from provingfleet.policy.planner.rolls import may_roll, needed_of, under_way
-from provingfleet.policy.planner.spares import Spares, running_dollars_per_proof
+from provingfleet.policy.planner.rolls import may_roll, under_way
 from provingfleet.policy.planner.steps import Launch
 
-# An offer must beat a known cost by this much, which is the size of a usual change of price.
-_MARGIN = 0.1
+# How long Curio gets to confirm a benchmark, before the machine may be swapped at its estimate.
+_TIME_TO_MEASURE = timedelta(hours=2)
 
 
 def saving(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     """The swap that saves most, once its own download and startup are paid for."""
     calm = view.covered_by(view.ready) and not (view.emergency or view.launch_blocker)
     wanted = view.spec.scaling.replace_for_savings and calm and under_way(view) < budget(view)
-    if ranking is None or not wanted or view.desired == 0:
+    if ranking is None or not wanted or view.desired == 0 or lessons.paused_until(view):
         return None
-    taking_over = {each.name for each in view.successors.values()}
-    olds = [
-        each
-        for each in view.ready
-        if not (each.name in view.successors or each.name in taking_over or each.status.drift)
-        and not on_hold(each, view.now)
-        and may_roll(view, each)
-    ]
-    best = _best_swap(view, ranking, olds) if olds else None
-    if best is None:
+    olds = [each for each in choices.replaceable(view) if may_roll(view, each)]
+    if not olds:
         return None
-    saved, old, offer = best
-    if check_launch(view, Priority.NORMAL, old.name, offer):
+    as_it_is, spare = choices.Removals(view, olds).best()
+    # The fleet is judged again once a finished swap has given back what it freed.
+    if spare and view.just_swapped:
+        return None
+    offers = lessons.worth_a_swap(view, affordable(view, ranking))
+    best = min(_swaps(view, olds, offers), key=lambda each: each[0], default=None)
+    if best is None or best[0] >= as_it_is:
+        return None
+    after, old, offer = best
+    if _awaits_measurement(view, old) or check_launch(view, Priority.NORMAL, old.name, offer):
         return None
     if not ranking.is_fresh(view.now):
         return SEARCHING
+    hours = costs.expected_stay(view.spec) / timedelta(hours=1)
+    saved = (as_it_is.dollars_per_hour - after.dollars_per_hour) * hours
     why = f"replacing {old.name} should save ${saved:.2f} or more"
     return Launch(offer, Priority.NORMAL, why, old.name)
 
 
-def _best_swap(
-    view: FleetView, ranking: Ranking, olds: list[VastInstance]
-) -> tuple[float, VastInstance, Quote] | None:
-    """What it saves over the expected stay, the largest machine to go, and the offer."""
-    dearest = max(map(running_dollars_per_proof, olds))
-    cheaper = takewhile(lambda each: each.dollars_per_proof < dearest, ranking.quotes)
-    offers = affordable(view, replace(ranking, quotes=tuple(cheaper)))
-    if not offers:
-        return None
-    hours = costs.expected_stay(view.spec) / timedelta(hours=1)
-    spares = Spares(view, olds, len(view.planned) + 1 - view.min_instances)
-    slack = total(view.planned) - view.desired
-    as_it_is, _ = spares.best(slack)
-    best, most = None, 0.0
-    for offer in offers:
-        worth, release = spares.best(slack + offer.proofs_per_hour)
-        price = offer.dollars_per_proof * offer.proofs_per_hour * (1 + _MARGIN)
-        saved = (worth - as_it_is - price) * hours
-        old = max(release.instances, key=lambda each: each.status.proofs_per_hour, default=None)
-        if old and saved > most and needed_of(view, old) > EPSILON:
-            best, most = (saved, old, offer), saved
-    return best
+def _swaps(
+    view: FleetView, olds: list[VastInstance], offers: list[Quote]
+) -> Iterator[tuple[Cost, VastInstance, Quote]]:
+    """The fleet's cost after each swap, the largest machine to go, and the offer to rent first."""
+    margin = lessons.swap_margin(view, view.ready)
+    removals = choices.Removals(view, olds, added=1)
+    spare = total(view.planned) - view.desired
+    groups = choices.single_offers(offers, margin)
+    if spare > view.desired * USEFUL_SPARE:  # It may take several to replace an oversized one.
+        several = choices.several_offers(offers, choices.MOST_AT_ONCE, margin)
+        groups += [each for each in several if len(each.members) > 1]
+    for group in groups:
+        after, going = removals.best(group)
+        old = max(going, key=capacity, default=None)
+        if old is None:
+            continue
+        # Each new machine must be needed without the old one, or it would never be launched.
+        new = [offers[index] for index in group.members]
+        but_one = group.proofs_per_hour - min(each.proofs_per_hour for each in new)
+        if capacity(old) - spare - but_one > EPSILON and fit_together(view, new):
+            yield after, old, new[0]
+
+
+def _awaits_measurement(view: FleetView, instance: VastInstance) -> bool:
+    status = instance.status
+    return (
+        view.spec.demand.curio is not None
+        and status.measured_proofs_per_hour is None
+        and (status.benchmark_proofs_per_hour or 0) > rate(status)
+        and view.now - (status.ready_at or view.now) < _TIME_TO_MEASURE
+    )

@@ -1,18 +1,22 @@
 """The warm pool: stopped rentals that keep their parameters, and so start in minutes."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from provingfleet.api.fleet import DemandState
 from provingfleet.api.fleet_spec import ScalingMode
-from provingfleet.api.grant import Action
+from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import VastInstance
+from provingfleet.policy.cost import spend
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.planner import repair
 from provingfleet.policy.planner.steps import Change, Diagnose
-from provingfleet.policy.planner.swap_results import just_swapped
 from provingfleet.policy.verdicts.thresholds import EXITED_WAIT
+
+# A new day, with a new budget, begins within this time.
+_LONGEST_BUDGET_WAIT = timedelta(hours=25)
 
 WAITING = Blocker(
     BlockerReason.WARM, "Stopped machines will be resumed when the first proof is due."
@@ -20,12 +24,12 @@ WAITING = Blocker(
 
 
 def worth_keeping(view: FleetView, instance: VastInstance) -> bool:
-    """It has its parameters, and the fleet could come to need it."""
+    """Whether a spare machine has its parameters, and the fleet could come to need it."""
     scaling, status = view.spec.scaling, instance.status
     if not scaling.keep_stopped_for or status.ready_at is None or status.drift:
         return False
     if scaling.mode == ScalingMode.FIXED:
-        return not just_swapped(view)
+        return not view.just_swapped
     others = without(view.staying, instance.name)
     return sum(rate(each.status) for each in others) < view.spec.target_proofs_per_hour
 
@@ -44,7 +48,7 @@ def may_wait(view: FleetView) -> bool:
 
 
 def waking(view: FleetView, instance: VastInstance) -> bool:
-    """Just resumed, and still shown as it was in the pool. That is no fault, and no idleness."""
+    """It was just resumed and vast.ai still shows it stopped, which is not yet a fault."""
     status, grant = instance.status, instance.status.grant
     if grant is None or grant.action != Action.RESUME or status.inactive_since is None:
         return False
@@ -54,8 +58,26 @@ def waking(view: FleetView, instance: VastInstance) -> bool:
 
 
 def expiries(view: FleetView) -> Iterator[Change | Diagnose | None]:
+    """Destroy what has stood still too long, unless it is about to run again."""
     for step in repair.expiries(view, view.spec.scaling.keep_stopped_for):
-        if step and not waking(
-            view, step.edit.instance if isinstance(step, Change) else step.instance
-        ):
+        if step is None:
+            continue
+        instance = step.edit.instance if isinstance(step, Change) else step.instance
+        if not (waking(view, instance) or _waits_for_budget(view, instance)):
             yield step
+
+
+def _waits_for_budget(view: FleetView, instance: VastInstance) -> bool:
+    """It was stopped for the daily cap, which can pay for its disk and will let it resume.
+
+    Destroying it would throw its download away, and the next one would use up the budget again.
+    """
+    status, grant = instance.status, instance.status.grant
+    return (
+        grant is not None
+        and (grant.action, grant.reason) == (Action.STOP, Reason.OVER_LIMIT)
+        and view.now - grant.at < _LONGEST_BUDGET_WAIT
+        and not (status.drift or status.failure or view.covered_by(view.planned))
+        and view.spec.limits.max_dollars_per_day is not None
+        and not spend.over_today(view)
+    )
