@@ -16,7 +16,7 @@ from provingfleet.api.instance import Drift, Failure, InstanceStatus, VastInstan
 from provingfleet.policy.fleet.fault_domain import is_waiting, settling_time, trial_time, well_since
 from provingfleet.policy.fleet.view import FleetView
 from provingfleet.policy.instance.capacity import is_unhealthy
-from provingfleet.policy.verdicts.ruling import Cause
+from provingfleet.policy.verdicts.conclusion import Cause
 
 WAITING_DOMAINS = (FaultDomain.CLUSTER, FaultDomain.WORK, FaultDomain.OPERATOR)
 """Where a fault leaves the machines sound, so that they wait for it to end."""

@@ -15,7 +15,7 @@ from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.api.worker import curio_address
 from provingfleet.policy.instance.capacity import is_ready
 from provingfleet.policy.instance.observation import Observation
-from provingfleet.policy.verdicts.ruling import Cause
+from provingfleet.policy.verdicts.conclusion import Cause
 
 _LONGEST_TRIAL = timedelta(hours=2)
 _LONGEST_SETTLING = timedelta(minutes=15)

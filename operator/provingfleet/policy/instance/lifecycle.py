@@ -23,7 +23,7 @@ from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.health_checks import suspicion
 from provingfleet.policy.instance.observation import Observation, observe
 from provingfleet.policy.market.rates import MachineStats
-from provingfleet.policy.verdicts.ruling import Cause
+from provingfleet.policy.verdicts.conclusion import Cause
 
 _OTHER_IMAGE = "other"
 

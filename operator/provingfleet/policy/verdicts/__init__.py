@@ -1,9 +1,9 @@
 """The rules that turn a Diagnosis's evidence into a verdict."""
 
-from provingfleet.policy.verdicts.access import held_back
-from provingfleet.policy.verdicts.at_vast import boot_error, wrong_hardware
-from provingfleet.policy.verdicts.judgement import diagnose
-from provingfleet.policy.verdicts.ruling import Cause
+from provingfleet.policy.verdicts.conclusion import Cause
+from provingfleet.policy.verdicts.diagnosis import diagnose
+from provingfleet.policy.verdicts.rules.access import held_back
+from provingfleet.policy.verdicts.rules.rental import boot_error, wrong_hardware
 from provingfleet.policy.verdicts.thresholds import LOADING_STALL, failing_tasks, stall_after
 
 __all__ = [

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from provingfleet.api.evidence import SECTIONS, HostEvidence
 from provingfleet.api.worker import WorkerReport
-from provingfleet.policy.verdicts.ruling import Line
+from provingfleet.policy.verdicts.conclusion import Line
 from provingfleet.policy.verdicts.signatures import tail, unresolved
 
 _PROCESS = re.compile(r"^ *\d{1,10} +(\d{1,10}) +\d{1,15} +(\S{1,32}) *$", re.MULTILINE | re.ASCII)

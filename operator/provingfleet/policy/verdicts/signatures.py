@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.text import clean
-from provingfleet.policy.verdicts.ruling import Cause, Line, Ruling, failed
+from provingfleet.policy.verdicts.conclusion import Cause, Conclusion, Line, failed
 
 MAX_TEXT_CHARS = 64 * 1024
 _QUOTES = 3
@@ -176,7 +176,7 @@ def unresolved(log: str) -> str:
     return "\n".join(line for line in lines if not _HARMLESS.search(line))
 
 
-def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Ruling | None:
+def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Conclusion | None:
     """The first of the signatures that any of the texts shows, with its last lines."""
     for signature in signatures:
         search = re.compile(signature.pattern).search
@@ -191,7 +191,7 @@ def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Ruli
     return None
 
 
-def in_container_log(evidence: Evidence, at_least: Remedy | None) -> Ruling | None:
+def in_container_log(evidence: Evidence, at_least: Remedy | None) -> Conclusion | None:
     """Names the cause when vast.ai's log is all there is. With no SSH there is no restart."""
     found = recognise({"vast-logs": unresolved(tail(evidence.vast_logs))}, (_NO_SSHD, *_HOST))
     if found is None or found.cause is None:

@@ -1,7 +1,7 @@
 """What Curio's database says of a worker."""
 
 from provingfleet.api.evidence import Evidence
-from provingfleet.policy.verdicts.ruling import Line
+from provingfleet.policy.verdicts.conclusion import Line
 from provingfleet.policy.verdicts.thresholds import failing_tasks
 
 

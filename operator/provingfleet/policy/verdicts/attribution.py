@@ -10,15 +10,15 @@ from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import LOGS, Evidence
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.conclusion import Cause, Conclusion, cluster_fault, failed
 from provingfleet.policy.verdicts.host import Host
-from provingfleet.policy.verdicts.ruling import Cause, Ruling, cluster_fault, failed
 from provingfleet.policy.verdicts.signatures import CLUSTER, ROOTS, SYMPTOMS, recognise, tail
 
 _CUZK = {Cause.CUZK_STUCK, Cause.CUZK_DOWN, Cause.PINNED_MEMORY}
 _OF_THE_CLUSTER = {Cause.CLUSTER_UNREACHABLE, Cause.WRONG_TASKS, *(each.cause for each in CLUSTER)}
 
 
-def closed_ports(host: Host) -> Ruling | None:
+def closed_ports(host: Host) -> Conclusion | None:
     if closed := host.ports("closed"):
         return failed(
             Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, "It cannot reach your cluster.", *closed
@@ -26,7 +26,9 @@ def closed_ports(host: Host) -> Ruling | None:
     return None
 
 
-def explain(broken: Ruling, host: Host, said: tuple[str, str], *, needs_cluster: bool) -> Ruling:
+def explain(
+    broken: Conclusion, host: Host, said: tuple[str, str], *, needs_cluster: bool
+) -> Conclusion:
     """Sharpens a failure that is already certain. Newer evidence goes first: logs hold old errors.
 
     `said` is the newest error, with its source.
@@ -44,29 +46,31 @@ def explain(broken: Ruling, host: Host, said: tuple[str, str], *, needs_cluster:
     return replace(found, quotes=(*broken.quotes, *found.quotes)) if found else broken
 
 
-def apportion(ruling: Ruling, evidence: Evidence, host: Host) -> Ruling:
+def apportion(conclusion: Conclusion, evidence: Evidence, host: Host) -> Conclusion:
     """For a failure in dealing with the cluster or its work, which any machine could share."""
-    cause = ruling.cause
-    if ruling.verdict != Verdict.FAILED or cause is None:
-        return ruling
+    cause = conclusion.cause
+    if conclusion.verdict != Verdict.FAILED or cause is None:
+        return conclusion
     if (own := _measured(host)) and own.cause == cause:
-        return ruling
+        return conclusion
     prover = evidence.prover
     in_tasks = prover is not None and prover.live and thresholds.failing_tasks(prover)
     if cause == Cause.BAD_INPUT:
-        return cluster_fault(cause, ruling.summary, *ruling.quotes, domain=FaultDomain.WORK)
+        return cluster_fault(cause, conclusion.summary, *conclusion.quotes, domain=FaultDomain.WORK)
     if prover and in_tasks and not thresholds.failing_here_alone(prover):
         domain = FaultDomain.WORK if evidence.peers_reach_cluster else FaultDomain.CLUSTER
-        summary = f"{ruling.summary} The same tasks fail on other machines."
-        return cluster_fault(cause, summary, *ruling.quotes, domain=domain)
+        summary = f"{conclusion.summary} The same tasks fail on other machines."
+        return cluster_fault(cause, summary, *conclusion.quotes, domain=domain)
     # An error's text may come from the work, so it is no ground for destroying at once.
-    if ruling.remedy == Remedy.REPLACE or not evidence.peers_reach_cluster:
-        ruling = replace(ruling, remedy=Remedy.RESTART)
+    if conclusion.remedy == Remedy.REPLACE or not evidence.peers_reach_cluster:
+        conclusion = replace(conclusion, remedy=Remedy.RESTART)
     if evidence.peers_reach_cluster:
-        return replace(ruling, summary=f"{ruling.summary} Other workers do well.")
+        return replace(conclusion, summary=f"{conclusion.summary} Other workers do well.")
     if cause not in _OF_THE_CLUSTER and not (evidence.repair_tried or evidence.waits_on_cluster):
-        return ruling  # One restart costs minutes, and tells whether the fault lasts.
-    waiting = cluster_fault(cause, f"{ruling.summary} No other does better.", *ruling.quotes)
+        return conclusion  # One restart costs minutes, and tells whether the fault lasts.
+    waiting = cluster_fault(
+        cause, f"{conclusion.summary} No other does better.", *conclusion.quotes
+    )
     # A worker that has given up, or hangs, will not notice by itself when the fault is over.
     report = evidence.host.report if evidence.host else None
     gave_up = report is not None and report.phase == WorkerPhase.FAILED
@@ -74,14 +78,14 @@ def apportion(ruling: Ruling, evidence: Evidence, host: Host) -> Ruling:
     return replace(waiting, remedy=Remedy.RESTART) if stuck else waiting
 
 
-def domain_of(ruling: Ruling, evidence: Evidence) -> FaultDomain | None:
-    if ruling.domain or ruling.verdict not in (Verdict.FAILED, Verdict.UNREACHABLE):
-        return ruling.domain
-    image = evidence.image_suspected or ruling.cause == Cause.BAD_IMAGE
+def domain_of(conclusion: Conclusion, evidence: Evidence) -> FaultDomain | None:
+    if conclusion.domain or conclusion.verdict not in (Verdict.FAILED, Verdict.UNREACHABLE):
+        return conclusion.domain
+    image = evidence.image_suspected or conclusion.cause == Cause.BAD_IMAGE
     return FaultDomain.IMAGE if image else FaultDomain.MACHINE
 
 
-def _measured(host: Host) -> Ruling | None:
+def _measured(host: Host) -> Conclusion | None:
     """A fault that the host's own counters show, and that therefore needs no comparison."""
     if found := recognise(host.errors("memory", "gpu"), ROOTS):
         return found

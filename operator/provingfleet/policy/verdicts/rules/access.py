@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts import thresholds
+from provingfleet.policy.verdicts.conclusion import Cause, Conclusion, cluster_fault
 from provingfleet.policy.verdicts.host import Host, report_line
-from provingfleet.policy.verdicts.ruling import Cause, Ruling, cluster_fault
 
 HELD_BACK = (Cause.STORAGE_UNREACHABLE, Cause.DATABASE_REFUSED)
 
@@ -27,7 +27,7 @@ def stopped_curio(report: WorkerReport) -> bool:
     return report.error.startswith(_STOPPED)
 
 
-def held_back(report: WorkerReport) -> Ruling | None:
+def held_back(report: WorkerReport) -> Conclusion | None:
     error, line = report.error.removeprefix(_STOPPED), report_line(report)
     if error.startswith(_REFUSED):
         summary = "Curio's database refuses it: check the workers' login and their role's rights."
@@ -36,8 +36,8 @@ def held_back(report: WorkerReport) -> Ruling | None:
         return None
     url = _URL.match(error.removeprefix(_STORAGE))
     summary = "It may not run Curio until it reaches every storage URL."
-    ruling = cluster_fault(Cause.STORAGE_UNREACHABLE, summary, line)
-    return replace(ruling, url=url[0] if url else "")
+    conclusion = cluster_fault(Cause.STORAGE_UNREACHABLE, summary, line)
+    return replace(conclusion, url=url[0] if url else "")
 
 
 def storage_just_returned(host: Host) -> bool:

@@ -5,18 +5,18 @@ from dataclasses import replace
 from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
 from provingfleet.policy.verdicts import thresholds
-from provingfleet.policy.verdicts.at_vast import state_line
-from provingfleet.policy.verdicts.in_curio import prover_line, proving
-from provingfleet.policy.verdicts.ruling import (
+from provingfleet.policy.verdicts.conclusion import (
     Cause,
+    Conclusion,
     Line,
-    Ruling,
     degraded,
     failed,
     inconclusive,
     minutes,
     starting,
 )
+from provingfleet.policy.verdicts.prover import prover_line, proving
+from provingfleet.policy.verdicts.rules.rental import state_line
 from provingfleet.policy.verdicts.signatures import in_container_log
 
 _FAULTS = {
@@ -26,7 +26,7 @@ _FAULTS = {
 }
 
 
-def without_report(evidence: Evidence) -> Ruling:
+def without_report(evidence: Evidence) -> Conclusion:
     cause, remedy, what = _trouble(evidence)
     lines = contact_line(evidence), state_line(evidence.rental), prover_line(evidence)
     if proving(evidence):
@@ -40,12 +40,14 @@ def without_report(evidence: Evidence) -> Ruling:
     if cause == Cause.NO_WORKER:
         return failed(cause, remedy, f"{what}: check that worker.image has it.", *lines)
     if not _lasting(evidence):
-        ruling = inconclusive(cause, f"{what}. That may pass, or be a fault on our side.", *lines)
+        conclusion = inconclusive(
+            cause, f"{what}. That may pass, or be a fault on our side.", *lines
+        )
         alone = evidence.ssh_failures >= thresholds.SSH_FAILURES and not evidence.rental.offline
-        return replace(ruling, domain=FaultDomain.OPERATOR) if alone else ruling
+        return replace(conclusion, domain=FaultDomain.OPERATOR) if alone else conclusion
     if logged := in_container_log(evidence, remedy):
         return logged
-    return Ruling(Verdict.UNREACHABLE, cause, f"{what}.", lines, remedy)
+    return Conclusion(Verdict.UNREACHABLE, cause, f"{what}.", lines, remedy)
 
 
 def _trouble(evidence: Evidence) -> tuple[Cause, Remedy, str]:

@@ -7,18 +7,19 @@ from provingfleet.api.diagnosis import Remedy, Verdict
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts import thresholds
-from provingfleet.policy.verdicts.access import held_back, storage_just_returned
-from provingfleet.policy.verdicts.blame import apportion, closed_ports, explain
-from provingfleet.policy.verdicts.host import Host, report_line
-from provingfleet.policy.verdicts.in_curio import prover_line, proving
-from provingfleet.policy.verdicts.ruling import (
+from provingfleet.policy.verdicts.attribution import apportion, closed_ports, explain
+from provingfleet.policy.verdicts.conclusion import (
     Cause,
-    Ruling,
+    Conclusion,
     cluster_fault,
     degraded,
     failed,
     starting,
 )
+from provingfleet.policy.verdicts.host import Host, report_line
+from provingfleet.policy.verdicts.prover import prover_line, proving
+from provingfleet.policy.verdicts.rules.access import held_back, storage_just_returned
+from provingfleet.policy.verdicts.rules.startup import overdue
 from provingfleet.policy.verdicts.signatures import (
     CLUSTER,
     CUZK_CALLS,
@@ -27,45 +28,44 @@ from provingfleet.policy.verdicts.signatures import (
     SYMPTOMS,
     recognise,
 )
-from provingfleet.policy.verdicts.startup import overdue
 
 
-def running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
-    if ruling := _cuzk_down(report, host) or _gpu_lost(evidence, host):
-        return ruling
-    ruling = _curio_down(evidence, report, host) or (
+def running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
+    if conclusion := _cuzk_down(report, host) or _gpu_lost(evidence, host):
+        return conclusion
+    conclusion = _curio_down(evidence, report, host) or (
         _by_curio(evidence, report, host) if evidence.curio_known else _by_itself(host)
     )
-    if ruling:
-        return _excused(ruling, report, host) or apportion(ruling, evidence, host)
-    if ruling := _yet_to_prove(evidence):
-        return ruling
+    if conclusion:
+        return _excused(conclusion, report, host) or apportion(conclusion, evidence, host)
+    if conclusion := _yet_to_prove(evidence):
+        return conclusion
     lines = report_line(report), prover_line(evidence)
     summary = "It is live in Curio." if evidence.curio_known else "cuzk and Curio are running."
-    return _impaired(evidence, host) or Ruling(Verdict.HEALTHY, None, summary, lines)
+    return _impaired(evidence, host) or Conclusion(Verdict.HEALTHY, None, summary, lines)
 
 
-def _excused(ruling: Ruling, report: WorkerReport, host: Host) -> Ruling | None:
+def _excused(conclusion: Conclusion, report: WorkerReport, host: Host) -> Conclusion | None:
     """Tasks fail in the minutes before the worker stops Curio, and their history outlasts that."""
-    if ruling.verdict != Verdict.FAILED:
+    if conclusion.verdict != Verdict.FAILED:
         return None
     if held := held_back(report):
         return held
-    if ruling.cause == Cause.INPUT_UNREACHABLE and storage_just_returned(host):
+    if conclusion.cause == Cause.INPUT_UNREACHABLE and storage_just_returned(host):
         summary = "Its tasks failed while storage did not answer."
-        return cluster_fault(Cause.INPUT_UNREACHABLE, summary, *ruling.quotes)
+        return cluster_fault(Cause.INPUT_UNREACHABLE, summary, *conclusion.quotes)
     return None
 
 
-def _cuzk_down(report: WorkerReport, host: Host) -> Ruling | None:
+def _cuzk_down(report: WorkerReport, host: Host) -> Conclusion | None:
     if not (host.cuzk_silent() and host.lacks("cuzk", "cuzk-daemon")):
         return None
     status = "cuzk-status", host.text("cuzk-status")
-    ruling = failed(Cause.CUZK_DOWN, Remedy.RESTART, "cuzk is not running.", status)
-    return explain(ruling, host, ("report", report.error), needs_cluster=False)
+    conclusion = failed(Cause.CUZK_DOWN, Remedy.RESTART, "cuzk is not running.", status)
+    return explain(conclusion, host, ("report", report.error), needs_cluster=False)
 
 
-def _gpu_lost(evidence: Evidence, host: Host) -> Ruling | None:
+def _gpu_lost(evidence: Evidence, host: Host) -> Conclusion | None:
     """nvidia-smi shows no GPU, in whatever words, and the tasks in hand do not get done."""
     prover = evidence.prover
     stuck = prover and prover.running and not prover.recent_successes
@@ -76,15 +76,15 @@ def _gpu_lost(evidence: Evidence, host: Host) -> Ruling | None:
     return recognise(host.errors("gpu"), ROOTS) or lost
 
 
-def _curio_down(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+def _curio_down(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
     if not host.lacks("curio") or proving(evidence):
         return None
     listed = "processes", host.text("processes")
-    ruling = failed(Cause.CURIO_EXITED, Remedy.RESTART, "Curio is not running.", listed)
-    return explain(ruling, host, ("report", report.error), needs_cluster=True)
+    conclusion = failed(Cause.CURIO_EXITED, Remedy.RESTART, "Curio is not running.", listed)
+    return explain(conclusion, host, ("report", report.error), needs_cluster=True)
 
 
-def _yet_to_prove(evidence: Evidence) -> Ruling | None:
+def _yet_to_prove(evidence: Evidence) -> Conclusion | None:
     """A cordon stops the failures, which is no recovery until some machine finishes a proof."""
     prover = evidence.prover
     if evidence.peers_reach_cluster or not (evidence.waits_on_cluster and prover):
@@ -95,7 +95,7 @@ def _yet_to_prove(evidence: Evidence) -> Ruling | None:
     return cluster_fault(Cause.TASKS_FAILING, summary, prover_line(evidence))
 
 
-def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
     prover = evidence.prover
     if prover is None or not prover.live:
         return _not_live(evidence, report, host)
@@ -117,7 +117,7 @@ def _registering(evidence: Evidence, host: Host) -> bool:
     return (thresholds.since_start(evidence) if age is None else age) < thresholds.REGISTRATION_WAIT
 
 
-def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     line = prover_line(evidence)
     summary = "Its processes are up, but Curio's database does not show it live."
     zombie = failed(Cause.NOT_REGISTERED, Remedy.RESTART, summary, line)
@@ -133,31 +133,31 @@ def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
     return replace(found, quotes=(line, *found.quotes)) if found else zombie
 
 
-def _failing(evidence: Evidence, prover: Prover, host: Host) -> Ruling:
+def _failing(evidence: Evidence, prover: Prover, host: Host) -> Conclusion:
     line = prover_line(evidence)
     restarted = evidence.was_ready and thresholds.since_start(evidence) < thresholds.TASK_MEMORY
     if restarted and not recognise(host.errors("cuzk", "curio"), (*ROOTS, *SYMPTOMS)):
         return degraded(Cause.TASKS_FAILING, "Its tasks failed, but none since it started.", line)
-    ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "Its tasks fail.", line)
-    return explain(ruling, host, ("database", prover.last_error), needs_cluster=True)
+    conclusion = failed(Cause.TASKS_FAILING, Remedy.RESTART, "Its tasks fail.", line)
+    return explain(conclusion, host, ("database", prover.last_error), needs_cluster=True)
 
 
-def _by_itself(host: Host) -> Ruling | None:
+def _by_itself(host: Host) -> Conclusion | None:
     """With Curio's database unread, only what the host shows at this moment can fail it."""
     # A closed port alone may be one storage node of many.
-    if (ruling := closed_ports(host)) and recognise(host.errors("curio"), CLUSTER):
-        return ruling
+    if (conclusion := closed_ports(host)) and recognise(host.errors("curio"), CLUSTER):
+        return conclusion
     source, completed, failures = host.cuzk_proofs()
     # The worker's own proofs, for the warm-up and the benchmark, are among those completed.
     proved = max((completed or 0) - host.own_proofs(), 0)
     if completed is not None and thresholds.failing(proved, failures or 0):
         line = source, f"{failures} proofs failed, {completed} completed"
-        ruling = failed(Cause.TASKS_FAILING, Remedy.RESTART, "cuzk fails its proofs.", line)
-        return explain(ruling, host, line, needs_cluster=False)
+        conclusion = failed(Cause.TASKS_FAILING, Remedy.RESTART, "cuzk fails its proofs.", line)
+        return explain(conclusion, host, line, needs_cluster=False)
     return recognise(host.errors("curio"), CUZK_CALLS) if host.cuzk_silent() else None
 
 
-def _impaired(evidence: Evidence, host: Host) -> Ruling | None:
+def _impaired(evidence: Evidence, host: Host) -> Conclusion | None:
     found = recognise(host.errors("gpu"), ROOTS) or recognise(host.errors("cuzk"), [PINNED])
     if found and found.cause:
         return degraded(found.cause, f"{found.summary} It still takes work.", *found.quotes)

@@ -65,7 +65,7 @@ class Cause(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class Conclusion:
     verdict: Verdict
     cause: Cause | None
     summary: str
@@ -78,27 +78,27 @@ class Ruling:
     """Follows the summary once it is redacted. A host sent it, so it has a strict form."""
 
 
-def starting(summary: str, *quotes: Line) -> Ruling:
-    return Ruling(Verdict.STARTING, None, summary, quotes)
+def starting(summary: str, *quotes: Line) -> Conclusion:
+    return Conclusion(Verdict.STARTING, None, summary, quotes)
 
 
-def degraded(cause: Cause, summary: str, *quotes: Line) -> Ruling:
-    return Ruling(Verdict.DEGRADED, cause, summary, quotes)
+def degraded(cause: Cause, summary: str, *quotes: Line) -> Conclusion:
+    return Conclusion(Verdict.DEGRADED, cause, summary, quotes)
 
 
-def inconclusive(cause: Cause, summary: str, *quotes: Line) -> Ruling:
-    return Ruling(Verdict.INCONCLUSIVE, cause, summary, quotes)
+def inconclusive(cause: Cause, summary: str, *quotes: Line) -> Conclusion:
+    return Conclusion(Verdict.INCONCLUSIVE, cause, summary, quotes)
 
 
-def failed(cause: Cause, remedy: Remedy, summary: str, *quotes: Line) -> Ruling:
-    return Ruling(Verdict.FAILED, cause, summary, quotes, remedy)
+def failed(cause: Cause, remedy: Remedy, summary: str, *quotes: Line) -> Conclusion:
+    return Conclusion(Verdict.FAILED, cause, summary, quotes, remedy)
 
 
 def cluster_fault(
     cause: Cause, summary: str, *quotes: Line, domain: FaultDomain = FaultDomain.CLUSTER
-) -> Ruling:
+) -> Conclusion:
     """It has no remedy: nothing that is done to the machine would help."""
-    return Ruling(Verdict.FAILED, cause, summary, quotes, cluster_side=True, domain=domain)
+    return Conclusion(Verdict.FAILED, cause, summary, quotes, cluster_side=True, domain=domain)
 
 
 def minutes(span: timedelta) -> str:

@@ -7,10 +7,10 @@ from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import Evidence
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy.verdicts import thresholds
-from provingfleet.policy.verdicts.access import held_back, stopped_curio
-from provingfleet.policy.verdicts.blame import apportion, explain
+from provingfleet.policy.verdicts.attribution import apportion, explain
+from provingfleet.policy.verdicts.conclusion import Cause, Conclusion, failed, minutes, starting
 from provingfleet.policy.verdicts.host import Host, report_line
-from provingfleet.policy.verdicts.ruling import Cause, Ruling, failed, minutes, starting
+from provingfleet.policy.verdicts.rules.access import held_back, stopped_curio
 from provingfleet.policy.verdicts.signatures import CLUSTER, recognise
 
 _DOING = {
@@ -27,30 +27,30 @@ _CURIO_EXITED = "curio exited"
 _OF_CURIO = {Cause.CURIO_EXITED, Cause.CLUSTER_UNREACHABLE, *(each.cause for each in CLUSTER)}
 
 
-def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     still, line = timedelta(seconds=report.seconds_since_progress), report_line(report)
     stalled = still > thresholds.stall_after(report.phase)
     if report.phase == WorkerPhase.WAITING:
         # A worker keeps its configuration, so one that was Ready cannot be waiting for it.
         unconfigured = stalled and not (evidence.was_ready or report.config_digest)
-        ruling = _unconfigured(report) if unconfigured else None
+        conclusion = _unconfigured(report) if unconfigured else None
     elif report.phase == WorkerPhase.CONNECTING:
         cut_off = stalled or stopped_curio(report)
-        ruling = held_back(report) or (_cut_off(evidence, report, host) if cut_off else None)
+        conclusion = held_back(report) or (_cut_off(evidence, report, host) if cut_off else None)
     else:
-        ruling = _broken(evidence, report, host, stalled=stalled)
+        conclusion = _broken(evidence, report, host, stalled=stalled)
     if report.phase in (WorkerPhase.CONNECTING, WorkerPhase.STARTING):
-        ruling = ruling or _turned_away(evidence, report, host)
-    if ruling:
-        return ruling
-    if report.phase != WorkerPhase.WAITING and (ruling := overdue(evidence, report, host)):
-        return ruling
-    if ruling := _only_claims_to_start(evidence, report, host):
-        return ruling
+        conclusion = conclusion or _turned_away(evidence, report, host)
+    if conclusion:
+        return conclusion
+    if report.phase != WorkerPhase.WAITING and (conclusion := overdue(evidence, report, host)):
+        return conclusion
+    if conclusion := _only_claims_to_start(evidence, report, host):
+        return conclusion
     return starting(f"It is {_DOING[report.phase]}, and last moved {minutes(still)} ago.", line)
 
 
-def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
     """Times the step's own process if it can, so that a wait for the cluster does not count."""
     if report.phase in _PROCESS_OF:
         span = host.age_of(_PROCESS_OF[report.phase])
@@ -68,21 +68,23 @@ def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | No
     return failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
 
 
-def _only_claims_to_start(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+def _only_claims_to_start(
+    evidence: Evidence, report: WorkerReport, host: Host
+) -> Conclusion | None:
     """The phase, its progress and the ages of processes are all the host's own word."""
     if not thresholds.start_overdue(evidence):
         return None
     summary = (
         f"It says that it is starting, and has not been Ready for {minutes(evidence.starting_for)}."
     )
-    ruling = failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
-    return apportion(ruling, evidence, host)
+    conclusion = failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
+    return apportion(conclusion, evidence, host)
 
 
-def _unconfigured(report: WorkerReport) -> Ruling:
+def _unconfigured(report: WorkerReport) -> Conclusion:
     summary = "It has not been sent its configuration: check the fleet's Secrets and conditions."
     quotes = (report_line(report),)
-    return Ruling(
+    return Conclusion(
         Verdict.INCONCLUSIVE,
         Cause.NOT_CONFIGURED,
         summary,
@@ -92,14 +94,14 @@ def _unconfigured(report: WorkerReport) -> Ruling:
     )
 
 
-def _cut_off(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling:
+def _cut_off(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     lines = report_line(report), *host.ports("closed")
     summary = "It cannot reach your cluster."
-    ruling = failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines)
-    return apportion(ruling, evidence, host)
+    conclusion = failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines)
+    return apportion(conclusion, evidence, host)
 
 
-def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling | None:
+def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
     """Curio keeps exiting over a service whose port is open. Each try looks like progress."""
     lines = host.errors("curio")["curio"].strip().split("\n")
     exits = [line for line in lines if line.startswith("ERROR: ")]
@@ -113,7 +115,7 @@ def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Ruling
 
 def _broken(
     evidence: Evidence, report: WorkerReport, host: Host, *, stalled: bool
-) -> Ruling | None:
+) -> Conclusion | None:
     gave_up = report.phase == WorkerPhase.FAILED
     if gave_up:
         cause, summary = Cause.WORKER_FAILED, "The start script gave up."
@@ -126,16 +128,16 @@ def _broken(
         return None
     broken = failed(cause, Remedy.RESTART, summary, report_line(report))
     needs_cluster = report.phase == WorkerPhase.STARTING
-    ruling = explain(broken, host, ("report", report.error), needs_cluster=needs_cluster)
-    if ruling.cause == Cause.BAD_INPUT:
+    conclusion = explain(broken, host, ("report", report.error), needs_cluster=needs_cluster)
+    if conclusion.cause == Cause.BAD_INPUT:
         # Input fails a proof and ends no process. Before the benchmark, it is the image's own.
         summary = "cuzk cannot prove the benchmark input in worker.image."
-        sample = failed(Cause.BAD_IMAGE, Remedy.REPLACE, summary, *ruling.quotes)
-        ruling = sample if report.error.startswith("the benchmark failed") else broken
+        sample = failed(Cause.BAD_IMAGE, Remedy.REPLACE, summary, *conclusion.quotes)
+        conclusion = sample if report.error.startswith("the benchmark failed") else broken
     if cause == Cause.CRASH_LOOP and report.crashes < thresholds.CRASH_LOOP:
         # One crash is enough if it never worked, is down now, and no retry could go better.
         down = not evidence.was_ready and host.lacks("cuzk", "cuzk-daemon")
-        return ruling if down and ruling.remedy == Remedy.REPLACE else None
+        return conclusion if down and conclusion.remedy == Remedy.REPLACE else None
     # Fetching, benchmarking and cuzk involve no cluster: Curio alone does.
-    in_curio = _CURIO_EXITED in report.error or ruling.cause in _OF_CURIO
-    return apportion(ruling, evidence, host) if in_curio else ruling
+    in_curio = _CURIO_EXITED in report.error or conclusion.cause in _OF_CURIO
+    return apportion(conclusion, evidence, host) if in_curio else conclusion

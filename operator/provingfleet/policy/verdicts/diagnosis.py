@@ -1,4 +1,4 @@
-"""Picks the rules that apply, and writes their ruling as a status of bounded size."""
+"""Picks the rules that apply, and writes their conclusion as a status of bounded size."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,16 +8,16 @@ from provingfleet.api.diagnosis import DiagnosisStatus, Excerpt, Remedy
 from provingfleet.api.evidence import LOGS, Evidence
 from provingfleet.api.text import one_line, redact
 from provingfleet.api.worker import WorkerPhase
-from provingfleet.policy.verdicts.access import HELD_BACK
-from provingfleet.policy.verdicts.at_vast import by_contract, hardware_line, not_up, state_line
-from provingfleet.policy.verdicts.blame import domain_of
+from provingfleet.policy.verdicts.attribution import domain_of
+from provingfleet.policy.verdicts.conclusion import Conclusion, Line
 from provingfleet.policy.verdicts.host import Host, report_line
-from provingfleet.policy.verdicts.in_curio import prover_line
-from provingfleet.policy.verdicts.ruling import Line, Ruling
-from provingfleet.policy.verdicts.running import running
+from provingfleet.policy.verdicts.prover import prover_line
+from provingfleet.policy.verdicts.rules.access import HELD_BACK
+from provingfleet.policy.verdicts.rules.rental import by_contract, hardware_line, not_up, state_line
+from provingfleet.policy.verdicts.rules.running import running
+from provingfleet.policy.verdicts.rules.silence import contact_line, without_report
+from provingfleet.policy.verdicts.rules.startup import not_running
 from provingfleet.policy.verdicts.signatures import MAX_TEXT_CHARS, tail
-from provingfleet.policy.verdicts.silence import contact_line, without_report
-from provingfleet.policy.verdicts.startup import not_running
 
 # In bytes of JSON. With every source full they add up to under 24,000.
 _LOG_BYTES = 1900
@@ -30,40 +30,40 @@ def diagnose(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus
     """The rules read the text before it is redacted: a secret may be a word such as `curio`."""
     secrets = tuple(secrets)
     host = Host.of(evidence.host) if evidence.host else Host({}, complete=False)
-    ruling = _rule(evidence, host)
+    conclusion = _rule(evidence, host)
     return DiagnosisStatus(
-        verdict=ruling.verdict,
-        cause=ruling.cause and ruling.cause.value,
-        domain=domain_of(ruling, evidence),
-        cluster_side=ruling.cluster_side,
-        remedy=ruling.remedy,
-        summary=_summary(ruling, secrets),
-        quotes=[_quote(line, secrets) for line in list(dict.fromkeys(ruling.quotes))[:_QUOTES]],
+        verdict=conclusion.verdict,
+        cause=conclusion.cause and conclusion.cause.value,
+        domain=domain_of(conclusion, evidence),
+        cluster_side=conclusion.cluster_side,
+        remedy=conclusion.remedy,
+        summary=_summary(conclusion, secrets),
+        quotes=[_quote(line, secrets) for line in list(dict.fromkeys(conclusion.quotes))[:_QUOTES]],
         evidence=[_excerpt(line, secrets) for line in _gathered(evidence, host) if line[1].strip()],
     )
 
 
-def _rule(evidence: Evidence, host: Host) -> Ruling:
-    if ruling := by_contract(evidence):
-        return ruling
+def _rule(evidence: Evidence, host: Host) -> Conclusion:
+    if conclusion := by_contract(evidence):
+        return conclusion
     report = evidence.host.report if evidence.host else None
     if report is None:
         up = evidence.rental.running or evidence.rental.offline
         return without_report(evidence) if up else not_up(evidence)
     rules = running if report.phase == WorkerPhase.RUNNING else not_running
-    ruling = rules(evidence, report, host)
-    if evidence.newer_peer_works and ruling.cause in HELD_BACK:
-        summary = f"{ruling.summary} A newer worker gets through."
+    conclusion = rules(evidence, report, host)
+    if evidence.newer_peer_works and conclusion.cause in HELD_BACK:
+        summary = f"{conclusion.summary} A newer worker gets through."
         return replace(
-            ruling, summary=summary, remedy=Remedy.RESTART, cluster_side=False, domain=None
+            conclusion, summary=summary, remedy=Remedy.RESTART, cluster_side=False, domain=None
         )
-    return ruling
+    return conclusion
 
 
-def _summary(ruling: Ruling, secrets: tuple[str, ...]) -> str:
-    if not ruling.url:
-        return ruling.summary
-    return f"{ruling.summary} It cannot reach {redact(ruling.url, secrets)}."
+def _summary(conclusion: Conclusion, secrets: tuple[str, ...]) -> str:
+    if not conclusion.url:
+        return conclusion.summary
+    return f"{conclusion.summary} It cannot reach {redact(conclusion.url, secrets)}."
 
 
 def _gathered(evidence: Evidence, host: Host) -> Iterator[Line]:

@@ -7,10 +7,10 @@ from provingfleet.api.evidence import Evidence
 from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Rental, RentalState
 from provingfleet.policy.verdicts import thresholds
-from provingfleet.policy.verdicts.ruling import (
+from provingfleet.policy.verdicts.conclusion import (
     Cause,
+    Conclusion,
     Line,
-    Ruling,
     cluster_fault,
     failed,
     inconclusive,
@@ -62,21 +62,21 @@ def hardware_line(machine: Rental | Quote) -> Line:
     return source, f"{machine.num_gpus} x {machine.gpu_name}, {machine.disk_gb:g} GB of disk"
 
 
-def by_contract(evidence: Evidence) -> Ruling | None:
+def by_contract(evidence: Evidence) -> Conclusion | None:
     """What is settled whatever the worker might say."""
     rental, ordered = evidence.rental, evidence.ordered
     state = state_line(rental)
     if not evidence.ours and (rental.running or rental.stopped or rental.offline):
         return inconclusive(Cause.UNTRACKED, "It is untracked, so nothing logs in to it.", state)
-    if not rental.running and (ruling := _at_rest(evidence, state)):
-        return ruling
+    if not rental.running and (conclusion := _at_rest(evidence, state)):
+        return conclusion
     if evidence.ours and ordered and wrong_hardware(rental, ordered):
         lines = hardware_line(rental), hardware_line(ordered)
         return failed(Cause.WRONG_HARDWARE, Remedy.REPLACE, "It is not what was ordered.", *lines)
     return None
 
 
-def _at_rest(evidence: Evidence, state: Line) -> Ruling | None:
+def _at_rest(evidence: Evidence, state: Line) -> Conclusion | None:
     rental = evidence.rental
     if rental.ends_at and rental.ends_at <= evidence.now:
         return failed(Cause.CONTRACT_ENDED, Remedy.REPLACE, "Its contract has ended.", state)
@@ -95,7 +95,7 @@ def _at_rest(evidence: Evidence, state: Line) -> Ruling | None:
     return _cannot_boot(rental) or failed(Cause.NEVER_STARTED, Remedy.REPLACE, summary, state)
 
 
-def _cannot_boot(rental: Rental) -> Ruling | None:
+def _cannot_boot(rental: Rental) -> Conclusion | None:
     if not boot_error(rental):
         return None
     if _BAD_IMAGE.search(rental.status_message):
@@ -105,11 +105,11 @@ def _cannot_boot(rental: Rental) -> Ruling | None:
     return failed(cause, Remedy.REPLACE, summary, state_line(rental))
 
 
-def not_up(evidence: Evidence) -> Ruling:
+def not_up(evidence: Evidence) -> Conclusion:
     """It should run, and vast.ai shows it neither running nor offline."""
     rental, state = evidence.rental, state_line(evidence.rental)
-    if ruling := _cannot_boot(rental):
-        return ruling
+    if conclusion := _cannot_boot(rental):
+        return conclusion
     # The old status lingers after a start or a reboot.
     still = min(evidence.vast_unchanged_for, thresholds.since_start(evidence))
     remedy = Remedy.REBOOT if evidence.ever_ran else Remedy.REPLACE
