@@ -101,7 +101,7 @@ class Episodes:
             self._note(f"rental {rental.id} lies about its benchmark")
             self.truth.boasters.add(rental.id)
             self.truth.blame(rental.id)
-            said = usual(rental, proofs_per_hour=self.chance.choice((300, 500, 5000)))
+            said = usual(rental, proofs_per_hour=self.chance.choice((200, 300, 500)))
             return replace(said, proofs_per_hour=self.truth.rates(rental.offer)[1])
 
         await self._next_rental_is(boast)

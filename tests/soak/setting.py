@@ -23,7 +23,7 @@ _BATCH_SECONDS = 1800
 # Most of the CPU goes to polls that find nothing, so most seeds poll less often than production.
 _POLLS = {30: 1, 120: 5, 300: 44}
 _LONG_POLLS = {300: 1}
-_MARKETS = {"plain": 6, "tight": 3, "mixed": 4, "sparse": 4, "unfit": 1, "slow_host": 1}
+_MARKETS = {"plain": 9, "tight": 3, "mixed": 4, "sparse": 3, "unfit": 1, "slow_host": 1}
 _LONG_MARKETS = _MARKETS | {"slow_links": 1}
 _COMPANY = {"alone": 30, "sibling": 4, "blind_sibling": 2, "idle_sibling": 3, "crowd": 1}
 
@@ -74,9 +74,9 @@ class Setting:
         for _ in range(count):
             self._list(_USUAL, dollars + len(self._rates) / 20_000, **fields)
 
-    def list_mixed(self, count):
+    def list_mixed(self, count, sizes=_SIZES):
         for _ in range(count):
-            size = self.chance.choice(_SIZES)
+            size = self.chance.choice(sizes)
             self._list(size, round((0.1 + size[2] / 110) * self.chance.uniform(0.5, 2), 3))
 
     async def apply(self, scene, truth):
@@ -119,9 +119,10 @@ class Setting:
 
     def _sparse(self):
         """The fleet must take what there is, so that later offers give it cause to swap."""
-        self.list_mixed(self.chance.randint(2, 4))
+        self.list_mixed(self.chance.randint(2, 3), _SIZES[:3])
+        self.list_mixed(self.chance.choice((0, 0, 1)), _SIZES[3:])
         there = sum(rate for _, rate in self._rates.values())
-        self.target = min(130, there - self.chance.randint(1, 10))
+        self.target = there - self.chance.randint(1, 14)
 
     def _unfit(self):
         self.list_usual(self.chance.choice((64, 70, 130)), 0.4, download_dollars_per_gb=0.02)
