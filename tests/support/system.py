@@ -166,7 +166,9 @@ class Site(Stack):
 
         async def refused():
             found = (await self.cluster.get(VastInstance, name)).status.condition("Admitted")
-            return found and found.status == "False" and found.message
+            # Until an operator that has just started has its first listing, it holds every launch.
+            held = found and found.status == "False" and found.reason != "StaleView"
+            return held and found.message
 
         return await until(refused, f"the edit of {name} to be held")
 

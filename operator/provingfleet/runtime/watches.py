@@ -7,12 +7,14 @@ restored etcd may never reach, so its requests pass through `Watches`, which mak
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 import aiohttp
 import kopf
+from kopf._cogs.clients import watching
 
 from provingfleet.api.base import API_VERSION, GROUP, Metadata, Resource
 from provingfleet.api.kinds import KINDS
@@ -51,6 +53,19 @@ def take_event(store: Store, kind: type[Resource], event: kopf.RawEvent) -> None
         store.changed(obj)
 
 
+_continuous_watch = watching.continuous_watch
+
+
+async def _watch_until_an_error(**arguments: Any) -> AsyncIterator[Any]:
+    """kopf ends the process at any error inside a watch but 410. This lists again instead."""
+    try:
+        async for event in _continuous_watch(**arguments):
+            yield event
+    except watching.WatchingError as error:
+        log.warning("A watch broke, and will be opened again: %s", error)
+        await asyncio.sleep(_PAUSE)
+
+
 class Watches:
     def __init__(
         self, cluster: KubernetesCluster, load: Callable[[], Awaitable[None]], timeout: timedelta
@@ -68,6 +83,7 @@ class Watches:
 
     def configure(self, settings: kopf.OperatorSettings) -> None:
         configure_watching(settings, self._timeout)
+        watching.continuous_watch = _watch_until_an_error  # kopf has no setting for this.
         settings.watching.chunk_size = 250
         settings.networking.error_backoffs = _BACKOFFS
         settings.queueing.idle_timeout = 1
@@ -113,8 +129,8 @@ class Watches:
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         self._requested_at = self._loop.time()
-        path, watching = request.url.path, "watch" in request.url.query
-        if not watching:
+        path, is_watch = request.url.path, "watch" in request.url.query
+        if not is_watch:
             self._resumable.add(path)
         elif path not in self._resumable:
             # The server answers that this version is too old, and on that answer kopf lists again.
@@ -124,7 +140,7 @@ class Watches:
         except aiohttp.ClientError:
             self._resumable.discard(path)
             raise
-        if watching:
+        if is_watch:
             self._streams[path] = reply
         else:
             self._reload_wanted.set()
