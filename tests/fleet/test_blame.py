@@ -1,6 +1,7 @@
 """A sound machine is not destroyed for a fault elsewhere, and an unsound one still goes."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 from random import Random
 
@@ -230,3 +231,31 @@ async def test_the_breaker_outlasts_a_restart_and_a_status_without_it(scene):
     await scene.run("1m")
     after = scene.fleet.status.circuit_breaker
     assert (after.since, after.canaries, after.shared) == (before.since, before.canaries, True)
+
+
+@pytest.mark.parametrize("fault", [Fault.CHANGED_HOST_KEY, Fault.HANG])
+@scenario(options=COARSE)
+async def test_ssh_that_goes_wrong_everywhere_in_another_way_costs_no_machine(scene, fault):
+    rentals = await scene.working(135)
+    await scene.run("30m")
+    for each in rentals:
+        scene.workers.inject(each.vast_id, fault)
+    await scene.run("100m")
+    assert len(scene.vast.journal) == 3
+    assert any("[NoSsh]" in line for line in scene.alerts.sent)
+
+
+@EITHER
+@scenario(options=COARSE)
+async def test_workers_that_vast_wrongly_lists_as_offline_are_kept(scene, demand):
+    rentals = await scene.working(135, demand=demand)
+    client = scene.replicas[0].manager.clients.vast
+    listing = client.list_rentals
+
+    async def all_offline(label=None):
+        return [replace(each, actual_status="offline") for each in await listing(label)]
+
+    client.list_rentals = all_offline
+    await scene.run("5h")
+    assert kept(scene, rentals)
+    assert len(scene.vast.journal) == 3

@@ -21,8 +21,8 @@ from provingfleet.clients.cluster import NotFoundError
 from provingfleet.controllers.account.credit import Credit
 from provingfleet.controllers.account.rentals import NOT_LISTED_YET, RentalCache
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet import alerts
 

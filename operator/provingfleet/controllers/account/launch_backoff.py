@@ -9,7 +9,7 @@ from provingfleet.clients.vast import (
     VastError,
 )
 from provingfleet.controllers.account.vast_errors import explain
-from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 

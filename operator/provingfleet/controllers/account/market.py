@@ -13,8 +13,8 @@ from provingfleet.clients.clock import Clock
 from provingfleet.clients.vast import Vast, VastError
 from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.vast_errors import explain
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.options import Options
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost import costs

@@ -14,8 +14,8 @@ from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.curio import Curio, CurioError
 from provingfleet.controllers.fleet.redactions import Redactions
 from provingfleet.controllers.fleet.worker_config import MissingError, read_key
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.options import Options
 from provingfleet.policy.demand.desired import classify
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason

@@ -24,8 +24,8 @@ from provingfleet.controllers.account.credit import Credit
 from provingfleet.controllers.account.launch_backoff import LaunchBackoff
 from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet.blockers import BlockerReason

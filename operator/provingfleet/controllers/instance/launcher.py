@@ -24,8 +24,8 @@ from provingfleet.controllers.account.market import Market
 from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.fleet.worker_config import Resolved, WorkerConfigs
 from provingfleet.controllers.framework.events import Recorder
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
-from provingfleet.controllers.framework.triggers import Queues
 from provingfleet.controllers.options import Options
 from provingfleet.policy.instance import lifecycle
 from provingfleet.policy.instance.edits import wanted_state

@@ -7,7 +7,7 @@ from datetime import datetime
 from provingfleet.api.evidence import SshFault
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.worker import WorkerReport
-from provingfleet.controllers.framework.triggers import Queues
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.policy.instance.observation import Probe
 
 

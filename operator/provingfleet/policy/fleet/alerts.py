@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from provingfleet.api.conditions import ConditionReason, ConditionType
+from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.instance import VastInstance
@@ -11,6 +12,7 @@ from provingfleet.api.lessons import Lessons
 from provingfleet.api.units import format_duration
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
+from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS
 
 _DROPPED = "SectorsDropped"
 _CAPS = (AdmissionRule.SPEND_LIMIT, AdmissionRule.INSTANCE_LIMIT)
@@ -34,6 +36,13 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
         waiting := status.condition(ConditionType.AT_CAPACITY)
     ) and waiting.reason == ConditionReason.CLUSTER_FAULT:
         alerts[waiting.reason] = waiting.message
+    if (breaker := status.circuit_breaker) and breaker.domain == FaultDomain.OPERATOR:
+        alerts["NoSsh"] = (
+            "No rental answers SSH. Check that the operator's own network lets it out."
+        )
+    elif breaker and breaker.domain in WAITING_DOMAINS:
+        message = f"Workers wait on your cluster ({breaker.cause}). See the Diagnoses."
+        alerts.setdefault(ConditionReason.CLUSTER_FAULT, message)
     if (
         drifted := status.condition(ConditionType.DRIFTED)
     ) and drifted.reason == ConditionReason.CANARY_FAILED:

@@ -156,8 +156,8 @@ def _phase(
         return Phase.STOPPED, "Its disk is still billed."
     if status.granted_state == State.STOPPED and (observation.tracked or open_action):
         return Phase.DRAINING, "Stopping, after its running proofs."
-    if rental.offline and _registered(observation) and status.ready_at:
-        return Phase.READY, "vast.ai has lost contact with the host, but Curio shows it live."
+    if rental.offline and status.ready_at and _seen_at_work(status, observation, probe):
+        return Phase.READY, "vast.ai has lost contact with the host, but its worker is running."
     if rental.offline:
         return Phase.OFFLINE, "vast.ai has lost contact with the host."
     if not rental.running:
@@ -193,6 +193,14 @@ def _worker_phase(
         message = _SAYING[report.phase]
     last_step = report.phase in (WorkerPhase.STARTING, WorkerPhase.RUNNING) and not status.ready_at
     return Phase.BENCHMARKING if last_step else Phase.LOADING, message
+
+
+def _seen_at_work(status: InstanceStatus, observation: Observation, probe: Probe | None) -> bool:
+    """By Curio, or else by SSH since vast.ai lost it."""
+    if (registered := _registered(observation)) is not None:
+        return registered
+    report = probe.report if probe and probe.since(status.inactive_since) else None
+    return report is not None and report.phase == WorkerPhase.RUNNING
 
 
 def _registered(observation: Observation) -> bool | None:

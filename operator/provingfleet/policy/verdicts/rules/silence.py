@@ -66,11 +66,8 @@ def _lasting(evidence: Evidence) -> bool:
     if evidence.rental.offline:  # Many hosts drop off for a minute or so.
         return evidence.vast_unchanged_for >= thresholds.OFFLINE_WAIT
     if evidence.ssh_failures:
-        # A host that lets us in, or shows another key was reached.
-        reached = evidence.host is not None or evidence.ssh_fault == SshFault.HOST_KEY_CHANGED
-        return evidence.ssh_failures >= thresholds.SSH_FAILURES and (
-            evidence.peers_answer or reached
-        )
+        # A changed host key or a hang after the login may be the work of our own network too.
+        return evidence.ssh_failures >= thresholds.SSH_FAILURES and evidence.peers_answer
     # No failures are being counted, so they would never add up.
     dropped_out = evidence.was_ready and evidence.curio_known and evidence.peers_reach_cluster
     overdue = thresholds.since_start(evidence) > thresholds.startup_limit(evidence.rental)
