@@ -50,7 +50,9 @@ class Quote(Model):
     disk_gb: float
     """The disk that is priced in."""
     country: str | None = None
-    """Where it stands."""
+    """The two-letter code of its country."""
+    verified: bool | None = None
+    """Whether vast.ai had verified it when it was quoted. Absent: that was not recorded."""
     download_mbps: float = 0
     """Download bandwidth in Mbit/s."""
     download_dollars_per_gb: float = 0
@@ -81,7 +83,7 @@ class Grant(Model):
     at: Time
     """When."""
     priority: Priority | None = None
-    """Of a launch: the window that it counts in."""
+    """Of a launch: its priority, which decides the launch limit that it counts toward."""
     quote: Quote | None = None
     """Of a launch: the offer to rent."""
     reason: Reason | None = None

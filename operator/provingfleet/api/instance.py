@@ -52,6 +52,7 @@ class Drift(StrEnum):
 
     WORKER_CHANGED = "WorkerChanged"
     AVOIDED = "Avoided"
+    RULED_OUT = "RuledOut"
     CONTRACT_ENDS = "ContractEnds"
     TOO_DEAR = "TooDear"
     DELETED = "Deleted"
@@ -213,6 +214,8 @@ class InstanceStatus(Status):
     """A hash of the `worker` that it was rented with."""
     drift: Drift | None = None
     """Why it is due for replacement."""
+    waived_filters: list[str] | None = None
+    """Filters that it already failed when the operator was upgraded. Each applies once edited."""
     suspicion: Suspicion | None = None
     """Why it is due for a Diagnosis."""
     suspicion_changed_at: Time | None = None

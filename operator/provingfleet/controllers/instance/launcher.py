@@ -30,6 +30,7 @@ from provingfleet.controllers.options import Options
 from provingfleet.policy.instance import lifecycle
 from provingfleet.policy.instance.edits import wanted_state
 from provingfleet.policy.instance.labels import Label
+from provingfleet.policy.market.exclusion import ruled_out_by
 from provingfleet.policy.market.offers import is_fresh
 
 
@@ -49,7 +50,7 @@ class Launcher:
     configs: WorkerConfigs
 
     async def advance(self, instance: VastInstance) -> timedelta | None:
-        """For an instance with no rental."""
+        """Take the next step for an instance that has no rental yet."""
         status, grant = instance.status, instance.status.grant
         listing, fleet = self.rentals.listing, self.store.fleet_of(instance)
         ours = self.rentals.labelled_for(instance.spec.fleet or UNTRACKED)
@@ -73,7 +74,8 @@ class Launcher:
         config = await self.configs.of(fleet) if fleet and not fleet.deleting else None
         braked = fleet is None or fleet.spec.suspend or fleet.halt or fleet.deleting
         stale = not is_fresh(grant.at, self.clock.now()) or wanted_state(instance) != State.RUNNING
-        if fleet is None or not isinstance(config, Resolved) or braked or stale:
+        ruled_out = fleet is not None and ruled_out_by(status, fleet.spec.offers)
+        if fleet is None or not isinstance(config, Resolved) or braked or stale or ruled_out:
             await self._void(instance, "The launch was not sent.")
             return None
         return await self._rent(instance, fleet, grant.quote, config)
@@ -88,7 +90,7 @@ class Launcher:
                 return None
 
         async def mark_sent() -> None:
-            # A compare-and-swap: of two replicas, or two lives of one, only one gets to send.
+            # This write is a compare-and-swap, so no other replica or restart can send it too.
             account = self.credit.account
             status = lifecycle.sent(instance, fleet, label, self.clock.now())
             await self.store.set_status(instance, status.but(account_id=account and account.id))
@@ -139,7 +141,6 @@ class Launcher:
         )
 
     async def _bind(self, instance: VastInstance, vast_id: int, how: str) -> None:
-
         instance = await self.store.amend(
             instance, lambda latest: lifecycle.rented(latest, vast_id, self.clock.now())
         )
@@ -147,7 +148,7 @@ class Launcher:
         await self.events.record(instance, "Rented", f"{how}: rental {vast_id}.")
 
     async def _void(self, instance: VastInstance, message: str) -> None:
-        """It surely rented nothing: it gets its slot back, and goes to the gate again."""
+        """Nothing was rented, so the launch does not count, and must pass the gate again."""
         if CREATED_BY_LABEL in instance.metadata.labels:
             await self._fail(instance, message, void=True)  # The planner decides anew.
         else:

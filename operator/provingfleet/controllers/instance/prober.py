@@ -20,6 +20,7 @@ from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.controllers.options import Options
 from provingfleet.policy.instance.host_keys import pinned, ssh_target
+from provingfleet.policy.market.exclusion import ruled_out_by
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Prober:
             self.probes.failed(instance, began, error.fault)
             return self.options.poll
         self.probes.answered(instance, began, contact.host_key, contact.report)
-        # Pinned before any secret is sent.
+        # The host key is stored before any secret is sent.
         instance = await self.store.amend(
             instance, lambda each: pinned(each.status, contact.host_key, began)
         )
@@ -77,14 +78,17 @@ class Prober:
             return self.options.poll
         if instance.status.host_key_may_change:
             return self.options.poll
-        # Uneven, so that rentals which were visited together do not stay together.
+        # Each rental has an interval of its own, so that the visits spread out over time.
         share = 0.5 + rental.id * _GOLDEN % 1
         spread = timedelta(seconds=len(self.probes) * _SECONDS_A_RENTAL * share)
-        # Curio's heartbeats tell sooner of a worker that stops, where they are read.
+        # If Curio's database is read, its heartbeats show a dead worker, so visits can be rarer.
         return max(self.options.poll * (10 if observation.curio_read_at else 4), spread)
 
     async def _attach_key(self, instance: VastInstance, vast_id: int) -> VastInstance:
-        """By vast.ai's API: keys that are added by hand vanish, and team keys cannot add any."""
+        """Attach it to the rental itself, since vast.ai drops keys that were added by hand.
+
+        An SSH key on the account would not do: a team's API key cannot add one.
+        """
         last = self._attached_at.get(instance.name)
         if last and self.clock.now() - last < min(_REATTACH_AFTER, self.options.poll * 20):
             return instance
@@ -100,12 +104,17 @@ class Prober:
     async def _configure(
         self, instance: VastInstance, fleet: ProvingFleet, rental: Rental, report: WorkerReport
     ) -> None:
-        """A rotated Secret reaches running workers. A changed `worker` reaches only successors."""
+        """A rotated Secret reaches running workers. A changed `worker` reaches only successors.
+
+        A machine that the fleet's filters rule out is sent nothing.
+        """
         current = instance.status.worker_revision == fleet.spec.worker.revision
         if fleet.deleting or (report.config_digest and not current):
             return
         resolved = await self.configs.of(fleet)
         if not isinstance(resolved, Resolved):
+            return
+        if self._ruled_out(instance):
             return
         config = resolved.for_rental(fleet, rental, instance.status.machine)
         await self.redactions.handed_to(rental.id, resolved.spec.revision, resolved.secrets)
@@ -115,3 +124,8 @@ class Prober:
                 await self.workers.configure(target, config)
             except SshError as error:
                 log.warning("%s did not take its configuration: %s", instance.name, error)
+
+    def _ruled_out(self, instance: VastInstance) -> bool:
+        """The fleet is read again, since it may have been edited during the visit."""
+        fleet = self.store.fleet_of(instance)
+        return fleet is None or ruled_out_by(instance.status, fleet.spec.offers) is not None

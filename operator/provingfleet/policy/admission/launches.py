@@ -11,6 +11,7 @@ from provingfleet.policy.cost.spend import SpendRoom
 from provingfleet.policy.fleet import canaries
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
+from provingfleet.policy.market.exclusion import ruled_out_by
 from provingfleet.policy.market.offers import Rejection
 
 
@@ -33,6 +34,9 @@ def check_launch(
 def check_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
     if refusal := _closed(view) or _capacity_met(view, None):
         return refusal
+    if field := ruled_out_by(instance.status, view.spec.offers):
+        message = f"spec.offers.{field} rules this machine out. Change that, or launch another."
+        return Refusal(422, AdmissionRule.OFFER_REJECTED, message)
     machine, more = instance.status.machine, None
     if machine:
         traffic = costs.traffic_dollars_per_hour(machine, rate(instance.status))

@@ -8,10 +8,11 @@ from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
 from provingfleet.policy.cost import spend
 from provingfleet.policy.fleet.view import FleetView, View, total, without
 from provingfleet.policy.instance.capacity import is_ready
+from provingfleet.policy.instance.drift import will_never_work
 
 
 def still_needed(view: View, instance: VastInstance) -> Refusal | None:
-    if not isinstance(view, FleetView):
+    if not isinstance(view, FleetView) or will_never_work(instance, view.spec):
         return None
     if is_dead_end(view, instance):
         return None

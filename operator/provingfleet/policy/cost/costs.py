@@ -87,6 +87,7 @@ def quote(listed: Listed, disk: float, stats: MachineStats, stay: timedelta) -> 
         ram_gib=ram_gib,
         disk_gb=disk,
         country=listed.country,
+        verified=listed.verified,
         download_mbps=listed.download_mbps,
         download_dollars_per_gb=listed.download_dollars_per_gb,
         dollars_per_hour=round(listed.dollars_per_hour(disk), 4),

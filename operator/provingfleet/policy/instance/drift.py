@@ -5,9 +5,11 @@ from datetime import datetime, timedelta
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.instance import Drift, VastInstance
 from provingfleet.policy.instance.capacity import rate
+from provingfleet.policy.market.exclusion import ruled_out_by
 from provingfleet.policy.market.rates import MachineStats
+from provingfleet.policy.verdicts import Cause
 
-# Time for a successor to start and for the drain.
+# This leaves time for a successor to start, and for the old machine to drain.
 _CONTRACT_NOTICE = timedelta(hours=4)
 
 
@@ -20,6 +22,8 @@ def drift(
         return Drift.DELETED
     if status.machine and status.machine.machine_id in stats.avoided:
         return Drift.AVOIDED
+    if ruled_out_by(status, spec.offers):
+        return Drift.RULED_OUT
     if status.ends_at and status.ends_at - now < _CONTRACT_NOTICE:
         return Drift.CONTRACT_ENDS
     if status.worker_revision != spec.worker.revision:
@@ -28,3 +32,12 @@ def drift(
     known = status.measured_proofs_per_hour or status.benchmark_proofs_per_hour
     dear = most is not None and known and status.dollars_per_hour / rate(status) > most
     return Drift.TOO_DEAR if dear else None
+
+
+def will_never_work(instance: VastInstance, spec: FleetSpec) -> bool:
+    """It is ruled out and not yet at work, so it is removed without waiting for a successor."""
+    status = instance.status
+    unconfigured = status.failure is not None and status.failure.cause == Cause.NOT_CONFIGURED
+    # The stored drift shows that the instance's own pass has seen to any waiver.
+    idle = status.drift is not None and (status.ready_at is None or unconfigured)
+    return idle and ruled_out_by(status, spec.offers) is not None

@@ -22,6 +22,7 @@ from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.health_checks import suspicion
 from provingfleet.policy.instance.observation import Observation, observe
+from provingfleet.policy.market.exclusion import with_waivers
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.policy.verdicts.conclusion import Cause
 
@@ -65,6 +66,7 @@ def observed(
 ) -> InstanceStatus:
     """Of a fleet's rental that the listing shows."""
     status, now = observe(instance.status, observation, stats), observation.now
+    status = with_waivers(status, fleet.spec.offers)
     if status.worker_revision is None:
         # It was adopted, and its image is all that vast.ai can tell of the `worker` that it has.
         same = observation.rental.image in (None, fleet.spec.worker.image)

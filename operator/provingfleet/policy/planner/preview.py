@@ -122,7 +122,7 @@ def as_offer(quote: Quote) -> Offer:
         disk_gb=math.inf,
         cuda=math.inf,
         reliability=1,
-        verified=True,
+        verified=quote.verified is not False,
     )
 
 

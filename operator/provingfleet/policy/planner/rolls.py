@@ -25,6 +25,7 @@ from provingfleet.policy.instance.capacity import (
     is_ready,
     on_hold,
 )
+from provingfleet.policy.instance.drift import will_never_work
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner.grow import launch
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch, removal
@@ -37,7 +38,7 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
             continue
         if successor is None:
-            if each.deleting:
+            if each.deleting or will_never_work(each, view.spec):
                 yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
         elif is_ready(successor) and successor not in extra_canaries(view):
             why = f"{successor.name} has taken over"
