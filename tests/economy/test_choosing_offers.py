@@ -151,3 +151,36 @@ async def test_an_empty_market_is_not_reported_as_a_spent_quota(scene):
     await scene.apply(45)
     await scene.until(lambda: scene.reason("Stalled"), "10m")
     assert scene.reason("Stalled") == "NoOffers"
+
+
+@pytest.mark.parametrize("rate", [1, 500])
+def test_one_extreme_machine_moves_its_class_little(rate):
+    assert 35 < MachineStats([measured(1, rate)], EPOCH).estimate(2, "RTX 4090", 256) < 57
+
+
+@pytest.mark.parametrize("slow", [1, 4])
+@scenario(options={"poll": timedelta(minutes=5)})
+async def test_slow_hosts_do_not_lock_out_their_class(scene, slow):
+    scene.world.nature = rates(dict.fromkeys(range(1, slow + 1), 15))
+    await scene.apply(45, offers={"maxDollarsPerProof": 0.015})
+    await scene.until(lambda: held(scene) and min(held(scene)) > slow, "20h", step=300)
+    assert scene.world.proofs_per_hour() >= 45
+
+
+@scenario(options={"poll": timedelta(minutes=15)})
+async def test_a_class_that_really_is_slow_is_tried_less_and_less_often(scene):
+    scene.world.nature = rates(dict.fromkeys(range(1, 41), 25))
+    await scene.apply(20, offers={"maxDollarsPerProof": 0.015})
+    await scene.run("48h")
+    assert len(set(ever_rented(scene))) == len(ever_rented(scene)) <= 7
+    assert scene.world.proofs_per_hour() >= 20
+
+
+def test_a_trial_is_the_last_resort_and_never_passes_a_ceiling_that_the_prior_fails():
+    def ranked(*listed):
+        spec, now = make_fleet(offers={"maxDollarsPerProof": 0.015}).spec, EPOCH + timedelta(days=1)
+        stats = MachineStats([measured(each, 15) for each in range(1, 4)], now)
+        return [each.offer_id for each in offers.rank(listed, spec, stats, now).quotes]
+
+    assert ranked(offer(1, 0.5), offer(2, 0.9)) == [1]
+    assert ranked(offer(1, 0.5), offer(3, 0.5, ram_mb=515_000)) == [3]

@@ -8,7 +8,7 @@ from provingfleet.api.base import AGE, Column, Model, Resource, Rule, Time
 
 
 class MachineSpec(Model):
-    """What people, Git and the advisor say of it."""
+    """What people, Git and the advisor say about the machine."""
 
     rules = (Rule("self.machineId == oldSelf.machineId", "machineId is immutable", ".machineId"),)
 
@@ -36,7 +36,7 @@ class Measurement(Model):
 
 
 class MachineFailure(Model):
-    """A rental that was removed from it as unhealthy."""
+    """A rental on the machine that was removed for a fault, and the ban that follows."""
 
     vast_id: int
     """The rental."""
@@ -45,7 +45,15 @@ class MachineFailure(Model):
     at: Time
     """When it was found."""
     until: Time
-    """The planner passes the machine over until then."""
+    """The planner does not rent the machine until then."""
+    fleet: str | None = None
+    """The fleet that rented it."""
+    worker_revision: str | None = None
+    """A hash of the `worker` that it ran."""
+    in_doubt: bool | None = None
+    """The fault may lie elsewhere, so the ban is short, and a change of `worker` lifts it."""
+    confirmed: bool | None = None
+    """It failed again while other machines did well, so nothing shortens the ban."""
 
 
 class MachineStatus(Model):

@@ -148,6 +148,9 @@ class OfferQuery:
     countries: tuple[str, ...] = ()
     exclude_countries: tuple[str, ...] = ()
     verified: bool = False
+    max_download_dollars_per_gb: float | None = None
+    min_dollars_per_hour: float = 0
+    exclude_machines: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -18,6 +18,8 @@ from provingfleet.cli.output import CommandError
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import Cluster
 from provingfleet.policy.market import offers
+from provingfleet.policy.market.paging import Search
+from provingfleet.policy.market.rates import MachineStats
 
 if TYPE_CHECKING:
     from provingfleet.clients.vast import Vast
@@ -46,6 +48,9 @@ Installation = Annotated[
         help="The installation's id in labels: the fleets' namespace, unless you set another.",
     ),
 ]
+
+# A command cannot go on where it stopped, so it reads further than the operator does at once.
+_EXTRA_PAGES = 30
 
 TWO_FACTOR_ADVICE = (
     "The account has two-factor login. Log in to vast.ai's console with your second factor, make"
@@ -94,12 +99,28 @@ async def open_vast(scopes: str) -> AsyncIterator["Vast"]:
         await client.aclose()
 
 
-async def search_market(vast: "Vast", spec: FleetSpec) -> list[Offer]:
-    """The operator's own searches. With no rows, a loose one shows which filters are to blame."""
-    found: dict[int, Offer] = {}
-    for query in offers.queries(spec):
-        found |= {each.id: each for each in await vast.search(query, for_launch=False)}
-    return list(found.values() or await vast.search(offers.loose_query(spec), for_launch=False))
+async def search_market(
+    vast: "Vast", spec: FleetSpec, stats: MachineStats | None = None
+) -> list[Offer]:
+    """Search as the operator does, past the offers that are unfit or that `stats` bars."""
+    from provingfleet.clients.vast import RejectedError, UnavailableError
+
+    now = SystemClock().now()
+    known = stats or MachineStats((), now)
+    search = Search(
+        spec,
+        lambda offer: offers.is_usable(offer, spec, known, now),
+        barred=known.avoided | known.failed,
+        extra_pages=_EXTRA_PAGES,
+    )
+    while query := search.query:
+        try:
+            search.take(await vast.search(query, for_launch=False))
+        except (RejectedError, UnavailableError):
+            if search.on_first_page:
+                raise
+            search.refused()
+    return list(search.found.values())
 
 
 def read_manifest(path: Path) -> ProvingFleet:

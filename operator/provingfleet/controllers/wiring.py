@@ -122,6 +122,7 @@ class Controllers:
             store=store,
             events=events,
             market=self.market,
+            machines=self.machines,
             views=views,
             desired=desired,
             configs=configs,

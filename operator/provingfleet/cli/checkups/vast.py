@@ -100,7 +100,7 @@ async def _market(
     vast: Vast, fleet: ProvingFleet, stats: MachineStats, now: datetime
 ) -> list[Check]:
     try:
-        market = await search_market(vast, fleet.spec)
+        market = await search_market(vast, fleet.spec, stats)
     except VastError as error:
         return [Check("offers", Result.FAIL, f"The search failed: {error}", fleet.name)]
     ranking = rank(market, fleet.spec, stats, now)

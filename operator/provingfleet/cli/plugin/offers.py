@@ -41,7 +41,7 @@ async def command(
     if live:
         stats, now = await session.stats(), session.now()
         async with open_vast("the scope misc") as vast:
-            market = await search_market(vast, found.spec)
+            market = await search_market(vast, found.spec, stats)
         ranking = rank(market, found.spec, stats, now)
         quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
         judged = {each.id: appraise(each, found.spec, stats, now) for each in market}

@@ -49,7 +49,7 @@ async def command(
     result = run(fleet)
     if has_vast_key() and (refiltered or _wants_offers(result)):
         async with open_vast("the scope misc") as vast:
-            market = await search_market(vast, fleet.spec)
+            market = await search_market(vast, fleet.spec, stats)
         result = run(fleet)
     anyway = run(live) if live and live.spec != fleet.spec else None
     unsure = market is None and _wants_offers(result)

@@ -33,6 +33,8 @@ def search_body(query: OfferQuery) -> Row:
         ("inet_down", "gte", query.min_download_mbps),
         ("reliability", "gte", query.min_reliability),
         ("dph_total", "lte", query.max_dollars_per_hour),
+        ("dph_total", "gte", query.min_dollars_per_hour),
+        ("machine_id", "notin", query.exclude_machines),
         ("gpu_name", "in", query.gpu_names),
         ("geolocation", "in", query.countries),
         ("geolocation", "notin", query.exclude_countries),
@@ -41,6 +43,8 @@ def search_body(query: OfferQuery) -> Row:
     for column, operator, value in optional:
         if value:
             filters.setdefault(column, {})[operator] = value
+    if query.max_download_dollars_per_gb is not None:  # A price of 0 is a filter too.
+        filters["inet_down_cost"] = {"lte": query.max_download_dollars_per_gb}
     return filters | {
         "type": "on-demand",
         "order": [["dph_total", "asc"]],

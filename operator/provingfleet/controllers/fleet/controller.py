@@ -71,6 +71,8 @@ class FleetController:
             await self.store.set_finalizer(fleet, True)
             view = await self.gate.run(name)
             planned = plan(view, self.market.ranking(view.fleet), self.options.poll)
+            if isinstance(planned.step, Launch):
+                self.market.claim(name, planned.step.offer)
             # Stored first, since the webhook judges the planner's edit by this status.
             fleet = await self._report(view, planned.obstacle)
             await self._tidy(name)

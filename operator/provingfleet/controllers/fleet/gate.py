@@ -1,6 +1,7 @@
-"""The gate that counts: it takes a fleet's edits one at a time, and stores a grant for each.
+"""Admission inside the operator: it judges a fleet's edits one at a time, and stores their grants.
 
-The webhook asks it too, so that a writer hears at once what it would say.
+Nothing is rented or removed without a grant. The webhook asks the same gate beforehand, so that
+whoever makes an edit hears the answer at once.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ from provingfleet.api.grant import Action, Grant
 from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
+from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.market import Market
 from provingfleet.controllers.fleet.desired import DesiredCapacities
 from provingfleet.controllers.fleet.views import Views
@@ -38,6 +40,7 @@ class Gate:
     store: Store
     events: Recorder
     market: Market
+    machines: MachineHistory
     views: Views
     desired: DesiredCapacities
     configs: WorkerConfigs
@@ -58,19 +61,21 @@ class Gate:
 
     async def run(self, name: str) -> FleetView:
         """Grant what may be granted, and hold the rest. The caller holds the fleet's lock."""
+        await self.machines.review_bans(self._fleet(name))
         while True:
             view = await self._view(name)
             edits = gate.waiting(view)
             asking = [edit for edit in edits if _names_offer(edit) and not check_edit(view, edit)]
             ids = [edit.instance.spec.offer_id or 0 for edit in asking]
             named = await self.market.appraise(view.fleet, ids)
-            if ids:  # The lookup took time.
+            if ids:  # The fleet may have changed during the lookup.
                 view = await self._view(name)
+            named = self.market.unless_taken(view.fleet, named)
             if not await self._grant_next(view, self.market.ranking(view.fleet), named):
                 return view
 
     async def run_untracked(self) -> View:
-        """The same for the rentals of no fleet."""
+        """Judge the edits of rentals that belong to no fleet."""
         while await self._grant_next(view := self.views.untracked(), None, {}):
             pass
         return view
@@ -78,6 +83,8 @@ class Gate:
     async def grant(self, view: View, edit: Edit) -> None:
         grant, instance, fleet = grants.issue(view, edit)
         if fleet and isinstance(view, FleetView):
+            if grant.quote:
+                self.market.claim(fleet.name, grant.quote)
             # This fails if anything was granted since the view was taken, on any replica.
             await self.store.set_status(view.fleet, fleet.status)
             await self._copy(edit.instance, grant)
@@ -146,7 +153,7 @@ class Gate:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOKUP_SECONDS):
                     named = await self.market.appraise(view.fleet, [offer_id])
-        return ranking, named
+        return ranking, self.market.unless_taken(view.fleet, named)
 
     async def _view(self, name: str) -> FleetView:
         fleet = self._fleet(name)

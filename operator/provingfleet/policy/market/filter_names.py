@@ -80,7 +80,7 @@ def unknown_names(filters: OfferFilters, market_gpu_names: Iterable[str] = ()) -
 
 
 def _alike(name: str, gpus: dict[str, str]) -> list[str]:
-    """Its letters in another order, or else the GPUs that it begins, or else the nearest."""
+    """GPUs that may be meant: the same letters reordered, else a longer name, else the nearest."""
     key = gpu_key(name)
     swapped = [each for each in gpus if sorted(each) == sorted(key)]
     begun = [each for each in gpus if key and each.startswith(key)]

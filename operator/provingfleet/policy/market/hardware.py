@@ -8,14 +8,14 @@ from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.vast import Offer
 
 DEFAULT_CUDA = 12.8
-"""That of the worker image, unless it is built on another."""
+"""The CUDA version of the default worker image."""
 CPU_ARCH = "amd64"
 GPU_ARCH = "nvidia"
 RAM_GIB_FOR_BOTH_PROOFS = 192
 """PoRep and Snap together keep about 120 GiB resident, and PoRep alone about 70. This is the
 smallest usual size that leaves them the room to work in that 128 GiB leaves PoRep."""
 
-# The GPUs that some CUDA build of cuzk leaves out, each with the most that its generation has.
+# Old GPUs that some builds of cuzk cannot use, with their generation's top compute capability.
 _OLD_GPUS = (
     (re.compile(r"V100|Titan V\b", re.IGNORECASE), 700),
     (re.compile(r"GTX (9|10)\d\d|Titan X|(Tesla|Quadro) (GP|[KMP])\d", re.IGNORECASE), 610),
@@ -27,7 +27,7 @@ def image_cuda(spec: FleetSpec) -> float:
 
 
 def least_compute_cap(cuda: float) -> int:
-    """cuzk's kernels are built by sppark: from 7.0, or from 7.5 on CUDA 13, which dropped 7.0."""
+    """cuzk's kernels need compute capability 7.0, or 7.5 when they are built with CUDA 13."""
     return 750 if cuda >= 13 else 700
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec, OfferFilters
 from provingfleet.api.grant import Quote
@@ -20,6 +20,7 @@ FRESH_FOR = timedelta(minutes=10)
 
 _VRAM_TOLERANCE = 0.93
 _SHORTEST_CONTRACT = timedelta(hours=12)
+_NOTHING_MEASURED = MachineStats((), datetime.min.replace(tzinfo=UTC))
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,7 @@ class Ranking:
     """Best $/proof first."""
     rejected: Mapping[str, int]
     gpu_names: frozenset[str] = frozenset()
-    """Of all that the search found."""
+    """The GPUs of all offers that the search found, rejected ones too."""
 
     def is_fresh(self, now: datetime) -> bool:
         return is_fresh(self.searched_at, now)
@@ -49,7 +50,7 @@ class Ranking:
 
 def is_fresh(seen_at: datetime, now: datetime) -> bool:
     """Whether an offer that was listed at that time may still be rented."""
-    return now - seen_at <= FRESH_FOR
+    return abs(now - seen_at) <= FRESH_FOR
 
 
 def queries(spec: FleetSpec) -> list[OfferQuery]:
@@ -71,49 +72,78 @@ def queries(spec: FleetSpec) -> list[OfferQuery]:
         countries=tuple(code.upper() for code in filters.countries),
         exclude_countries=tuple(code.upper() for code in filters.exclude_countries),
         verified=filters.verified,
+        max_download_dollars_per_gb=filters.max_download_dollars_per_gb,
     )
     sizes = sorted(size * 1024 * RAM_TOLERANCE for size in RAM_CLASSES)
     return [least, *(replace(least, min_ram_mb=mb) for mb in sizes if mb > least.min_ram_mb)]
 
 
 def loose_query(spec: FleetSpec) -> OfferQuery:
-    """For when the filtered searches give nothing: vast.ai's filters have dropped good rows."""
+    """A search with no filters, since vast.ai's filters have been seen to drop good rows."""
     return OfferQuery(disk_gb=costs.disk_gb(spec), limit=256)
 
 
 def appraise(
-    offer: Offer, spec: FleetSpec, stats: MachineStats, now: datetime
+    offer: Offer, spec: FleetSpec, stats: MachineStats, now: datetime, *, short: bool = False
 ) -> Quote | Rejection:
-    """The offer's quote, or the first filter that it fails."""
+    """The offer's quote, or the first filter that it fails.
+
+    A quote may be above `maxDollarsPerProof` if the machine is due for a trial. `short` says that
+    the fleet lacks capacity, which brings trials forward.
+    """
     if rejection := _rejection(offer, spec, stats, now):
         return rejection
-    stay = costs.expected_stay(spec)
+    stay, disk = costs.expected_stay(spec), costs.disk_gb(spec)
     if offer.ends_at:
         stay = min(stay, offer.ends_at - now)
-    quote = costs.quote(offer, costs.disk_gb(spec), stats, stay)
-    most = spec.offers.max_dollars_per_proof
-    if most is not None and quote.dollars_per_proof > most:
+    quote = costs.quote(offer, disk, stats, stay)
+    if _too_dear(quote, spec) and (
+        not stats.due_for_trial(quote.machine_id, quote.ram_gib, now, short=short)
+        or _too_dear(costs.quote(offer, disk, _NOTHING_MEASURED, stay), spec)
+    ):
         return Rejection("maxDollarsPerProof", f"about ${quote.dollars_per_proof:.4f} a proof")
     return quote
 
 
+def is_usable(offer: Offer, spec: FleetSpec, stats: MachineStats, now: datetime) -> bool:
+    """Whether the planner would rent it, and not merely as a trial."""
+    if offer.machine_id in stats.failed:
+        return False
+    quote = appraise(offer, spec, stats, now)
+    return isinstance(quote, Quote) and not _too_dear(quote, spec)
+
+
 def rank(
-    offers: Iterable[Offer], spec: FleetSpec, stats: MachineStats, searched_at: datetime
+    offers: Iterable[Offer],
+    spec: FleetSpec,
+    stats: MachineStats,
+    searched_at: datetime,
+    *,
+    short: bool = False,
 ) -> Ranking:
     quotes: list[Quote] = []
     rejected: Counter[str] = Counter()
     gpu_names: set[str] = set()
     for offer in offers:
         gpu_names.add(offer.gpu_name)
-        result = appraise(offer, spec, stats, searched_at)
+        result = appraise(offer, spec, stats, searched_at, short=short)
         if isinstance(result, Rejection):
             rejected[result.filter] += 1
         elif offer.machine_id in stats.failed:
             rejected["failedRecently"] += 1
         else:
             quotes.append(result)
+    # A trial is the last resort.
+    if within := [each for each in quotes if not _too_dear(each, spec)]:
+        rejected += Counter(maxDollarsPerProof=len(quotes) - len(within))
+        quotes = within
     quotes.sort(key=lambda each: (each.dollars_per_proof, each.offer_id))
     return Ranking(searched_at, tuple(quotes), dict(rejected.most_common()), frozenset(gpu_names))
+
+
+def _too_dear(quote: Quote, spec: FleetSpec) -> bool:
+    most = spec.offers.max_dollars_per_proof
+    return most is not None and quote.dollars_per_proof > most
 
 
 def ram_raised_by_tasks(spec: FleetSpec) -> bool:
@@ -134,7 +164,7 @@ def _min_vram_mb(filters: OfferFilters) -> float:
 
 
 def _cannot_run_image(offer: Offer, spec: FleetSpec) -> Rejection | None:
-    """What a row leaves out is not held against it, except a CUDA that the fleet asks for."""
+    """A field that the offer leaves out passes, except CUDA if the fleet sets `minCuda`."""
     cuda, capability = hardware.image_cuda(spec), hardware.compute_cap(offer)
     if offer.cpu_arch not in (None, hardware.CPU_ARCH):
         return Rejection("cpuArch", f"its CPU is {offer.cpu_arch}")

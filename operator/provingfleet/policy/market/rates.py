@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cache
 from itertools import chain
+from statistics import median
 
 from provingfleet.api.machine import MachineStatus, Measurement, VastMachine
 
@@ -16,8 +17,8 @@ FAILURE_LIFE = timedelta(days=7)
 RAM_TOLERANCE = 0.95
 """Hosts report a few percent less than the nominal size."""
 
-# Guesses: no timings by GPU are published. Extra GPUs add nothing, since synthesis on the CPU
-# is the limit.
+# These rates are guesses, since no timings by GPU are published. Extra GPUs add nothing,
+# because synthesis on the CPU is the limit.
 _GPU_CLASSES = (
     (re.compile(r"RTX (4090|50[5-9]0|PRO 6000|6000 ?Ada)|\b(H100|H200|B200)"), 45.0),
     (re.compile(r"RTX (4070|4080|A5000|A6000)|\bA100\b"), 35.0),
@@ -28,6 +29,11 @@ _UNKNOWN_GPU = 15.0
 RAM_CLASSES = {384: 85.0, 256: 53.0, 0: 24.0}
 # A class's prior counts as this many measurements, so that one odd machine moves it little.
 _PRIOR_WEIGHT = 2
+# A measurement speaks for its class as if it were within this factor of the class's median.
+_OUTLIER = 1.5
+_FIRST_TRIAL_PAUSE = timedelta(hours=1)
+_LONGEST_PAUSE_WHEN_SHORT = timedelta(hours=4)
+_RETRY_MACHINE_AFTER = timedelta(days=1)
 
 
 @cache
@@ -67,9 +73,13 @@ class MachineStats:
             if status.measurement:
                 self._measured[machine.spec.machine_id] = status.measurement
         errors: dict[int, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._slow_at: dict[int, list[datetime]] = defaultdict(list)
         for seen in self._measured.values():
             error = math.log(seen.proofs_per_hour / prior(seen.gpu_name, seen.ram_gib))
             errors[ram_class(seen.ram_gib)][gpu_class(seen.gpu_name)].append(error)
+            if error < 0:
+                self._slow_at[ram_class(seen.ram_gib)].append(seen.at)
+        errors = {ram: {gpu: _clipped(by[gpu]) for gpu in by} for ram, by in errors.items()}
         # RAM limits the rate most, so a measurement also speaks for other GPUs with that much.
         self._by_ram = {ram: _shrunk([*chain(*by.values())]) for ram, by in errors.items()}
         self._by_both = {
@@ -85,11 +95,36 @@ class MachineStats:
             rate *= seen.proofs_per_hour / self._of_class(seen.gpu_name, seen.ram_gib)
         return rate
 
+    def due_for_trial(self, machine_id: int, ram_gib: float, now: datetime, *, short: bool) -> bool:
+        """Whether to rent a machine that only our measurements make too dear.
+
+        Only a rental can correct an estimate, so one is tried after a pause. The pause doubles
+        with each slow result, so that a class that really is slow causes no loop of launches.
+        It has a limit only while the fleet is `short` of capacity: that launch replaces nothing.
+        """
+        if own := self._measured.get(machine_id):
+            return short and abs(now - own.at) >= _RETRY_MACHINE_AFTER
+        slow = self._slow_at.get(ram_class(ram_gib), [])
+        if len(slow) < 2:
+            return True
+        # Machines that were rented together count as one try, however many they were.
+        pause = min(
+            _FIRST_TRIAL_PAUSE * 2 ** min(len(slow) - 2, 10),
+            _FIRST_TRIAL_PAUSE + max(slow) - min(slow),
+        )
+        return abs(now - max(slow)) >= (min(pause, _LONGEST_PAUSE_WHEN_SHORT) if short else pause)
+
     def _of_class(self, gpu_name: str, ram_gib: float) -> float:
         ram = ram_class(ram_gib)
         error = self._by_ram.get(ram, 0) + self._by_both.get((ram, gpu_class(gpu_name)), 0)
         return prior(gpu_name, ram_gib) * math.exp(error)
 
 
+def _clipped(errors: list[float]) -> list[float]:
+    middle, reach = median([*errors, *[0] * _PRIOR_WEIGHT]), math.log(_OUTLIER)
+    return [min(max(each, middle - reach), middle + reach) for each in errors]
+
+
 def _shrunk(errors: list[float]) -> float:
+    """The mean error, with the prior counted as measurements that had none."""
     return sum(errors) / (len(errors) + _PRIOR_WEIGHT)

@@ -37,8 +37,10 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
         successor, drift = view.successors.get(each.name), each.status.drift
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
             continue
-        if successor is None:
-            if each.deleting or will_never_work(each, view.spec):
+        if will_never_work(each, view.spec):
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
+        elif successor is None:
+            if each.deleting:
                 yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
         elif is_ready(successor) and successor not in extra_canaries(view):
             why = f"{successor.name} has taken over"

@@ -24,11 +24,14 @@ class Search:
         self._rentals = rentals
         self.market = market
         self.daily_rows = daily_rows
+        self.most_rows = _MOST_OFFERS
+        self.ignored: frozenset[tuple[str, str]] = frozenset()
+        """Filters that have no effect, each as a column and an operator."""
         self.rows_by_day: Counter[datetime] = Counter()
-        """Rows asked for: the harsher reading of the quota."""
+        """It counts the rows asked for, in case vast.ai counts those and not the rows sent."""
 
     def on_offer(self) -> list[Offer]:
-        """One rental a machine: nothing says which of its slices overlap, so all are taken to."""
+        """A rented machine lists no slice, since vast.ai does not say which slices overlap."""
         rented = {each.offer.machine_id for each in self._rentals.live.values()}
         now = self._rentals.clock.now()
         return [
@@ -46,14 +49,18 @@ class Search:
         self.rows_by_day[today] += limit
         disk_gb = float(body.get("allocated_storage", 8))
         found = [rows.offer_row(each, disk_gb) for each in self.on_offer()]
-        filters = {name: value for name, value in body.items() if isinstance(value, dict)}
+        filters = {
+            name: {op: given for op, given in value.items() if (name, op) not in self.ignored}
+            for name, value in body.items()
+            if isinstance(value, dict)
+        }
         if "duration" in filters:
             found = [rows.with_duration(row, now.timestamp()) for row in found]
         if "id" in filters or ("cuda_max_good" in filters and "compute_cap" not in filters):
             found = []  # Both have been seen to miss offers that match.
         if fault != "filters_ignored":
             found = rows.select(found, filters)
-        found = rows.ordered(found, body.get("order", []))[:limit]
+        found = rows.ordered(found, body.get("order", []))[: min(limit, self.most_rows)]
         found = [rows.with_duration(row, now.timestamp()) for row in found]
         if fault == "odd_rows" and found:
             odd = ({"dph_base": None}, {"gpu_ram": "n/a"}, {"id": None}, {"rentable": False})

@@ -84,6 +84,18 @@ class SimulatedVast:
     def on_offer(self) -> list[Offer]:
         return self._search.on_offer()
 
+    def cap_search(self, rows: int) -> None:
+        """A search returns no more rows than this, whatever limit it asks for."""
+        self._search.most_rows = rows
+
+    def ignore_filters(self, *filters: tuple[str, str]) -> None:
+        """Searches ignore these filters, each given as a column and an operator."""
+        self._search.ignored = frozenset(filters)
+
+    def search_rows(self) -> int:
+        """The most rows that searches have asked for in one day."""
+        return max(self._search.rows_by_day.values(), default=0)
+
     def dollars_per_hour(self) -> float:
         """What is being billed. A rental that is still loading pays for its disk alone."""
         return sum(sum(each.rates) for each in self.rentals.values())
