@@ -901,8 +901,12 @@ spec:
                       description: The disk that is priced in.
                       type: number
                     country:
-                      description: Where it stands.
+                      description: The two-letter code of its country.
                       type: string
+                    verified:
+                      description: 'Whether vast.ai had verified it when it was quoted. Absent: that was
+                        not recorded.'
+                      type: boolean
                     downloadMbps:
                       description: Download bandwidth in Mbit/s.
                       type: number
@@ -976,7 +980,8 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
-                      description: 'Of a launch: the window that it counts in.'
+                      description: 'Of a launch: its priority, which decides the launch limit that it
+                        counts toward.'
                       type: string
                       enum:
                       - Normal
@@ -1008,8 +1013,12 @@ spec:
                           description: The disk that is priced in.
                           type: number
                         country:
-                          description: Where it stands.
+                          description: The two-letter code of its country.
                           type: string
+                        verified:
+                          description: 'Whether vast.ai had verified it when it was quoted. Absent: that
+                            was not recorded.'
+                          type: boolean
                         downloadMbps:
                           description: Download bandwidth in Mbit/s.
                           type: number

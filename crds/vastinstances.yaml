@@ -313,8 +313,12 @@ spec:
                     description: The disk that is priced in.
                     type: number
                   country:
-                    description: Where it stands.
+                    description: The two-letter code of its country.
                     type: string
+                  verified:
+                    description: 'Whether vast.ai had verified it when it was quoted. Absent: that was
+                      not recorded.'
+                    type: boolean
                   downloadMbps:
                     description: Download bandwidth in Mbit/s.
                     type: number
@@ -372,10 +376,17 @@ spec:
                 enum:
                 - WorkerChanged
                 - Avoided
+                - RuledOut
                 - ContractEnds
                 - TooDear
                 - Deleted
                 - CutOff
+              waivedFilters:
+                description: Filters that it already failed when the operator was upgraded. Each applies
+                  once edited.
+                type: array
+                items:
+                  type: string
               suspicion:
                 description: Why it is due for a Diagnosis.
                 type: string
@@ -447,7 +458,8 @@ spec:
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
-                    description: 'Of a launch: the window that it counts in.'
+                    description: 'Of a launch: its priority, which decides the launch limit that it counts
+                      toward.'
                     type: string
                     enum:
                     - Normal
@@ -479,8 +491,12 @@ spec:
                         description: The disk that is priced in.
                         type: number
                       country:
-                        description: Where it stands.
+                        description: The two-letter code of its country.
                         type: string
+                      verified:
+                        description: 'Whether vast.ai had verified it when it was quoted. Absent: that
+                          was not recorded.'
+                        type: boolean
                       downloadMbps:
                         description: Download bandwidth in Mbit/s.
                         type: number

@@ -58,7 +58,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What people, Git and the advisor say of it.
+            description: What people, Git and the advisor say about the machine.
             type: object
             properties:
               machineId:
@@ -120,7 +120,8 @@ spec:
                 description: Its recent failures.
                 type: array
                 items:
-                  description: A rental that was removed from it as unhealthy.
+                  description: A rental on the machine that was removed for a fault, and the ban that
+                    follows.
                   type: object
                   properties:
                     vastId:
@@ -136,10 +137,24 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     until:
-                      description: The planner passes the machine over until then.
+                      description: The planner does not rent the machine until then.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    fleet:
+                      description: The fleet that rented it.
+                      type: string
+                    workerRevision:
+                      description: A hash of the `worker` that it ran.
+                      type: string
+                    inDoubt:
+                      description: The fault may lie elsewhere, so the ban is short, and a change of `worker`
+                        lifts it.
+                      type: boolean
+                    confirmed:
+                      description: It failed again while other machines did well, so nothing shortens
+                        the ban.
+                      type: boolean
                   required:
                   - vastId
                   - cause

@@ -902,8 +902,12 @@ spec:
                       description: The disk that is priced in.
                       type: number
                     country:
-                      description: Where it stands.
+                      description: The two-letter code of its country.
                       type: string
+                    verified:
+                      description: 'Whether vast.ai had verified it when it was quoted. Absent: that was
+                        not recorded.'
+                      type: boolean
                     downloadMbps:
                       description: Download bandwidth in Mbit/s.
                       type: number
@@ -977,7 +981,8 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
-                      description: 'Of a launch: the window that it counts in.'
+                      description: 'Of a launch: its priority, which decides the launch limit that it
+                        counts toward.'
                       type: string
                       enum:
                       - Normal
@@ -1009,8 +1014,12 @@ spec:
                           description: The disk that is priced in.
                           type: number
                         country:
-                          description: Where it stands.
+                          description: The two-letter code of its country.
                           type: string
+                        verified:
+                          description: 'Whether vast.ai had verified it when it was quoted. Absent: that
+                            was not recorded.'
+                          type: boolean
                         downloadMbps:
                           description: Download bandwidth in Mbit/s.
                           type: number
@@ -1629,8 +1638,12 @@ spec:
                     description: The disk that is priced in.
                     type: number
                   country:
-                    description: Where it stands.
+                    description: The two-letter code of its country.
                     type: string
+                  verified:
+                    description: 'Whether vast.ai had verified it when it was quoted. Absent: that was
+                      not recorded.'
+                    type: boolean
                   downloadMbps:
                     description: Download bandwidth in Mbit/s.
                     type: number
@@ -1688,10 +1701,17 @@ spec:
                 enum:
                 - WorkerChanged
                 - Avoided
+                - RuledOut
                 - ContractEnds
                 - TooDear
                 - Deleted
                 - CutOff
+              waivedFilters:
+                description: Filters that it already failed when the operator was upgraded. Each applies
+                  once edited.
+                type: array
+                items:
+                  type: string
               suspicion:
                 description: Why it is due for a Diagnosis.
                 type: string
@@ -1763,7 +1783,8 @@ spec:
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
-                    description: 'Of a launch: the window that it counts in.'
+                    description: 'Of a launch: its priority, which decides the launch limit that it counts
+                      toward.'
                     type: string
                     enum:
                     - Normal
@@ -1795,8 +1816,12 @@ spec:
                         description: The disk that is priced in.
                         type: number
                       country:
-                        description: Where it stands.
+                        description: The two-letter code of its country.
                         type: string
+                      verified:
+                        description: 'Whether vast.ai had verified it when it was quoted. Absent: that
+                          was not recorded.'
+                        type: boolean
                       downloadMbps:
                         description: Download bandwidth in Mbit/s.
                         type: number
@@ -2656,7 +2681,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What people, Git and the advisor say of it.
+            description: What people, Git and the advisor say about the machine.
             type: object
             properties:
               machineId:
@@ -2718,7 +2743,8 @@ spec:
                 description: Its recent failures.
                 type: array
                 items:
-                  description: A rental that was removed from it as unhealthy.
+                  description: A rental on the machine that was removed for a fault, and the ban that
+                    follows.
                   type: object
                   properties:
                     vastId:
@@ -2734,10 +2760,24 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     until:
-                      description: The planner passes the machine over until then.
+                      description: The planner does not rent the machine until then.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    fleet:
+                      description: The fleet that rented it.
+                      type: string
+                    workerRevision:
+                      description: A hash of the `worker` that it ran.
+                      type: string
+                    inDoubt:
+                      description: The fault may lie elsewhere, so the ban is short, and a change of `worker`
+                        lifts it.
+                      type: boolean
+                    confirmed:
+                      description: It failed again while other machines did well, so nothing shortens
+                        the ban.
+                      type: boolean
                   required:
                   - vastId
                   - cause
