@@ -71,6 +71,7 @@ class Removals:
         """What the others give. One that is starting covers only for another such."""
         truth = self.truth
         faults = [each.began for each in truth.spells if each.shared and each.ended is None]
+        was_starting = self.now() - truth.proved.get(rental.id, self.now()) < HOUR
         total = 0
         for each in truth.vast.all_rentals.values():
             if each is rental or each.foreign or fleet_of(each) != fleet:
@@ -85,7 +86,7 @@ class Removals:
                 continue
             if each.id in truth.proved:
                 total += truth.rate(each)
-            elif rental.id not in truth.proved:
+            elif was_starting:
                 total += max(truth.rates(each.offer))
         return total
 

@@ -54,7 +54,8 @@ class Truth:
         """Rentals that only claim to start, and since when."""
         self.asked = set()
         """The instances that a person may have asked to remove."""
-        self.proved = set()
+        self.proved = {}
+        """When each rental's Curio first ran."""
         self.on_proving = []
         scene.world.on_proving = self._proving
         scene.cluster.subscribe(self._stored)
@@ -173,7 +174,7 @@ class Truth:
 
     def _proving(self, vast_id, running):
         if running:
-            self.proved.add(vast_id)
+            self.proved.setdefault(vast_id, self.now())
             for hear in self.on_proving:
                 hear(self.vast.all_rentals[vast_id])
 
