@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
+from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.vast import FixedMarket
 from provingfleet.sandbox.vast.rentals import Rentals
 from provingfleet.sandbox.virtual_time import run_virtual
@@ -171,3 +172,14 @@ def test_in_a_still_market_launches_stop(seed):
             assert scene.world.proofs_per_hour() >= target
 
     run_virtual(main())
+
+
+@scenario(priced(0.5), nature=rates(dict.fromkeys(range(2, 20), 40)), options=SLOW)
+async def test_swaps_that_keep_saving_nothing_must_promise_more(scene):
+    """Each offer looks large enough and a quarter cheaper, and is a little too small."""
+    await scene.working(42)
+    scene.world.market.listed += [offer(id_, 0.33, **LARGE) for id_ in range(2, 20)]
+    with patch.object(MachineStats, "estimate", lambda *_: 45):
+        await scene.run("16h")
+    assert held(scene) == [1]
+    assert outcomes(scene) == ["NoSaving"] * 3

@@ -22,7 +22,8 @@ def still_needed(view: View, instance: VastInstance) -> Refusal | None:
         )
     if instance.status.phase == Phase.STOPPED:
         return None
-    # Only Ready machines cover for one that has been proving.
+    # Only Ready machines can stand in for one that has been proving. A benchmark above the
+    # estimate adds nothing to what they give.
     proving = is_ready(instance) or instance.status.ready_at is not None
     rest = without(view.ready if proving else view.counted, instance.name)
     if view.covered_by(rest) or must_go_first(view, instance):

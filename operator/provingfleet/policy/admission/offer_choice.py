@@ -115,7 +115,7 @@ def _no_offer(view: FleetView, ranking: Ranking) -> Refusal | Blocker:
 
 
 def _unwritten_filters(view: FleetView, ranking: Ranking) -> Iterator[str]:
-    """What turned offers down, though the manifest does not show it."""
+    """Explains the filters that turned offers down and are not written in the manifest."""
     if "minCuda" in ranking.rejected and view.spec.offers.min_cuda is None:
         yield f"With no minCuda, a host must support CUDA {DEFAULT_CUDA}."
     if ram_raised_by_tasks(view.spec):

@@ -38,7 +38,7 @@ class Line:
 def itemize(
     charges: Iterable[Charge], installation: str, instances: Iterable[VastInstance]
 ) -> list[Line]:
-    """The label says whose a charge is. One without our label is ours if its object says so."""
+    """A charge belongs to the fleet in its label, or else to that of its VastInstance."""
     tracked = {each.vast_id: each for each in instances if each.spec.fleet}
     by_rental: dict[int, list[Charge]] = defaultdict(list)
     for charge in charges:

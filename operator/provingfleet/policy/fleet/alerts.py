@@ -29,7 +29,7 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
         if (found := status.condition(name)) and found.status == "True"
     }
     stalled = status.condition(ConditionType.STALLED)
-    # A trouble of the account is told once, not by each fleet.
+    # A problem of the whole account raises one alert, and not one for each fleet.
     if stalled and not (listing_trouble and listing_trouble.reason == stalled.reason):
         alerts["CapReached" if stalled.reason in _CAPS else stalled.reason] = stalled.message
     if (
@@ -53,7 +53,7 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
         if demand.dropped:
             alerts[_DROPPED] = dropped_sectors(demand)
         elif demand.state == DemandState.UNKNOWN and _DROPPED in status.alerts:
-            alerts[_DROPPED] = ""  # Unknown demand is no recovery.
+            alerts[_DROPPED] = ""  # The alert stays while Curio cannot be read.
     return alerts
 
 

@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from functools import lru_cache
 
 from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
@@ -41,9 +42,14 @@ def _plausible(status: InstanceStatus, proofs_per_hour: float | None) -> float |
     machine = status.machine
     if not proofs_per_hour or machine is None:
         return None
-    by_ram = rates.RAM_CLASSES[rates.ram_class(machine.ram_gib)] * _MOST_OVER_RAM
-    by_gpu = rates.gpu_class(machine.gpu_name) * _MOST_OVER_GPU
-    return proofs_per_hour if proofs_per_hour <= min(by_ram, by_gpu) else None
+    possible = proofs_per_hour <= _fastest_possible(machine.gpu_name, machine.ram_gib)
+    return proofs_per_hour if possible else None
+
+
+@lru_cache(maxsize=1024)
+def _fastest_possible(gpu_name: str, ram_gib: int) -> float:
+    by_ram = rates.RAM_CLASSES[rates.ram_class(ram_gib)] * _MOST_OVER_RAM
+    return min(by_ram, rates.gpu_class(gpu_name) * _MOST_OVER_GPU)
 
 
 def trusted_rate(status: InstanceStatus) -> float | None:

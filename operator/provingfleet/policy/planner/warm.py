@@ -35,7 +35,7 @@ def worth_keeping(view: FleetView, instance: VastInstance) -> bool:
 
 
 def may_wait(view: FleetView) -> bool:
-    """Only a forecast asks for more, and a resume is quick enough to wait for the work itself."""
+    """Whether resuming can wait for real work, because so far only the forecast asks for more."""
     scaling, demand = view.spec.scaling, view.fleet.status.demand
     return (
         scaling.resume_late
