@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from provingfleet.api.curio import Cohort, Stage, Work
-from provingfleet.policy.demand.desired import DesiredCapacity, classify
+from provingfleet.policy.demand.desired import DesiredCapacity
+from provingfleet.policy.demand.state import classify
 from provingfleet.sandbox.curio import steady, waves
 from tests.support.curio import NOW, decide, fleet, prover, remember, run_policy, snapshot, source
 
@@ -132,12 +133,44 @@ def test_two_fleets_do_not_provide_for_one_queue():
 
 @pytest.mark.parametrize(
     ("fields", "wanted"),
-    [({}, 200), ({"live": False}, 300), ({"cordoned": True}, 300), ({"tasks": ("PSProve",)}, 300)],
+    [
+        ({}, 200),
+        ({"live": False}, 300),
+        ({"cordoned": True}, 300),
+        ({"tasks": ("PSProve",)}, 300),
+        ({"recent_failures": 9, "failed_tasks": 3}, 300),
+        ({"recent_failures": 9, "failed_tasks": 1}, 200),
+    ],
 )
 def test_a_foreign_prover_counts_if_it_can_take_the_work(fields, wanted):
     foreign = prover(9, busy_proofs_per_hour=100, **fields)
     seen = snapshot(foreign, pipeline=[Cohort(Stage.PRECOMMIT, 200)])
     assert decide(fleet(), seen).proofs_per_hour == wanted
+
+
+def test_a_foreign_prover_covers_only_the_task_types_that_it_runs():
+    foreign = prover(9, busy_proofs_per_hour=1000, tasks=("PoRep",))
+    seen = snapshot(foreign, PoRep=Work(queued=10), UpdateProve=Work(queued=100))
+    assert decide(fleet(), seen).proofs_per_hour == 150
+
+
+@pytest.mark.parametrize(("poreps", "wanted"), [(0, 0), (5000, 150)])
+def test_a_foreign_prover_that_other_task_types_keep_busy_covers_nothing(poreps, wanted):
+    foreign = prover(9, busy_proofs_per_hour=200)
+    seen = snapshot(foreign, PoRep=Work(queued=poreps), UpdateProve=Work(queued=100))
+    assert decide(fleet(tasks=["UpdateProve"]), seen).proofs_per_hour == wanted
+
+
+@pytest.mark.parametrize(
+    ("failing", "done_per_hour", "failed_tasks", "shown"),
+    [(2, 0, 2, 2), (2, 100, 30, 0), (20, 100, 0, 20), (60, 100, 0, 0)],
+    ids=["few", "every-prover-fails-more", "many-among-more", "most-of-the-work"],
+)
+def test_failing_sectors_show_only_if_they_stand_out(failing, done_per_hour, failed_tasks, shown):
+    work = Work(failing=failing, done_per_hour=done_per_hour)
+    seen = snapshot(prover(failed_tasks=failed_tasks), PoRep=work)
+    assert classify(seen, source()).failing == shown
+    assert classify(seen, source(tasks=["UpdateProve"])).failing == 0
 
 
 def test_market_work_is_sized_by_how_busy_the_fleet_is():

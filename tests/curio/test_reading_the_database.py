@@ -6,7 +6,7 @@ import pytest
 
 from provingfleet.api.curio import Stage
 from provingfleet.api.worker import curio_address
-from provingfleet.policy.demand.desired import classify
+from provingfleet.policy.demand.state import classify
 from provingfleet.sandbox.postgres import Postgres
 from tests.support.curio import source
 
@@ -190,6 +190,19 @@ async def test_only_a_sector_whose_task_was_given_up_is_dropped(
     assert after.dropped_sectors == [f"f02000/{number}" for number in range(97, 102)]
     assert (after.state, after.queued, after.upcoming) == (before.state, 1, before.upcoming)
     assert classify(seen, source(tasks=["PSProve"])).dropped == 0
+
+
+async def test_a_preempted_task_has_not_failed(admin, curio):
+    insert(admin, "sectors_sdr_pipeline", sector_number=7, task_id_porep=(number := task(admin)))
+    machine(admin)
+    for ago in (30, 20, 10):
+        attempt(admin, ago, err="preempted")
+    admin.execute("UPDATE harmony_task_history SET task_id = %s", [number])
+    seen = await curio.snapshot()
+    assert (seen.provers[0].failed_tasks, seen.of("PoRep").failing) == (0, 0)
+    admin.execute("UPDATE harmony_task_history SET err = NULL")
+    seen = await curio.snapshot()
+    assert (seen.provers[0].failed_tasks, seen.of("PoRep").failing_sectors) == (1, ((1000, 7),))
 
 
 async def test_changes_touch_only_our_own_row(admin, curio):

@@ -200,3 +200,29 @@ async def test_failed_tasks_are_forgotten_after_a_success_a_restart_or_two_hours
     elif then == "proof":
         simulated.post(1)
     assert failed(await read()) == [(left, left)]
+
+
+@pytest.mark.parametrize(
+    ("bad", "good", "shared_error", "failing"),
+    [(1, 0, None, 1), (2, 0, None, 0), (7, 100, None, 7), (0, 20, "error: no chain", 0)],
+    ids=["alone", "no-contrast", "among-good-ones", "everything-fails"],
+)
+async def test_both_fronts_agree_on_failing_sectors(past, bad, good, shared_error, failing):
+    simulated, _, read = past(30 if bad and good else 6)
+    simulated.worker_up(1, 61)
+    simulated.worker_up(2, 59)
+    simulated.fail_all(shared_error)
+    sectors = [simulated.post_bad("error: invalid proof") for _ in range(bad)]
+    simulated.post(good)
+    work = (await read()).of("PoRep")
+    assert (work.failing, work.failing_sectors) == (failing, tuple(sectors[: min(failing, 5)]))
+
+
+async def test_a_resumed_snap_fails_under_a_new_task_and_is_named_at_its_second_failure(past):
+    simulated, clock, read = past(150)
+    simulated.worker_up(1, 60)
+    sector = simulated.post_bad("error: invalid proof", "UpdateProve")
+    clock.move(minutes=147.5)
+    simulated.resume_sectors()
+    work = (await read()).of("UpdateProve")
+    assert (work.dropped, work.failing_sectors) == (0, (sector,))

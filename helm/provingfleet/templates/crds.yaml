@@ -865,6 +865,16 @@ spec:
                     type: array
                     items:
                       type: string
+                  failing:
+                    description: Sectors whose proof keeps failing while other proofs do not. Curio still
+                      retries them.
+                    type: integer
+                    format: int64
+                  failingSectors:
+                    description: Up to five of them, each as miner/number.
+                    type: array
+                    items:
+                      type: string
                 required:
                 - state
               nextLaunchAt:

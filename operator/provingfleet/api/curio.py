@@ -19,7 +19,9 @@ RATE_SAMPLES = 12
 COHORT_SECONDS = 600
 """Sectors are counted together when their times fall in one such span."""
 NAMED_SECTORS = 5
-"""How many of the sectors whose task was dropped are named."""
+"""How many sectors are named, of those whose task fails or was dropped."""
+REPEATED_FAILURES = {POREP: 3, SNAP: 2}
+"""How many failures of a task on one machine are a pattern. Curio drops a Snap at the third."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,6 +84,16 @@ class Work:
     dropped: int = 0
     """Sectors whose task Curio gave up. They wait for a person, so they are no demand."""
     dropped_sectors: tuple[Sector, ...] = ()
+    """The lowest few of them."""
+    failing: int = 0
+    """Sectors whose task Curio still retries, and whose fault seems to travel with the task.
+
+    Within `RATE_SECONDS`, the task has failed on two machines, or `REPEATED_FAILURES` times. And
+    there is contrast, of either kind:
+    - Since its first failure, a machine has finished a task of this type and then failed this one.
+    - No other task has failed since the last success before its first failure.
+    """
+    failing_sectors: tuple[Sector, ...] = ()
     """The lowest few of them."""
 
 

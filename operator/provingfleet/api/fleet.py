@@ -46,6 +46,10 @@ class DemandStatus(Model):
     """Sectors whose proof task Curio gave up. They wait for a person, and are no demand."""
     dropped_sectors: list[str] | None = None
     """Up to five of them, each as miner/number."""
+    failing: int | None = None
+    """Sectors whose proof keeps failing while other proofs do not. Curio still retries them."""
+    failing_sectors: list[str] | None = None
+    """Up to five of them, each as miner/number."""
 
 
 class FailingAlike(Model):

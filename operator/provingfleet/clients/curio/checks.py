@@ -3,8 +3,8 @@
 import re
 from importlib.resources import files
 
+from provingfleet.clients.curio.hosts import Connection
 from provingfleet.clients.curio.protocol import CurioError
-from provingfleet.clients.curio.session import Connection
 
 GRANTS = files(__package__).joinpath("grants.sql").read_text()
 

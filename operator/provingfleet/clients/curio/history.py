@@ -5,7 +5,8 @@ from datetime import datetime
 
 from provingfleet.api.curio import SNARK_TASKS
 from provingfleet.api.worker import curio_address
-from provingfleet.clients.curio.session import Connection, Session
+from provingfleet.clients.curio.hosts import Connection
+from provingfleet.clients.curio.session import Session
 
 _TIMEOUT_SECONDS = 60
 # History is never pruned, so the query is bounded by `work_end`, which leads its index.

@@ -6,9 +6,10 @@ from provingfleet.api.curio import CurioSnapshot
 from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.curio import checks
+from provingfleet.clients.curio.hosts import Connection
 from provingfleet.clients.curio.layers import layer_problems
 from provingfleet.clients.curio.reading import read_snapshot
-from provingfleet.clients.curio.session import Connection, Session
+from provingfleet.clients.curio.session import Session
 
 
 class PostgresCurio:

@@ -1,4 +1,4 @@
-"""The queries behind one snapshot. Times are compared in the database, with its own `now()`."""
+"""Runs the queries, and turns their rows into one snapshot."""
 
 from collections import Counter
 from typing import Any
@@ -6,183 +6,34 @@ from typing import Any
 from provingfleet.api import curio
 from provingfleet.api.curio import CurioSnapshot, Prover, Sector, Stage, Work
 from provingfleet.api.text import one_line
-from provingfleet.clients.curio.session import Connection
-
-_SNARK = f"name IN {curio.SNARK_TASKS}"
-_LIVE = "m.last_contact > now() - %(heartbeat)s * interval '1 second'"
-_NOT_PREEMPTED = "(result OR err IS DISTINCT FROM 'preempted')"
-
-# The time of the first migration tells one cluster from another.
-_CLUSTER = """
-SELECT current_database() || '/' || current_schema(),
-       (SELECT extract(epoch FROM min(applied))::float8 FROM base),
-       EXISTS (SELECT 1 FROM proofshare_meta WHERE enabled),
-       extract(epoch FROM now())::float8
-"""
-
-_TASKS = f"""
-SELECT t.name, t.owner_id, coalesce({_LIVE}, false), count(*),
-       extract(epoch FROM now() - min(t.posted_time))::float8
-FROM harmony_task t LEFT JOIN harmony_machines m ON m.id = t.owner_id
-WHERE t.{_SNARK}
-GROUP BY 1, 2, 3
-"""
-
-_MACHINES = f"""
-SELECT m.id, m.host_and_port, d.machine_name, coalesce(d.tasks, ''), {_LIVE},
-       coalesce(m.unschedulable, false)
-FROM harmony_machines m LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
-ORDER BY m.host_and_port, m.id
-"""
-
-# History is never pruned, so each scan of it is bounded by `work_end`, which leads its index.
-_FLOW = f"""
-SELECT name, count(*) FROM harmony_task_history
-WHERE work_end > now() - %(flow)s * interval '1 second' AND result AND {_SNARK}
-GROUP BY 1
-"""
-
-# Proofs overlap, so their own spans say nothing. The time between two completions does, if the
-# second proof was in hand at the first.
-_RATES = f"""
-SELECT host, count(*), extract(epoch FROM sum(work_end - previous_end))::float8
-FROM (
-    SELECT completed_by_host_and_port AS host, work_start, work_end,
-           lag(work_end) OVER (PARTITION BY completed_by_host_and_port ORDER BY work_end)
-               AS previous_end
-    FROM harmony_task_history
-    WHERE work_end > now() - %(rate)s * interval '1 second' AND result AND {_SNARK}
-) proofs
-WHERE work_start < previous_end
-GROUP BY 1
-"""
-
-# `startup_time` and `work_end` are both on the worker's clock.
-_RECENT = f"""
-SELECT m.id, count(*) FILTER (WHERE h.result), count(*) FILTER (WHERE NOT h.result),
-       (array_agg(h.err ORDER BY h.work_end DESC) FILTER (WHERE NOT h.result))[1]
-FROM (
-    SELECT completed_by_host_and_port AS host, work_end, result, left(err, 1000) AS err
-    FROM harmony_task_history
-    WHERE work_end > now() - %(recent)s * interval '1 second' AND {_SNARK} AND {_NOT_PREEMPTED}
-    OFFSET 0  -- Keeps the planner from scanning history once for each machine.
-) h
-JOIN harmony_machines m ON m.host_and_port = h.host
-LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
-WHERE d.startup_time IS NULL OR h.work_end > d.startup_time
-GROUP BY 1
-"""
-
-# The innermost query gives one row for each machine and task, so a retried task counts once.
-_FAILED_TASKS = f"""
-SELECT m.id, count(*), count(*) FILTER (WHERE h.own)
-FROM (
-    SELECT host, failed_at, max(succeeded_at) OVER (PARTITION BY host) AS last_success,
-           count(failed_at) OVER task = 1 OR count(succeeded_at) OVER task > 0 AS own
-    FROM (
-        SELECT completed_by_host_and_port AS host, task_id,
-               max(work_end) FILTER (WHERE NOT result) AS failed_at,
-               max(work_end) FILTER (WHERE result) AS succeeded_at
-        FROM harmony_task_history
-        WHERE work_end > now() - %(rate)s * interval '1 second' AND {_SNARK} AND {_NOT_PREEMPTED}
-        GROUP BY 1, 2
-    ) attempts
-    WINDOW task AS (PARTITION BY task_id)
-) h
-JOIN harmony_machines m ON m.host_and_port = h.host
-LEFT JOIN harmony_machine_details d ON d.machine_id = m.id
-WHERE h.failed_at > greatest(h.last_success, d.startup_time, '-infinity')
-GROUP BY 1
-"""
-
-# Left out: sectors whose SDR nobody has begun, and those stuck well past the precommit batch's 4 h.
-_PIPELINES = """
-WITH sealing AS (
-    SELECT *, %(genesis)s + (seed_epoch + %(confidence)s) * %(epoch)s AS due
-    FROM (
-        SELECT create_time, task_id_sdr, after_sdr, after_tree_r, precommit_ready_at,
-               after_precommit_msg_success AS precommitted, seed_epoch
-        FROM sectors_sdr_pipeline
-        WHERE NOT failed AND NOT after_porep AND task_id_porep IS NULL
-    ) unproved
-)
-SELECT 'Sdr', floor(extract(epoch FROM create_time) / %(cohort)s)::bigint, count(*)
-FROM sealing JOIN harmony_task t ON t.id = task_id_sdr
-WHERE NOT after_sdr AND t.owner_id IS NOT NULL GROUP BY 2
-UNION ALL
-SELECT 'Trees', NULL, count(*) FROM sealing WHERE after_sdr AND NOT after_tree_r
-UNION ALL
-SELECT 'Precommit', NULL, count(*) FROM sealing
-WHERE after_tree_r AND (NOT precommitted OR due IS NULL)
-  AND coalesce(precommit_ready_at, now()) > now() - interval '6 hours'
-UNION ALL
-SELECT 'Seed', due / %(cohort)s, count(*) FROM sealing
-WHERE precommitted AND due > extract(epoch FROM now()) GROUP BY 2
-UNION ALL
-SELECT 'PoRep', NULL, count(*) FROM sealing WHERE precommitted AND due <= extract(epoch FROM now())
-UNION ALL
-SELECT CASE WHEN after_encode THEN 'UpdateProve' ELSE 'Encode' END, NULL, count(*)
-FROM sectors_snap_pipeline
-WHERE NOT failed AND data_assigned AND NOT after_prove AND task_id_prove IS NULL GROUP BY 1
-UNION ALL
-SELECT 'PSProve', NULL, count(*) FROM proofshare_queue
-WHERE NOT compute_done AND compute_task_id IS NULL
-"""
-
-# Curio deletes a task that has failed too often, and the sector keeps its id. A sector and its task
-# are written in one transaction and read in one snapshot, so a new task is never missed. A sector
-# whose proof is being bought also keeps the id of a deleted task, but that one succeeded.
-_DROPPED = """
-SELECT sp_id, sector_number, count(*) OVER () FROM (
-    SELECT sp_id, sector_number, {task} AS task FROM {table} s
-    WHERE NOT failed AND NOT {proved} AND {task} IS NOT NULL
-      AND NOT EXISTS (SELECT 1 FROM harmony_task t WHERE t.id = s.{task})
-    OFFSET 0
-) taskless
--- OFFSET 0 keeps this one look-up in history's index of task ids for each such sector.
-WHERE NOT EXISTS (SELECT 1 FROM harmony_task_history WHERE task_id = task AND result OFFSET 0)
-ORDER BY 1, 2 LIMIT %(named)s
-"""
-_DROPPED_BY_TASK = {
-    curio.POREP: _DROPPED.format(
-        table="sectors_sdr_pipeline", task="task_id_porep", proved="after_porep"
-    ),
-    curio.SNAP: _DROPPED.format(
-        table="sectors_snap_pipeline", task="task_id_prove", proved="after_prove"
-    ),
-}
-
-_CONSTANTS = {
-    "named": curio.NAMED_SECTORS,
-    "flow": curio.FLOW_SECONDS,
-    "rate": curio.RATE_SECONDS,
-    "recent": curio.RECENT_SECONDS,
-    "cohort": curio.COHORT_SECONDS,
-    "genesis": curio.GENESIS,
-    "epoch": curio.EPOCH_SECONDS,
-    "confidence": curio.SEED_CONFIDENCE_EPOCHS,
-}
+from provingfleet.clients.curio import queries
+from provingfleet.clients.curio.hosts import Connection
 
 
 async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> CurioSnapshot:
     async def rows(query: str) -> list[tuple[Any, ...]]:
-        cursor = await connection.execute(query, {**_CONSTANTS, "heartbeat": heartbeat_seconds})
+        cursor = await connection.execute(
+            query, {**queries.CONSTANTS, "heartbeat": heartbeat_seconds}
+        )
         return await cursor.fetchall()
 
-    tasks = await rows(_TASKS)
-    [(place, founded, market_enabled, now)] = await rows(_CLUSTER)
-    flow = dict(await rows(_FLOW))
-    rates = {host: curio.busy_rate(count, seconds) for host, count, seconds in await rows(_RATES)}
-    recent = {machine: rest for machine, *rest in await rows(_RECENT)}
-    failed = {machine: rest for machine, *rest in await rows(_FAILED_TASKS)}
-    pipelines = await rows(_PIPELINES)
-    dropped = {task: await rows(query) for task, query in _DROPPED_BY_TASK.items()}
+    tasks = await rows(queries.TASKS)
+    [(place, founded, market_enabled, now)] = await rows(queries.CLUSTER)
+    flow = dict(await rows(queries.FLOW))
+    rates = {
+        host: curio.busy_rate(count, seconds) for host, count, seconds in await rows(queries.RATES)
+    }
+    recent = {machine: rest for machine, *rest in await rows(queries.RECENT)}
+    failed = {machine: rest for machine, *rest in await rows(queries.FAILED_TASKS)}
+    failing = await rows(queries.FAILING)
+    pipelines = await rows(queries.PIPELINES)
+    dropped = {task: await rows(query) for task, query in queries.DROPPED_BY_TASK.items()}
 
     owned: Counter[int] = Counter()
     for _, owner, _, count, _ in tasks:
         owned[owner] += count
     provers = []
-    for machine, address, name, registered, live, cordoned in await rows(_MACHINES):
+    for machine, address, name, registered, live, cordoned in await rows(queries.MACHINES):
         successes, failures, error = recent.get(machine, (0, 0, None))
         failed_tasks, own_failed_tasks = failed.get(machine, (0, 0))
         provers.append(
@@ -205,6 +56,7 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
     def work(task: str) -> Work:
         groups = [(live, count, age) for name, _, live, count, age in tasks if name == task]
         named = dropped.get(task, [])
+        suspects = [rest for name, *rest in failing if name == task]
         return Work(
             queued=sum(count for live, count, _ in groups if not live),
             running=sum(count for live, count, _ in groups if live),
@@ -213,6 +65,8 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
             done_per_hour=flow.get(task, 0) * 3600 / curio.FLOW_SECONDS,
             dropped=named[0][2] if named else 0,
             dropped_sectors=tuple(Sector(miner, number) for miner, number, _ in named),
+            failing=suspects[0][2] if suspects else 0,
+            failing_sectors=tuple(Sector(miner, number) for miner, number, _ in suspects),
         )
 
     return CurioSnapshot(

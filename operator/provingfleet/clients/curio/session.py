@@ -11,8 +11,7 @@ import psycopg
 from psycopg import errors, sql
 
 from provingfleet.clients.curio.dsn import SECRET, parse_dsn
-from provingfleet.clients.curio.hosts import Connection as Connection
-from provingfleet.clients.curio.hosts import connect, is_refusal
+from provingfleet.clients.curio.hosts import Connection, connect, is_refusal
 from provingfleet.clients.curio.protocol import CurioError
 
 T = TypeVar("T")

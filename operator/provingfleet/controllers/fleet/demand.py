@@ -17,11 +17,13 @@ from provingfleet.controllers.fleet.worker_config import MissingError, read_key
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.options import Options
-from provingfleet.policy.demand.desired import classify
+from provingfleet.policy.demand.state import classify
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.verdicts import failing_tasks
 
 _SLOW = Blocker(BlockerReason.SLOW, "Curio's database has not been read of late. Check its load.")
+_STATUS_WRITE_SECONDS = 5
+"""Alerts are raised from a fleet's status, which this leaves time to write."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,7 @@ class DemandReader:
         self._connections: dict[str, _Connection] = {}
         self._readings: dict[str, CurioReading] = {}
         self._shown_at: dict[str, datetime] = {}
+        self._queue_ids: dict[str, str] = {}
 
     def reading(self, fleet: ProvingFleet) -> CurioReading | None:
         """The fleet's last reading. One that has grown old counts as a failed one."""
@@ -65,6 +68,10 @@ class DemandReader:
         if reading and reading.snapshot and age and age > self.options.recent * 2:
             return CurioReading(reading.began_at, reading.curio, trouble=_SLOW)
         return reading
+
+    def queue_id(self, fleet: ProvingFleet) -> str | None:
+        """The Curio cluster that the fleet was last seen to serve. A failed read keeps it."""
+        return self._queue_ids.get(fleet.name) if fleet.spec.demand.curio else None
 
     async def reconcile(self, name: str) -> timedelta | None:
         fleet = self.store.get(ProvingFleet, name)
@@ -75,6 +82,8 @@ class DemandReader:
             return None
         last = self._readings.get(name)
         reading = self._readings[name] = await self._read(fleet, source)
+        if reading.snapshot:
+            self._queue_ids[name] = reading.snapshot.queue_id
         flipped = last is None or (last.snapshot is None) != (reading.snapshot is None)
         for each in self.store.of(VastInstance, name):
             if each.vast_id and not each.finished:
@@ -86,6 +95,9 @@ class DemandReader:
         news = flipped or follows or (last and last.trouble != reading.trouble)
         if news or self.is_news(fleet, reading.demand):
             self.queues.fleets.enqueue(name)
+        if reading.demand.failing and not (last and last.demand.failing):
+            # Curio drops a Snap one attempt later, so the alert cannot wait for its usual turn.
+            self.queues.alerts.enqueue_after("", _STATUS_WRITE_SECONDS)
         return self.options.poll
 
     async def aclose(self) -> None:
@@ -93,11 +105,13 @@ class DemandReader:
             await self._disconnect(name)
 
     def is_news(self, fleet: ProvingFleet, read: DemandStatus) -> bool:
-        """A working queue changes at every poll. Small changes are written every tenth."""
+        """Whether to write this to the status. Small changes wait for every tenth poll."""
         shown, at = fleet.status.demand, self._shown_at.get(fleet.name)
         if shown is None or at is None or self.clock.now() - at >= self.options.poll * 10:
             return read != shown
         if (shown.state, shown.live_provers) != (read.state, read.live_provers):
+            return True
+        if shown.failing_sectors != read.failing_sectors:
             return True
         return abs((read.queued or 0) - (shown.queued or 0)) > max(10, (shown.queued or 0) / 5)
 
@@ -127,7 +141,7 @@ class DemandReader:
         try:
             dsn = (await read_key(self.store.cluster, source.dsn_secret_ref, where)).strip()
         except (MissingError, ClusterError) as error:
-            # A deleted namespace takes the Secret first, and the drain still has use for it.
+            # Deleting a namespace removes the Secret while the drain still needs the database.
             if known and (fleet.deleting or isinstance(error, ClusterError)):
                 return known.curio
             raise
@@ -139,6 +153,7 @@ class DemandReader:
         return known.curio
 
     async def _disconnect(self, name: str) -> None:
+        self._queue_ids.pop(name, None)
         if connection := self._connections.pop(name, None):
             await connection.curio.aclose()
 

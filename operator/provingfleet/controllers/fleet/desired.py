@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from provingfleet.api.curio import SNARK_TASKS, CurioSnapshot
+from provingfleet.api.curio import CurioSnapshot
 from provingfleet.api.fleet import DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.clock import Clock
-from provingfleet.controllers.fleet.demand import DemandReader
+from provingfleet.controllers.fleet.demand import CurioReading, DemandReader
 from provingfleet.controllers.framework.store import Store
-from provingfleet.policy.demand.desired import DesiredCapacity
-from provingfleet.policy.demand.desired import desire as desired_capacity
+from provingfleet.policy.demand.desired import DesiredCapacity, desire
+from provingfleet.policy.demand.siblings import GRACE, Sibling
+from provingfleet.policy.demand.supply import Supply
+from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, total
 
 
@@ -22,81 +25,119 @@ class DesiredCapacities:
     store: Store
     demand: DemandReader
 
+    def __post_init__(self) -> None:
+        self._last_worked: dict[str, datetime] = {}
+        """By instance name. A restart forgets it, which only shortens a machine's grace."""
+
     def of(self, view: FleetView) -> tuple[DemandStatus | None, DesiredCapacity]:
-        fleet, source, status = view.fleet, view.spec.demand.curio, view.fleet.status
+        fleet, status = view.fleet, view.fleet.status
+        if view.spec.demand.curio is None:
+            return None, self._desire(fleet)
         reading = self.demand.reading(fleet)
-        snapshot = reading.snapshot if reading else None
-        follows = view.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
-        sharing = self._sharing(fleet, snapshot) if snapshot and follows else [fleet]
-        if source and (reading is None or sharing is None):
-            # Until a new process has its first readings, the last word stands.
-            unread = self._desire(fleet, None, total(view.ready), 0, [fleet])
+        shares = reading and reading.snapshot and _follows(fleet)
+        if reading is None or (shares and self._awaits_readings(fleet)):
+            # A new process keeps what the status says until it has its first readings.
+            unread = self._desire(fleet)
             if unread.proofs_per_hour == status.desired_proofs_per_hour and status.desired_reason:
                 unread = DesiredCapacity(
                     unread.proofs_per_hour, status.desired_reason, status.desired_needed_at
                 )
             return status.demand, unread
-        # Fleets on one queue take their shares in a fixed order, so that none is rented twice.
-        covered = 0
-        for other in sharing or ():
-            if _turn(other) < _turn(fleet) and not (other.deleting or other.halt):
-                ready = other.status.ready_proofs_per_hour
-                covered += self._desire(
-                    other, snapshot, ready, covered, sharing or ()
-                ).proofs_per_hour
-        desire = self._desire(fleet, snapshot, total(view.ready), covered, sharing or ())
-        if reading and self.demand.is_news(fleet, reading.demand):
+        desired = self._share(view, reading) if shares else self._desire(fleet)
+        if self.demand.is_news(fleet, reading.demand):
             self.demand.mark_shown(fleet)
-            return reading.demand, desire
-        return status.demand if source else None, desire
+            return reading.demand, desired
+        return status.demand, desired
 
-    def _sharing(self, fleet: ProvingFleet, snapshot: CurioSnapshot) -> list[ProvingFleet] | None:
-        """The fleets that serve the same work, in turn. None while one of them might."""
-        found = []
-        for other in sorted(self.store.all(ProvingFleet), key=_turn):
-            if _tasks(other) & _tasks(fleet):
-                theirs = self.demand.reading(other)
-                if theirs is None and _turn(other) < _turn(fleet):
-                    return None
-                if theirs and theirs.snapshot and theirs.snapshot.queue_id == snapshot.queue_id:
-                    found.append(other)
-        return found
+    def _awaits_readings(self, fleet: ProvingFleet) -> bool:
+        """Whether a fleet whose database has not been tried yet may turn out to be a sibling."""
+        return any(
+            other.spec.demand.curio and self.demand.reading(other) is None
+            for other in self.store.all(ProvingFleet)
+            if other.name != fleet.name
+        )
+
+    def _share(self, view: FleetView, reading: CurioReading) -> DesiredCapacity:
+        """Works out the shares of the fleets before this one, and then its own.
+
+        All are worked out from one snapshot. A sibling's status may be a poll behind, and both
+        fleets would then rent for work that has just arrived.
+        """
+        queue = self.demand.queue_id(view.fleet)
+        others = [
+            self._sibling(each, InstanceSet(self.store.of(VastInstance, each.name)), reading)
+            for each in self.store.all(ProvingFleet)
+            if each.name != view.fleet.name and self.demand.queue_id(each) == queue
+        ]
+        if not others:
+            return self._desire(view.fleet, reading.snapshot, view.instances)
+        own = self._sibling(view.fleet, view.instances, reading)
+        siblings = sorted([own, *others], key=lambda each: _turn(each.fleet))
+        self._note_working(siblings)
+        addresses = {address for each in siblings for address in _addresses(each.instances)}
+        holdings = [each.holding() for each in siblings]
+        earlier: list[Supply] = []
+
+        def share(turn: int) -> DesiredCapacity:
+            fleet, instances = siblings[turn].fleet, siblings[turn].instances
+            # A fleet that cannot read the database does not act on this snapshot.
+            theirs = self.demand.reading(fleet)
+            snapshot = reading.snapshot if theirs and theirs.snapshot else None
+            later = [supply for holding in holdings[turn + 1 :] for supply in holding]
+            return self._desire(fleet, snapshot, instances, addresses, earlier, later)
+
+        own_turn = next(turn for turn, each in enumerate(siblings) if each is own)
+        for turn in range(own_turn):
+            earlier += siblings[turn].supply(share(turn).proofs_per_hour)
+        return share(own_turn)
+
+    def _sibling(
+        self, fleet: ProvingFleet, instances: InstanceSet, reading: CurioReading
+    ) -> Sibling:
+        return Sibling(
+            fleet=fleet,
+            instances=instances,
+            provers=reading.provers,
+            last_worked=self._last_worked,
+            now=self.clock.now(),
+        )
+
+    def _note_working(self, siblings: Sequence[Sibling]) -> None:
+        now, last_worked = self.clock.now(), self._last_worked
+        last_worked.update((name, now) for each in siblings for name in each.working)
+        for name in [name for name, at in last_worked.items() if now - at >= GRACE]:
+            del last_worked[name]
 
     def _desire(
         self,
         fleet: ProvingFleet,
-        snapshot: CurioSnapshot | None,
-        ready: float,
-        covered: float,
-        sharing: Sequence[ProvingFleet],
+        snapshot: CurioSnapshot | None = None,
+        instances: InstanceSet | None = None,
+        fleets_addresses: set[str] | None = None,
+        earlier: Sequence[Supply] = (),
+        later: Sequence[Supply] = (),
     ) -> DesiredCapacity:
-        # Fixed mode has no use for addresses, and a large fleet has many.
-        follows = fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
-        others = [each for each in sharing if each.name != fleet.name]
-        return desired_capacity(
+        instances = instances or InstanceSet()
+        return desire(
             fleet,
             snapshot,
-            ready_proofs_per_hour=ready,
-            own_addresses=self._addresses([fleet] if follows else []),
-            covered_by_other_fleets=covered,
-            other_fleets_addresses=self._addresses(others),
+            ready_proofs_per_hour=total(instances.ready),
+            own_addresses=_addresses(instances),
+            covered_by_other_fleets=earlier,
+            other_fleets_addresses=fleets_addresses or (),
+            held_by_later_fleets=later,
             now=self.clock.now(),
         )
 
-    def _addresses(self, fleets: list[ProvingFleet]) -> set[str]:
-        return {
-            curio_address(each.vast_id)
-            for fleet in fleets
-            for each in self.store.of(VastInstance, fleet.name)
-            if each.vast_id
-        }
+
+def _addresses(instances: InstanceSet) -> set[str]:
+    return {curio_address(each.vast_id) for each in instances if each.vast_id}
 
 
-def _tasks(fleet: ProvingFleet) -> set[str]:
-    source = fleet.spec.demand.curio
-    return set(source.tasks or SNARK_TASKS) if source else set()
+def _follows(fleet: ProvingFleet) -> bool:
+    return fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
 
 
 def _turn(fleet: ProvingFleet) -> tuple[bool, str, str]:
-    follows = fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
-    return follows, str(fleet.metadata.creation_timestamp), fleet.name
+    """Fixed fleets come first, because they rent whatever the others do. Then the oldest."""
+    return _follows(fleet), str(fleet.metadata.creation_timestamp), fleet.name

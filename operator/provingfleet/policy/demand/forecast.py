@@ -10,15 +10,16 @@ HORIZON = 150 * 60
 """A machine takes up to 2 h to start, and the launch limit spreads a fleet's launches further."""
 _SOONEST_START = 3600
 _ACCEPTED_WAIT = 40 * 60
-"""From when a proof is due until it is done."""
+"""How long a proof may take, from when it is due until it is done."""
 
 _SDR = 3.5 * 3600
 _TREES = 30 * 60
 _SEED = 76.5 * 60
-# The precommit batch may be sent at any moment, so no time is reckoned for it.
+# The wait for a precommit batch counts as zero, because the batch may be sent at any moment.
 
 
 def sealing_forecast(pipeline: Sequence[Cohort]) -> list[float]:
+    """How many PoReps fall due in each slot up to the horizon."""
     slots = [0.0] * (HORIZON // SLOT)
 
     def spread(sectors: int, start: float, span: float = 0) -> None:
@@ -42,7 +43,10 @@ def sealing_forecast(pipeline: Sequence[Cohort]) -> list[float]:
 
 
 def without_last_batch(pipeline: Sequence[Cohort]) -> Sequence[Cohort]:
-    """A precommit batch that nothing will fill waits for hours, and its seed still gives notice."""
+    """Leaves out the sectors in a precommit batch, if no sector is on its way to fill it.
+
+    Such a batch waits for hours. The wait for its seed is then notice enough to resume a machine.
+    """
     if any(each.stage in (Stage.SDR, Stage.TREES) for each in pipeline):
         return pipeline
     return [each for each in pipeline if each.stage is not Stage.PRECOMMIT]
@@ -66,7 +70,10 @@ def rate_for(slots: Sequence[float]) -> float:
 
 
 def left_for_new_machines(slots: Sequence[float], per_hour: float) -> list[float]:
-    """The forecast from when a machine rented now could help, with `per_hour` at work till then."""
+    """The forecast from the time when a machine rented now could be Ready.
+
+    Its first slot includes the backlog that a capacity of `per_hour` will have left by then.
+    """
     start, backlog = _SOONEST_START // SLOT, 0.0
     for count in slots[:start]:
         backlog = max(0, backlog + count - per_hour * SLOT / 3600)

@@ -11,6 +11,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.lessons import Lessons
 from provingfleet.api.units import format_duration
 from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.demand import bad_sectors
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS
 
@@ -50,6 +51,7 @@ def of_fleet(fleet: ProvingFleet, listing_trouble: Blocker | None) -> dict[str, 
     if status.lessons and status.lessons.alarming:
         alerts.setdefault(BlockerReason.LAUNCHES_WASTED, _wasted_launches(status.lessons))
     if demand := status.demand:
+        alerts |= bad_sectors.alert(demand, status.alerts)
         if demand.dropped:
             alerts[_DROPPED] = dropped_sectors(demand)
         elif demand.state == DemandState.UNKNOWN and _DROPPED in status.alerts:

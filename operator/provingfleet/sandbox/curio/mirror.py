@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 import psycopg
 
-from provingfleet.clients.curio.session import Connection
+from provingfleet.clients.curio.hosts import Connection
 from provingfleet.sandbox.curio.cluster import SimulatedCurio
 from provingfleet.sandbox.curio.rows import COLUMNS, Rows, moment, rows_of
 from provingfleet.sandbox.curio.state import Attempt

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from provingfleet.api import curio
 from provingfleet.api.curio import MARKET, POREP, SNAP, SNARK_TASKS
+from provingfleet.sandbox.curio.failures import FailureLog
 from provingfleet.sandbox.curio.state import Agenda, Attempt, Books, Machine, Task, Timings, Window
 
 MAX_PENDING = 10
@@ -24,16 +25,17 @@ class Scheduler:
         self.unposted: dict[str, deque[Task]] = {name: deque() for name in SNARK_TASKS}
         self.queued: dict[str, list[tuple[float, int, Task]]] = {name: [] for name in SNARK_TASKS}
         self.delayed: dict[Task, None] = {}
-        """Those that wait out a retry delay."""
+        """The tasks that wait out a retry delay."""
         self.dropped: dict[str, list[int]] = {POREP: [], SNAP: []}
-        """The sectors that keep the id of a deleted task, in order."""
+        """By task type, the sorted numbers of the sectors whose task was given up."""
         self.shared_error: str | None = None
         """While this is set, every task fails with it on every machine."""
         self.bad_sectors: dict[int, str] = {}
         """The error of each sector whose proof fails wherever it runs."""
+        self.failure_log = FailureLog()
         self.flow = {name: Window(curio.FLOW_SECONDS) for name in SNARK_TASKS}
         self.history: list[Attempt] | None = None
-        """Kept only for a mirror, which empties it."""
+        """The attempts that a mirror has yet to write. With no mirror, none are kept."""
         self._agenda = agenda
         self._timings = timings
         self._rows = itertools.count(1)
@@ -59,7 +61,7 @@ class Scheduler:
         machine.run += 1
         machine.successes = Window(curio.RECENT_SECONDS)
         machine.failures = Window(curio.RECENT_SECONDS)
-        machine.failed.clear()
+        self.failure_log.restarted(machine.key)
         for task in machine.owned:
             task.claimed = self._agenda.now
         self._work(machine)
@@ -189,9 +191,8 @@ class Scheduler:
             self.books.done[machine.key] += 1
             self.books.waits.append(task.claimed - task.due)
             self.flow[task.name].add(now)
-            task.done = True
             machine.successes.add(now)
-            machine.failed.clear()
+            self.failure_log.succeeded(machine.key, task, now)
             if task.claimed < machine.last_proof:
                 machine.gaps.add(machine.last_proof, now - machine.last_proof)
             machine.last_proof = now
@@ -203,11 +204,11 @@ class Scheduler:
     def _fail(self, machine: Machine, task: Task) -> None:
         self.books.failures[machine.key] += 1
         machine.failures.add(self._agenda.now)
-        machine.failed.pop(task, None)
-        machine.failed[task] = task.failed_on[machine.key] = self._agenda.now
+        self.failure_log.failed(machine.key, task, self._agenda.now)
         task.retries += 1
         if task.retries >= _ATTEMPTS[task.name]:
             self.books.dropped += 1
+            self.failure_log.dropped(task)
             if task.name in self.dropped:
                 bisect.insort(self.dropped[task.name], task.sector)
             return

@@ -5,7 +5,7 @@ from provingfleet.api.curio import CurioSnapshot, Prover, Sector, Work
 from provingfleet.api.text import one_line
 from provingfleet.sandbox.curio.pipeline import Pipeline
 from provingfleet.sandbox.curio.scheduler import CUZK_DOWN, Scheduler
-from provingfleet.sandbox.curio.state import MINER, Machine
+from provingfleet.sandbox.curio.state import MINER
 
 
 def snapshot_of(
@@ -24,7 +24,7 @@ def snapshot_of(
         else:
             stuck += machine.owned
         failures = machine.failures.read(now)[0]
-        failed_tasks, own_failed_tasks = _failed_tasks(machine, now - curio.RATE_SECONDS)
+        failed_tasks, own_failed_tasks = scheduler.failure_log.failed_tasks(machine.key, now)
         provers.append(
             Prover(
                 address=machine.address,
@@ -45,6 +45,7 @@ def snapshot_of(
     def work(name: str) -> Work:
         heap, posted = scheduler.queued[name], [task.posted for task in stuck if task.name == name]
         dropped = scheduler.dropped.get(name, [])
+        failing = scheduler.failure_log.failing_sectors(name, now)
         return Work(
             queued=len(heap) + len(posted),
             running=running.count(name),
@@ -53,6 +54,8 @@ def snapshot_of(
             done_per_hour=scheduler.flow[name].read(now)[0] * 3600 / curio.FLOW_SECONDS,
             dropped=len(dropped),
             dropped_sectors=tuple(Sector(MINER, each) for each in dropped[: curio.NAMED_SECTORS]),
+            failing=len(failing),
+            failing_sectors=tuple(Sector(MINER, each) for each in failing[: curio.NAMED_SECTORS]),
         )
 
     return CurioSnapshot(
@@ -62,17 +65,3 @@ def snapshot_of(
         pipeline=curio.cohorts(pipeline.counts, now),
         market_enabled=market_enabled,
     )
-
-
-def _failed_tasks(machine: Machine, since: float) -> tuple[int, int]:
-    """`Prover.failed_tasks` and `Prover.own_failed_tasks`. Older failures are forgotten."""
-    failed = machine.failed
-    if not failed:
-        return 0, 0
-    while failed and failed[oldest := next(iter(failed))] <= since:
-        del failed[oldest]
-    own = sum(
-        task.done or not any(at > since for key, at in task.failed_on.items() if key != machine.key)
-        for task in failed
-    )
-    return len(failed), own

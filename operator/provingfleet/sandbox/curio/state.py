@@ -46,6 +46,17 @@ class Books:
     """For each finished proof, the seconds from when it was due until its last claim."""
 
 
+class Failure(NamedTuple):
+    """One failed attempt at a task."""
+
+    at: float
+    machine: int | str
+    good_here: float
+    """When that machine had last finished a task of this type."""
+    good_anywhere: float
+    """When any machine had last finished a task."""
+
+
 @dataclass(slots=True, eq=False)
 class Task:
     id: int
@@ -57,8 +68,7 @@ class Task:
     claimed: float = 0
     retries: int = 0
     done: bool = False
-    failed_on: dict[int | str, float] = field(default_factory=dict)
-    """When it last failed on each machine."""
+    failures: tuple[Failure, ...] = ()
 
 
 class Attempt(NamedTuple):
@@ -114,16 +124,15 @@ class Machine:
     """The text of the fault that its current attempt began under, which may since have ended."""
     last_error: str | None = None
     """The text of its last failed attempt."""
-    failed: dict[Task, float] = field(default_factory=dict)
-    """When each task last failed on it, oldest first, since its last start and last success."""
     owned: deque[Task] = field(default_factory=deque)
     run: int = 0
-    """Raised to void the events that were scheduled for it."""
+    """Goes up at each start and stop. An event scheduled under an earlier number is ignored."""
     busy_since: float | None = None
     last_proof: float = 0
     successes: Window
     failures: Window
     gaps: Window
+    """The seconds between proofs that it finished back to back."""
 
 
 class Agenda:
