@@ -1,4 +1,8 @@
-"""Keeping within vast.ai's limits: a gap between calls, and a daily quota of search rows."""
+"""Keeps the vast.ai client within the API's limits.
+
+`Pacer` leaves a gap between calls to one endpoint, and `RowBudget` counts the daily quota of search
+rows.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -29,14 +33,14 @@ DAILY_ROWS = 20_000
 RESERVED_ROWS = 6_000
 
 _MARGIN = 1.05
-"""Calls that leave a full gap apart can arrive closer."""
+"""Calls that are sent a full gap apart can arrive closer together, and be refused."""
 _LONGEST_WAIT = 15.0
-"""A call waits out a 429 for this long. A longer pause is the caller's to plan around."""
+"""A call waits out a 429 for at most this long. A longer pause raises `RateLimitedError`."""
 _LONGEST_BACKOFF = 60.0
 
 
 class Pacer:
-    """The turns of one endpoint, first come first served."""
+    """Spaces out the calls to one endpoint, first come first served."""
 
     def __init__(self, gap: float) -> None:
         self._gap = gap * _MARGIN
@@ -62,7 +66,7 @@ class Pacer:
         self._queue.release()
 
     async def give_way(self) -> None:
-        """Wait out the gap without a place in the queue, so that whoever comes goes first."""
+        """Wait out the gap without joining the queue, so that any other caller goes first."""
         if (wait := self._next_at - asyncio.get_running_loop().time()) > 1e-3:
             await asyncio.sleep(wait)
 
@@ -78,8 +82,10 @@ class Pacer:
 
 
 class RowBudget:
-    """Counts the rows asked for, since vast.ai does not say whether it counts those or the rows
-    returned. That can overcount, so a search for a launch is refused only on vast.ai's own word.
+    """Counts the search rows that were asked for today.
+
+    vast.ai does not say whether its quota counts those or the rows returned. This count may be too
+    high, so it never stops a search for a launch: only vast.ai's own refusal does.
     """
 
     def __init__(self, clock: Clock) -> None:

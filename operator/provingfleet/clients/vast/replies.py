@@ -1,4 +1,7 @@
-"""Reading a reply. The body decides before the status: a 200 can refuse, a 404 mean a bad key."""
+"""Turns a reply from vast.ai into a value or a typed error.
+
+The body is read before the status, since a 200 can be a refusal and a 404 can mean a bad key.
+"""
 
 import json
 from dataclasses import dataclass, field
@@ -64,7 +67,7 @@ class Reply:
         return words in f"{self.code} {self._message}".lower()
 
     def require(self, key: str, kind: type) -> Any:
-        """A part of the answer to a question."""
+        """Return one field of a successful reply, or raise the error that the reply stands for."""
         if not self.ok:
             raise self._known_refusal() or UnavailableError(self._summary())
         if not isinstance(self.body.get(key), kind):
@@ -80,9 +83,9 @@ class Reply:
         raise self._refusal() or kind(self._summary())
 
     def new_rental(self) -> int:
-        """The id that a create made. Whatever is not surely a refusal is unclear.
+        """The id of the rental that a create made. Any failure but a sure refusal is unclear.
 
-        That goes for a 200 with an unknown reason too, since `success: false` has made rentals.
+        That includes a 200 with an unknown reason, since `success: false` has made rentals.
         """
         named = self.body.get("new_contract")
         vast_id = identifier(named)
@@ -132,6 +135,7 @@ class Reply:
         return min(seconds, _LONGEST_RETRY_AFTER)
 
     def _summary(self) -> str:
-        # Other keys, and a body that is cut short, can hold the rental's own API key.
-        said = ": ".join(filter(None, (self.code, self._message))) or "no reason given"
-        return one_line(redact(f"HTTP {self.status}: {said}", self.secrets), ERROR_LENGTH)
+        # Only the code and the message are quoted. Other keys, and a body that is cut short, can
+        # hold the rental's own API key.
+        reason = ": ".join(filter(None, (self.code, self._message))) or "no reason given"
+        return one_line(redact(f"HTTP {self.status}: {reason}", self.secrets), ERROR_LENGTH)

@@ -1,4 +1,7 @@
-"""One paced, bounded exchange with vast.ai."""
+"""Sends the vast.ai client's HTTP requests, paced, with a deadline and a limit on the reply.
+
+A create that gets no reply raises `UnclearError`, since it may have rented a machine.
+"""
 
 import asyncio
 import re
@@ -39,7 +42,7 @@ class _NoReplyError(UnavailableError):
 
 
 class Wire:
-    """Uses httpx's transport with no client around it: no redirect is followed, no URL logged."""
+    """Uses httpx's transport without its client, so no redirect is followed and no URL logged."""
 
     def __init__(
         self,
@@ -69,7 +72,7 @@ class Wire:
         read: Callable[[Reply], T],
         body: Row | None = None,
     ) -> T:
-        """Send what is safe to repeat. It is repeated after a 429 alone."""
+        """Send a request that is safe to repeat. Only a 429 makes it try again."""
         for _ in range(_ATTEMPTS - 1):
             try:
                 return await self.call_once(endpoint, method, path, read, body)
@@ -124,7 +127,7 @@ class Wire:
 
     async def _exchange(self, request: httpx.Request, secrets: tuple[str, ...]) -> Reply:
         chunks, size = [], 0
-        # Only the kind of a failure is told: its text can quote a header.
+        # An error names only the type of the failure, since its text can quote the key's header.
         try:
             async with asyncio.timeout(DEADLINE):
                 response = await self._transport.handle_async_request(request)

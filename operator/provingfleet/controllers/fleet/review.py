@@ -1,4 +1,7 @@
-"""The first gate: the answer to the API server's admission webhook, on any replica."""
+"""Answers the API server's admission webhook, on any replica.
+
+It predicts the gate's decision, so that a user hears a refusal at once. The gate checks again.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -33,7 +36,7 @@ class WebhookStatus:
 class AdmissionResponse:
     refusal: Refusal | None = None
     warning: str | None = None
-    """Of a write that is allowed, and will have to wait."""
+    """The warning for a write that is allowed, but will have to wait."""
 
 
 @dataclass(kw_only=True)
@@ -47,7 +50,7 @@ class Reviewer:
     async def review(
         self, old: VastInstance | None, new: VastInstance | None, *, leading: bool
     ) -> AdmissionResponse:
-        """Judge a write. `old` is None for a create, and `new` for a delete."""
+        """Allow or refuse a write. `old` is None for a create, and `new` is None for a delete."""
         if new is None:
             if old is None or old.deleting:
                 return AdmissionResponse()
@@ -55,16 +58,16 @@ class Reviewer:
         elif old and old.spec == new.spec:
             return AdmissionResponse()
         elif old and new.spec.fleet and not old.spec.fleet and old.spec.state == new.spec.state:
-            return (
-                AdmissionResponse()
-            )  # An adoption asks for nothing; the gate judges what follows from it.
+            # An adoption asks for no action. The gate checks any edit that follows from it.
+            return AdmissionResponse()
         # A write cannot change the status, whatever it carries.
         new = new.but(status=old.status if old else VastInstance.model_fields["status"].default)
         if pending_edit(new) is None and new.status.granted_state != State.DESTROYED:
             return AdmissionResponse()
         view = self.views.untracked()
         if new.spec.fleet:
-            # Read from the API: its grants correct whatever this replica's cache has missed.
+            # The fleet is read from the API, since its grants show what this replica's cache
+            # missed.
             fleet = await self.store.refresh(ProvingFleet, new.spec.fleet)
             if fleet is None:
                 warning = None if new.deleting else no_such_fleet(new.spec.fleet).message

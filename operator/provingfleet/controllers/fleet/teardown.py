@@ -1,4 +1,7 @@
-"""The end of a fleet. It needs no new object and no Secret, so it works in a deleted namespace."""
+"""Carries out a deleted fleet's deletionPolicy, for the fleet controller.
+
+It creates no object and reads no Secret, so it works while the namespace is being deleted.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -34,7 +37,7 @@ class Teardown:
     editor: Editor
 
     async def run(self, fleet: ProvingFleet) -> bool:
-        """Carry out deletionPolicy. False once the fleet has been let go."""
+        """Carry out deletionPolicy. Returns False once the fleet's finalizer is removed."""
         view = self.views.of(fleet)
         members = self.store.of(VastInstance, fleet.name)
         for name in [each.name for each in members]:
@@ -48,23 +51,23 @@ class Teardown:
                 await self.store.delete(each)
             elif each.vast_id:
                 await self._orphan(each)
-        if members or view.instances or not self._none_unseen(view):
+        if members or view.instances or not self._all_accounted_for(view):
             return True
         await self.events.record(fleet, "Deleted", f"Carried out {fleet.spec.deletion_policy}.")
         await self.store.set_finalizer(fleet, False)
         self.backoff.reset(fleet.name)
         return False
 
-    def _none_unseen(self, view: FleetView) -> bool:
-        """A rental with no object shows only in a listing, so Destroy waits for one."""
+    def _all_accounted_for(self, view: FleetView) -> bool:
+        """Whether no rental can be left behind. One with no object shows only in a listing."""
         if view.fresh or view.spec.deletion_policy == DeletionPolicy.RETAIN:
             return True
-        # But a fleet that never rented can be deleted though the key is wrong.
-        trouble, seen = self.rentals.trouble, self.rentals.labelled_for(view.fleet.name)
-        return view.fleet.status.sequence == 0 and bool(trouble and trouble.stalls) and not seen
+        # A fleet that never rented needs no listing, or a wrong API key would block its deletion.
+        trouble, labelled = self.rentals.trouble, self.rentals.labelled_for(view.fleet.name)
+        return view.fleet.status.sequence == 0 and bool(trouble and trouble.stalls) and not labelled
 
     async def without_fleet(self, name: str) -> timedelta | None:
-        """Instances that name a fleet which does not exist. None of them is destroyed for it."""
+        """Orphan or hold the instances whose fleet does not exist. None is destroyed for that."""
         members = [each for each in self.store.of(VastInstance, name) if not each.finished]
         if not members or await self.store.refresh(ProvingFleet, name):
             return None

@@ -60,7 +60,7 @@ class Views:
         return all(labelled[id_] in sent or id_ in elsewhere for id_ in unclaimed)
 
     def _sorted(self, key: str, instances: Sequence[VastInstance]) -> InstanceSet:
-        """The last set is reused: sorting 1,000 instances would be most of a review's time."""
+        """Reuse the last set if it is equal: sorting 1,000 instances takes most of a review."""
         if self._sets.get(key) != (new := InstanceSet(instances)):
             self._sets[key] = new
         return self._sets[key]

@@ -1,4 +1,7 @@
-"""What a fleet's workers are told, gathered from its spec, Secrets and ConfigMaps."""
+"""Builds the configuration for a fleet's workers from its spec, Secrets and ConfigMaps.
+
+Every secret value that it reads is registered for redaction.
+"""
 
 import base64
 import json
@@ -47,7 +50,8 @@ class Resolved:
             tunnel=self.spec.tunnel,
             tunnel_key=self.tunnel_key,
             pre_start=self.spec.pre_start,
-            # An offer states the share. A rental's is derived from the whole machine's.
+            # An offer states the RAM exactly. A rental's figure is derived from the whole
+            # machine's.
             ram_mb=ordered.ram_gib * 1024 if ordered else int(rental.ram_mb),
             cores=int(rental.cores),
             tasks=tuple(source.tasks) if source else (),
@@ -65,7 +69,7 @@ class WorkerConfigs:
         self._known: dict[str, tuple[datetime, WorkerSpec, Resolved | Blocker]] = {}
 
     async def of(self, fleet: ProvingFleet) -> Resolved | Blocker:
-        """It never raises, since a Diagnosis or a removal must go ahead without it."""
+        """Resolve the configuration. It never raises, or a missing Secret would block removals."""
         now, spec = self.clock.now(), fleet.spec.worker
         known = self._known.get(fleet.name)
         if known and known[1] == spec and now - known[0] < self.options.poll * 2:
@@ -122,7 +126,7 @@ async def resolve(cluster: Cluster, spec: WorkerSpec) -> Resolved:
         user, password, registry = _registry_login(config, spec.image)
         login = f"-u {user} -p {password} {registry}"
         secrets.add(password)
-    # As in a pod, a key that is no variable's name is passed over.
+    # As in a pod, a key that is not a valid variable name is skipped.
     env = {name: value for name, value in env.items() if _VARIABLE.fullmatch(name)}
     return Resolved(spec, env, key, login, frozenset(secrets))
 

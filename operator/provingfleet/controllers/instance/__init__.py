@@ -1,1 +1,1 @@
-"""A VastInstance: its launch, its worker, its Diagnoses, and the calls that change its rental."""
+"""The controllers that act on one VastInstance: launch, probe, diagnose, stop and destroy."""

@@ -1,4 +1,7 @@
-"""Carries out what was granted to a rental: drain, stop, resume, restart or destroy."""
+"""Carries out what was granted to a rental: drain, stop, resume, restart or destroy.
+
+The instance controller calls it on each pass, until a listing shows that the action took effect.
+"""
 
 import logging
 from dataclasses import dataclass
@@ -67,7 +70,8 @@ class Actions:
         try:
             if status.granted_state == State.DESTROYED:
                 await self._destroy(instance, grant, fleet, observation)
-            # A workload can undo a stop, so one of ours is stopped again. Any other is not.
+            # A workload can undo a stop. A tracked rental is then stopped again, and an untracked
+            # one is left alone.
             elif status.granted_state == State.STOPPED and (
                 observation.tracked or not grant.done_at
             ):
@@ -107,7 +111,7 @@ class Actions:
         ):
             return instance
         wanted, since = wants_cordon(status, observation), status.cordoned_at
-        # A row that was made again has lost its flag, and a restored object has lost `since`.
+        # Curio's row loses its cordon when it is made again, and a restored object loses `since`.
         lost = prover and not prover.cordoned and since and observation.curio_read_at > since
         try:
             if wanted and prover and (since is None or lost):
@@ -138,7 +142,7 @@ class Actions:
         reading = self.demand.reading(fleet) if fleet else None
         trouble = reading.trouble if reading else None
         if fleet and fleet.deleting and trouble and trouble.reason == BlockerReason.SECRET_MISSING:
-            return True  # It went with the namespace, so no wait would let us drain.
+            return True  # The Secret went with the namespace, so no wait would let us drain.
         return drained(instance.status, grant, observation, _disruption(fleet))
 
     async def _destroy(
@@ -228,10 +232,10 @@ class Actions:
             else:
                 await self.workers.restart(ssh_target(instance.status, rental))
         except (SshError, VastError) as error:
-            passing = not isinstance(error, SshError | RejectedError)
-            if passing and self.clock.now() - grant.at < _REBOOT_RETRIES:
+            transient = not isinstance(error, SshError | RejectedError)
+            if transient and self.clock.now() - grant.at < _REBOOT_RETRIES:
                 raise
-            # The rung counts as tried, so that the ladder goes on.
+            # The step counts as tried, or the repair ladder would never reach the next one.
             await self.events.record(instance, f"{grant.action}Failed", str(error), warning=True)
         await self._done(
             instance,
@@ -257,7 +261,7 @@ class Actions:
         return last[2] if last and last[:2] == (call, grant.sequence) else None
 
     def _due(self, call: str, grant: Grant, observation: Observation) -> bool:
-        """Success means accepted, so a call is repeated if later listings do not show it."""
+        """Whether to send the call. vast.ai may accept one and not act, so it is repeated."""
         last = self._last(call, grant, observation)
         return last is None or observation.listed_at - last > max(
             self.options.poll * 4, timedelta(seconds=5)

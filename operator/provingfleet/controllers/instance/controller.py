@@ -1,4 +1,7 @@
-"""Reconciles one VastInstance, in a fixed order: finalizer, launch, status, grant, label."""
+"""Reconciles one VastInstance, in a fixed order: finalizer, launch, status, grant, label.
+
+The instance queue calls `reconcile`, which returns how long to wait before the next pass.
+"""
 
 import logging
 from collections import defaultdict
@@ -27,7 +30,7 @@ from provingfleet.policy.instance.observation import Observation
 log = logging.getLogger(__name__)
 
 _UNLISTED_FOR = timedelta(minutes=30)
-_AT_REST = timedelta(minutes=10)
+_IDLE_RESYNC = timedelta(minutes=10)
 
 
 @dataclass(kw_only=True)
@@ -79,7 +82,7 @@ class InstanceController:
             await self.actions.carry_out(instance, fleet, observation)
             await self.labels.keep(instance, fleet, observation)
         relabelling = self.labels.pending(observation.rental.id)
-        return _AT_REST if _at_rest(instance.status) and not relabelling else self.options.poll
+        return _IDLE_RESYNC if _is_idle(instance.status) and not relabelling else self.options.poll
 
     def _status(
         self, instance: VastInstance, fleet: ProvingFleet | None, observation: Observation
@@ -95,13 +98,16 @@ class InstanceController:
         return status
 
     async def _missing(self, instance: VastInstance, vast_id: int) -> timedelta | None:
-        """The listing may lag or skip a row, so a second source must confirm that it is gone."""
+        """Handle an unlisted rental. A listing may lag or skip a row, so its end is confirmed."""
         status, listing = instance.status, self.rentals.listing
         if listing is None or not self.rentals.is_recent():
             return self.options.poll
         if not self.actions.destroyed_before(vast_id, listing.began_at):
-            born = status.sent_at or instance.metadata.creation_timestamp or self.clock.now()
-            new = status.rented_at is None and listing.began_at - born < self.options.listing_lag
+            created_at = status.sent_at or instance.metadata.creation_timestamp or self.clock.now()
+            new = (
+                status.rented_at is None
+                and listing.began_at - created_at < self.options.listing_lag
+            )
             if new or not await self._confirmed_gone(vast_id, listing.began_at):
                 return self.options.poll
         self.rentals.mark_gone(vast_id)
@@ -112,7 +118,7 @@ class InstanceController:
         return None
 
     async def _confirmed_gone(self, vast_id: int, listed_at: datetime) -> bool:
-        """By `show`; or, while that call fails, by many complete listings in a row."""
+        """Confirm by `show` or, while that call fails, by many complete listings in a row."""
         try:
             gone = await self.vast.show(vast_id) is None
         except VastError as error:
@@ -131,7 +137,7 @@ class InstanceController:
         await self.events.record(instance, phase, message, warning=unasked)
 
     def _false_claim(self, instance: VastInstance, observation: Observation) -> str | None:
-        """Without the chart's policies, anyone may write spec.vastId."""
+        """Why spec.vastId is not accepted. Without the chart's policies, anyone may write it."""
         rental = observation.rental
         label = own_label(rental.label, self.options.installation)
         named = instance.name in (mirror_name(rental.id), label and label.instance)
@@ -146,7 +152,7 @@ class InstanceController:
         )
 
     def _has_open_grant(self, instance: VastInstance) -> bool:
-        """The fleet reads from this object whether a launch gets its slot back."""
+        """Whether the fleet still needs this object, to see if a launch gets its slot back."""
         fleet = self.store.fleet_of(instance)
         return fleet is not None and any(
             grant.uid == instance.metadata.uid and grant.done_at is None
@@ -154,8 +160,8 @@ class InstanceController:
         )
 
 
-def _at_rest(status: InstanceStatus) -> bool:
-    """Nothing is due but by a change, which enqueues it."""
+def _is_idle(status: InstanceStatus) -> bool:
+    """Whether the instance needs no polling, because any change will enqueue it."""
     if status.phase == Phase.STOPPED:
         return status.suspicion is None
     return status.phase == Phase.READY and not (status.suspicion or status.cordoned_at)

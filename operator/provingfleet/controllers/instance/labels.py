@@ -1,4 +1,7 @@
-"""Keeps a rental's label true to spec.fleet: it says whose it is if the objects are lost."""
+"""Keeps a rental's vast.ai label in step with spec.fleet, for the instance controller.
+
+If the Kubernetes objects are lost, the label is the only record of whose the rental is.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,7 +39,7 @@ class Labels:
     async def keep(
         self, instance: VastInstance, fleet: ProvingFleet | None, observation: Observation
     ) -> None:
-        """An orphan goes back to its fleet instead, if one of that name exists again."""
+        """Set or clear the label. An orphan is adopted instead, if its fleet exists again."""
         rental = observation.rental
         label = own_label(rental.label, self.options.installation)
         last = self._labelled_at.pop(rental.id, None)

@@ -1,4 +1,7 @@
-"""The newest attempt to reach each worker, by the prober or by a Diagnosis."""
+"""The cache of the newest attempt to reach each worker.
+
+The prober and Diagnoses write to it. A failure, or a change in the worker, enqueues the instance.
+"""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -27,12 +30,12 @@ class ProbeCache:
     def answered(
         self, instance: VastInstance, at: datetime, host_key: str, report: WorkerReport | None
     ) -> None:
-        self._note(instance, Probe(at, report, host_key))
+        self._record(instance, Probe(at, report, host_key))
 
     def failed(self, instance: VastInstance, at: datetime, fault: SshFault) -> Probe:
         last = self.get(instance.vast_id or 0)
         in_a_row = last.failures if last and last.since(instance.status.started_at) else 0
-        return self._note(instance, Probe(at, fault=fault, failures=in_a_row + 1))
+        return self._record(instance, Probe(at, fault=fault, failures=in_a_row + 1))
 
     def forget(self, vast_id: int) -> None:
         self._probes.pop(vast_id, None)
@@ -41,7 +44,7 @@ class ProbeCache:
         for vast_id in self._probes.keys() - vast_ids:
             del self._probes[vast_id]
 
-    def _note(self, instance: VastInstance, probe: Probe) -> Probe:
+    def _record(self, instance: VastInstance, probe: Probe) -> Probe:
         last = self.get(instance.vast_id or 0)
         self._probes[instance.vast_id or 0] = probe
         if last is None or probe.fault or _worker_state(last) != _worker_state(probe):

@@ -1,4 +1,7 @@
-"""The rules that every edit passes, whoever makes it. The webhook and the gate share them."""
+"""The rules that every edit must pass, whoever makes it.
+
+The webhook, the gate and the planner all call them, so a missing webhook switches no rule off.
+"""
 
 from provingfleet.api.fleet_spec import DeletionPolicy
 from provingfleet.api.grant import Action, Reason
@@ -20,7 +23,7 @@ __all__ = [
 
 
 def check_edit(view: View, edit: Edit) -> Refusal | None:
-    """None if the edit is allowed."""
+    """Return the refusal of an edit, or None if it is allowed."""
     instance = edit.instance
     if isinstance(view, FleetView):
         if edit.action == Action.LAUNCH:
@@ -30,12 +33,12 @@ def check_edit(view: View, edit: Edit) -> Refusal | None:
         teardown = view.fleet.deleting and view.spec.deletion_policy == DeletionPolicy.DESTROY
         if teardown and edit.action == Action.DESTROY:
             return None
-    elif edit.action == Action.RESUME:  # No fleet's caps hold an untracked rental.
+    elif edit.action == Action.RESUME:  # An untracked rental is under no fleet's caps.
         return None if view.fresh else STALE_VIEW
     if edit.reason == Reason.OVERRIDE:
         return None
     return diagnosis_required(view, instance) or check_reason(view, edit)
 
 
-# The names that these were released under.
+# These are the released names of the three functions.
 judge, judge_launch, judge_resume = check_edit, check_launch, check_resume

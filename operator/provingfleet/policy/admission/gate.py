@@ -1,4 +1,7 @@
-"""Taking a fleet's edits one at a time: each is judged with the earlier ones granted."""
+"""Decides a fleet's pending edits one at a time, for the gate controller and the webhook.
+
+Each is checked as if the earlier ones were granted, or two edits could pass a cap together.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +23,7 @@ _ADDING = (Action.LAUNCH, Action.RESUME)
 
 
 def waiting(view: View) -> list[Edit]:
-    """Removals first, since they make room; then emergencies; then the oldest."""
+    """The pending edits in order: removals, which make room, then emergencies, then the oldest."""
     retained = (
         isinstance(view, FleetView)
         and view.fleet.deleting
@@ -41,10 +44,10 @@ def waiting(view: View) -> list[Edit]:
 def decide(
     view: View, edit: Edit, ranking: Ranking | None, named: NamedOffers
 ) -> Edit | Refusal | Blocker:
-    """The edit to grant, with its offer; a rule's refusal; or what it must wait for."""
+    """Return the edit to grant with its offer, or its refusal, or what it must wait for."""
     offer_id = edit.instance.spec.offer_id
     if edit.action == Action.LAUNCH and offer_id:
-        edit = replace(edit, offer=_free(view, named.get(offer_id)))
+        edit = replace(edit, offer=_unless_taken(view, named.get(offer_id)))
     if refusal := check_edit(view, edit):
         return refusal
     if not isinstance(view, FleetView):
@@ -69,7 +72,10 @@ def review(
     ranking: Ranking | None,
     named: NamedOffers,
 ) -> Refusal | Blocker | None:
-    """What the gate will say to a write that is not stored yet. A delete is `new`, deleting."""
+    """Predict the gate's decision on a write that is not stored yet.
+
+    For a delete, `new` is the object with a deletion timestamp.
+    """
     if old and old.status.granted_state == State.DESTROYED and new.spec.state != old.spec.state:
         if new.spec.state == State.DESTROYED:
             return None
@@ -92,8 +98,8 @@ def review(
     return None if isinstance(outcome, Edit) or outcome is SEARCHING else outcome
 
 
-def _free(view: View, offer: Quote | Rejection | None) -> Quote | Rejection | None:
-    """vast.ai has accepted two rentals of one offer, and started only one."""
+def _unless_taken(view: View, offer: Quote | Rejection | None) -> Quote | Rejection | None:
+    """Reject an offer already rented: vast.ai may accept it twice, and start only one rental."""
     if isinstance(offer, Quote):
         for each in view.rentals:
             if each.status.machine and each.status.machine.offer_id == offer.offer_id:

@@ -1,7 +1,8 @@
-"""Grants. Each is stored on the fleet by compare-and-swap, and then copied to its instance.
+"""Issues grants, applies them to instances, and closes them. A grant records an allowed edit.
 
-The fleet's copy is the one that counts: it holds the launch windows when instances are deleted,
-and it shows a grant to a reader whose copy of the instance is older.
+The gate stores each on the fleet by compare-and-swap, and then copies it to its instance. The
+fleet's copy is the one that counts: it keeps the launch windows when instances are deleted, and it
+shows a grant to a reader whose copy of the instance is older.
 """
 
 from collections.abc import Iterable, Sequence
@@ -41,7 +42,7 @@ class Granted(NamedTuple):
 def issue(view: View, edit: Edit) -> Granted:
     """Grant an edit that admission has allowed."""
     instance, launch = edit.instance, edit.action == Action.LAUNCH
-    own, seen = instance.status.grant, instance.status.diagnosis
+    own, diagnosis = instance.status.grant, instance.status.diagnosis
     fleet = view.fleet if isinstance(view, FleetView) else None
     reason = None if fleet and fleet.deleting else edit.reason
     grant = Grant(
@@ -54,7 +55,7 @@ def issue(view: View, edit: Edit) -> Granted:
         priority=instance.spec.priority if launch else None,
         quote=edit.offer if isinstance(edit.offer, Quote) else None,
         reason=reason,
-        diagnosis=seen.name if seen and reason else None,
+        diagnosis=diagnosis.name if diagnosis and reason else None,
     )
     instance = instance.but(status=apply_grant(instance, grant))
     if not isinstance(view, FleetView) or view.fleet.deleting:
@@ -130,15 +131,16 @@ def overlay(
     names = {each.name for each in instances}
     for grant in fleet.status.grants:
         if grant.quote and grant.instance not in names and now - grant.at < _KEEP:
-            # Not in the cache yet, or deleted by force while its create was on the way.
+            # The instance is not in the cache yet, or was deleted by force during its create. A
+            # stand-in is counted, or its rental would be missing from the caps.
             metadata = Metadata(name=grant.instance)
-            unseen = VastInstance(metadata=metadata, spec=InstanceSpec(fleet=fleet.name))
-            shown.append(unseen.but(status=apply_grant(unseen, grant)))
+            stand_in = VastInstance(metadata=metadata, spec=InstanceSpec(fleet=fleet.name))
+            shown.append(stand_in.but(status=apply_grant(stand_in, grant)))
     return shown
 
 
 def settle(view: FleetView, stored: Sequence[VastInstance]) -> FleetStatus:
-    """Close the grants that their instances have taken over, and drop those that count no more."""
+    """Close the grants that their instances show, and drop those too old to count in any limit."""
     status, now, limits = view.fleet.status, view.now, view.spec.limits
     if not status.grants:
         return status
@@ -167,7 +169,7 @@ def _taken_over(grant: Grant, own: Grant, instance: VastInstance) -> bool:
 
 
 def _refund(view: FleetView, status: FleetStatus, grant: Grant) -> FleetStatus:
-    """A launch that surely rented nothing was no canary, and downloaded nothing."""
+    """Give back the canary slot and the download cost of a launch that surely rented nothing."""
     breaker = status.circuit_breaker
     if breaker and breaker.last_canary_at == grant.at:
         breaker = breaker.but(canaries=breaker.canaries - 1, last_canary_at=None)

@@ -1,4 +1,7 @@
-"""The rules for edits that add cost: launch and resume."""
+"""The rules for edits that add cost: launch and resume.
+
+They hold a fleet to its rate limits and caps, and the first rule that refuses gives the answer.
+"""
 
 from provingfleet.api.fleet import HALT_ANNOTATION
 from provingfleet.api.grant import Priority, Quote
@@ -18,7 +21,7 @@ from provingfleet.policy.market.offers import Rejection
 def check_launch(
     view: FleetView, priority: Priority, replaces: str | None, offer: Quote | Rejection | None
 ) -> Refusal | None:
-    """With no offer, only the rules that hold whatever is rented."""
+    """Check a launch. With no offer yet, check only the rules that hold for every offer."""
     return (
         _closed(view)
         or _no_emergency(view, priority)

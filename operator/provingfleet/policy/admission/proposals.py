@@ -1,4 +1,7 @@
-"""What a Proposal must pass before admission judges the edit that it stands for."""
+"""The checks that a Proposal must pass before its edit goes to admission.
+
+They bound what the advisor's model may do, and say when a person must approve.
+"""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -18,7 +21,7 @@ _SAME_ALERT = timedelta(hours=6)
 
 
 def is_stale(proposal: Proposal, target: VastInstance | None) -> bool:
-    """Whether its target has changed since the model saw it."""
+    """Whether the Proposal's target has changed since the model saw it."""
     bound = proposal.spec.target
     if bound is None:
         return False
@@ -64,13 +67,14 @@ def unknown_machine(machine_id: int, known: Collection[int]) -> Refusal | None:
 def needs_approval(
     proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None, at_fault: bool
 ) -> str | None:
-    """Why a person must agree first. `at_fault` is of the machine that it would avoid."""
+    """Why a person must approve, or None. `at_fault` describes the machine that an Avoid names."""
     spec = proposal.spec
     if spec.approved or spec.action == ProposalAction.ALERT:
         return None
     if target and target.spec.fleet is None:
         return "the rental is untracked"
-    # Avoiding replaces what runs there, and enough of it would empty the market.
+    # Avoiding a machine replaces the rental on it, and a model that avoided many would leave no
+    # offers to rent.
     if spec.action == ProposalAction.AVOID and not at_fault:
         return "no Diagnosis has found that machine at fault"
     return None if fleet.spec.advisor.mode == AdvisorMode.APPLY else "advisor.mode is Suggest"
@@ -80,8 +84,10 @@ def found_at_fault(on_machine: Collection[VastInstance], failed_before: bool) ->
     """Whether the rules have blamed a machine, and nothing on it works now."""
 
     def blamed(each: VastInstance) -> bool:
-        seen = each.status.diagnosis
-        degraded = seen and seen.verdict == Verdict.DEGRADED and not seen.cluster_side
+        diagnosis = each.status.diagnosis
+        degraded = (
+            diagnosis and diagnosis.verdict == Verdict.DEGRADED and not diagnosis.cluster_side
+        )
         return bool(degraded) or is_unhealthy(each.status)
 
     if any(not each.finished and not blamed(each) for each in on_machine):

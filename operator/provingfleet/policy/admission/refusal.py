@@ -59,5 +59,5 @@ STALE_VIEW = Refusal(
 
 
 def moment(time: datetime) -> str:
-    """A time to come back at, rounded up to the second."""
+    """Format the time at which to retry, rounded up so that a retry then is not early."""
     return (time + timedelta(microseconds=999_999)).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,4 +1,7 @@
-"""The rules for stop, destroy and restart. None of them looks at a machine's age."""
+"""The rules for stop, destroy and restart.
+
+Each needs a fresh Diagnosis and a reason that holds. No rule looks at a machine's age.
+"""
 
 import math
 from datetime import datetime, timedelta
@@ -21,10 +24,10 @@ def current_diagnosis(
     instance: VastInstance, max_age: timedelta, now: datetime
 ) -> LastDiagnosis | None:
     """The newest Diagnosis, if it is of this very rental, since its last start, and fresh."""
-    seen = instance.status.diagnosis_since_start
-    if seen is None or seen.vast_id != instance.vast_id or now - seen.finished_at > max_age:
+    latest = instance.status.diagnosis_since_start
+    if latest is None or latest.vast_id != instance.vast_id or now - latest.finished_at > max_age:
         return None
-    return seen
+    return latest
 
 
 def diagnosis_required(view: View, instance: VastInstance) -> Refusal | None:
@@ -44,7 +47,7 @@ def check_reason(view: View, edit: Edit) -> Refusal | None:
     """Check the reason that a removal claims, given that it has a Diagnosis."""
     instance = edit.instance
     if edit.action in (Action.RESTART, Action.REBOOT):
-        return _working(instance)
+        return _refuse_if_working(instance)
     if edit.reason == Reason.UNHEALTHY:
         return _not_unhealthy(instance) or _over_budget(view, edit)
     if edit.reason == Reason.OVER_LIMIT:
@@ -57,39 +60,39 @@ def check_reason(view: View, edit: Edit) -> Refusal | None:
 
 
 def budget(view: View) -> int:
-    """Rounded up, and never 0: there is always a way out."""
+    """How many removals may run at once. It is at least 1, or a broken machine could never go."""
     return max(1, math.ceil(round(len(view.rentals) * fraction(view.disruption.budget), 6)))
 
 
-def _working(instance: VastInstance) -> Refusal | None:
-    seen = instance.status.diagnosis
-    if seen is None or seen.verdict not in (Verdict.HEALTHY, Verdict.STARTING):
+def _refuse_if_working(instance: VastInstance) -> Refusal | None:
+    latest = instance.status.diagnosis
+    if latest is None or latest.verdict not in (Verdict.HEALTHY, Verdict.STARTING):
         return None
     return Refusal(
         409,
         AdmissionRule.NOT_UNHEALTHY,
-        f"Diagnosis {seen.name} found it {seen.verdict}. Leave it running, or give the true"
+        f"Diagnosis {latest.name} found it {latest.verdict}. Leave it running, or give the true"
         " reason.",
     )
 
 
 def _not_unhealthy(instance: VastInstance) -> Refusal | None:
-    seen = instance.status.diagnosis
-    if seen and seen.cluster_side:
+    latest = instance.status.diagnosis
+    if latest and latest.cluster_side:
         return Refusal(
             409,
             AdmissionRule.NOT_UNHEALTHY,
-            f"Diagnosis {seen.name} puts the cause ({seen.cause}) on the cluster's side, so"
+            f"Diagnosis {latest.name} puts the cause ({latest.cause}) on the cluster's side, so"
             " another machine would fail too. Fix the cluster.",
         )
-    if seen and seen.verdict == Verdict.INCONCLUSIVE and not instance.spec.approved_by:
+    if latest and latest.verdict == Verdict.INCONCLUSIVE and not instance.spec.approved_by:
         return Refusal(
             409,
             AdmissionRule.NOT_UNHEALTHY,
-            f"Diagnosis {seen.name} is Inconclusive. Diagnose again, or have a person approve a"
+            f"Diagnosis {latest.name} is Inconclusive. Diagnose again, or have a person approve a"
             " Proposal for this removal.",
         )
-    return _working(instance)
+    return _refuse_if_working(instance)
 
 
 def _not_inactive(view: View, instance: VastInstance) -> Refusal | None:

@@ -1,4 +1,7 @@
-"""When a machine may go though no Ready successor has taken over."""
+"""Says when a machine may be removed before a Ready successor has taken over.
+
+The planner and admission both ask here, so that they agree on these exceptions.
+"""
 
 from provingfleet.api.grant import Priority
 from provingfleet.api.instance import VastInstance
@@ -13,15 +16,16 @@ from provingfleet.policy.instance.capacity import is_leaving, is_ready
 
 
 def is_dead_end(view: FleetView, instance: VastInstance) -> bool:
-    """It waits on a fault, and only another launch can tell any more about that."""
+    """Whether the machine waits on a fault that only another launch can tell more about."""
     if canaries.is_spent(view, instance):
         return True
     return canaries.may_make_room(view, instance) and _successor_needs_its_room(view, instance)
 
 
 def must_go_first(view: FleetView, instance: VastInstance) -> bool:
-    """A drifted machine whose successor fits under the caps only once it is gone."""
-    # Not while another is starting, which may be the successor of one that went first.
+    """Whether a drifted machine's successor fits under the caps only once the machine is gone."""
+    # A machine that is still starting may be the successor of one that went first. Without this
+    # wait, the whole fleet could go before any successor is Ready.
     if not instance.status.drift or not all(map(is_ready, view.staying)):
         return False
     revision = view.spec.worker.revision

@@ -1,4 +1,7 @@
-"""A fleet's conditions, as kstatus reads them. Their messages change only when the news does."""
+"""Computes a fleet's conditions, in the form that kstatus reads.
+
+A message changes only when the situation does, or every pass would write the status.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +12,7 @@ from provingfleet.api.instance import Drift
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView
 
-_Said = tuple[bool | None, str, str]
+_Condition = tuple[bool | None, str, str]
 _SUSPECTS = {
     FaultDomain.IMAGE: "spec.worker and your cluster",
     FaultDomain.CLUSTER: "your cluster and spec.worker",
@@ -28,43 +31,45 @@ class Outages:
 
 
 def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetStatus:
-    """`blocker` is why the planner is not growing the fleet."""
+    """The status with its conditions set. `blocker` is why the planner is not growing the fleet."""
     status, generation = view.fleet.status, view.fleet.metadata.generation
     if outages.listing and (outages.listing.stalls or not view.fresh):
         blocker = outages.listing
     ready = _ready(view, blocker)
     stalled = blocker if blocker and blocker.stalls and not ready[0] else None
     working = not (ready[0] or stalled or view.spec.suspend)
-    said: dict[ConditionType, _Said | None] = {
+    conditions: dict[ConditionType, _Condition | None] = {
         ConditionType.READY: ready,
         ConditionType.AT_CAPACITY: _at_capacity(view, ready),
         ConditionType.RECONCILING: (True, *ready[1:]) if working else None,
         ConditionType.STALLED: (True, stalled.reason, stalled.message) if stalled else None,
-        ConditionType.SYNCED: _unless(outages.listing, ConditionReason.LISTED),
-        ConditionType.DEMAND_KNOWN: _unless(outages.demand, ConditionReason.READ)
+        ConditionType.SYNCED: _true_unless(outages.listing, ConditionReason.LISTED),
+        ConditionType.DEMAND_KNOWN: _true_unless(outages.demand, ConditionReason.READ)
         if view.spec.demand.curio
         else None,
-        ConditionType.ADMISSION_ACTIVE: _unless(outages.admission, ConditionReason.WEBHOOK_REFUSES),
-        ConditionType.FAILING_ALIKE: _failing_alike(status),
+        ConditionType.ADMISSION_ACTIVE: _true_unless(
+            outages.admission, ConditionReason.WEBHOOK_REFUSES
+        ),
+        ConditionType.FAILING_ALIKE: _shared_failure(status),
         ConditionType.DRIFTED: _drifted(view, blocker),
     }
-    for name, now in said.items():
-        if now is None:
+    for name, condition in conditions.items():
+        if condition is None:
             status = status.without_condition(name)
         else:
-            status = status.with_condition(name, *now, view.now, generation)
+            status = status.with_condition(name, *condition, view.now, generation)
     return status.but(observed_generation=generation or 0)
 
 
-def _ready(view: FleetView, blocker: Blocker | None) -> _Said:
+def _ready(view: FleetView, blocker: Blocker | None) -> _Condition:
     if view.fleet.deleting:
         return (
             False,
             ConditionReason.DELETING,
             f"Carrying out deletionPolicy {view.spec.deletion_policy}.",
         )
-    blind = blocker is not None and blocker.stalls and not view.fresh
-    if view.shown_as_covered_by(view.counted) and not blind:
+    unlisted = blocker is not None and blocker.stalls and not view.fresh
+    if view.shown_as_covered_by(view.counted) and not unlisted:
         return (
             True,
             ConditionReason.CAPACITY_PROJECTED,
@@ -75,7 +80,7 @@ def _ready(view: FleetView, blocker: Blocker | None) -> _Said:
     return False, BlockerReason.LAUNCHING, "Renting machines."
 
 
-def _at_capacity(view: FleetView, ready: _Said) -> _Said:
+def _at_capacity(view: FleetView, ready: _Condition) -> _Condition:
     if not ready[0]:
         return ready
     if view.shown_as_covered_by(view.ready):
@@ -91,11 +96,11 @@ def _at_capacity(view: FleetView, ready: _Said) -> _Said:
     return False, ConditionReason.STARTING, "Machines are starting, which takes 1 to 2 hours."
 
 
-def _unless(trouble: Blocker | None, reason: str) -> _Said:
-    return (False, trouble.reason, trouble.message) if trouble else (True, reason, "")
+def _true_unless(outage: Blocker | None, reason: str) -> _Condition:
+    return (False, outage.reason, outage.message) if outage else (True, reason, "")
 
 
-def _failing_alike(status: FleetStatus) -> _Said | None:
+def _shared_failure(status: FleetStatus) -> _Condition | None:
     breaker = status.circuit_breaker
     if breaker is None or not breaker.shared:
         return None
@@ -108,7 +113,7 @@ def _failing_alike(status: FleetStatus) -> _Said | None:
     )
 
 
-def _drifted(view: FleetView, blocker: Blocker | None) -> _Said | None:
+def _drifted(view: FleetView, blocker: Blocker | None) -> _Condition | None:
     drifts = {each.status.drift for each in view.counted} - {None}
     if not drifts:
         return None

@@ -1,4 +1,7 @@
-"""What a fleet remembers from one pass to the next, and its totals."""
+"""Computes a fleet's status: its totals, and the state that one pass leaves for the next.
+
+The fleet controller calls `assess` before it plans. `conditions` adds the conditions afterwards.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +32,7 @@ def assess(
     desire: DesiredCapacity,
     ranking: Ranking | None,
 ) -> FleetView:
-    """The view with its fleet's status brought up to date, but for the conditions that report."""
+    """The view with its fleet's status brought up to date. Of the conditions it sets Emergency."""
     before = view.fleet.status
     if view.fleet.halt == Halt.ALL:
         desire = _HALTED
@@ -65,7 +68,7 @@ def assess(
 
 
 def _shortlist(quotes: list[Quote]) -> list[Quote]:
-    """The best, and the cheapest by the hour, which tells whether anything fits under a cap."""
+    """The best offers, plus the cheapest by the hour, which shows whether any fits under a cap."""
     best = quotes[:_SHORTLIST]
     cheapest = min(quotes, key=lambda each: each.dollars_per_hour, default=None)
     return best if cheapest is None or cheapest in best else [*best, cheapest]
@@ -95,7 +98,7 @@ def _scale_in_at(view: FleetView, before: FleetStatus) -> datetime | None:
     if not spare(view):
         return None
     if view.desired < (before.desired_proofs_per_hour or 0) or view.fleet.halt == Halt.ALL:
-        return view.now  # Someone lowered the target, or demand has already waited its time.
+        return view.now  # Someone lowered the target, or demand has already waited out its delay.
     if before.scale_in_at and (before.scale_in_at <= view.now or not view.demand_unknown):
         return before.scale_in_at
     return None if view.demand_unknown else view.now + view.spec.scaling.scale_down_after

@@ -1,1 +1,4 @@
-"""One rental: what is observed of it, what it counts for, and what its spec asks."""
+"""Pure decisions about one rental: its status, its capacity, and what its spec asks for.
+
+The controllers in `controllers.instance` call them and store the results.
+"""

@@ -1,4 +1,7 @@
-"""When a worker must take no more tasks, and when it may be switched off."""
+"""Says when a worker must be cordoned, and when it is drained and may be switched off.
+
+The instance controller asks before it stops or destroys a rental, so that no running proof is lost.
+"""
 
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.fleet_spec import Disruption
@@ -23,8 +26,8 @@ def drained(
         return True
     if not observation.rental.running:
         return True
-    seen = status.diagnosis
-    if grant.reason == Reason.UNHEALTHY and seen and seen.verdict != Verdict.DEGRADED:
+    diagnosis = status.diagnosis
+    if grant.reason == Reason.UNHEALTHY and diagnosis and diagnosis.verdict != Verdict.DEGRADED:
         return True
     read_at, prover = observation.curio_read_at, observation.prover
     if read_at is None:
@@ -35,7 +38,8 @@ def drained(
         return False
     if prover is None or not prover.live:
         return True
-    # A cordoned worker may claim once more before it notices.
+    # A cordoned worker may claim one more task before it notices, so an earlier count of its
+    # running tasks proves nothing.
     noticed = (
         status.cordoned_at and read_at >= status.cordoned_at + observation.source.claim_interval
     )

@@ -1,4 +1,7 @@
-"""What an instance's spec asks for that has not been granted. Read from state, not from a diff."""
+"""Finds the edit that an instance's spec asks for and that has not been granted yet.
+
+It compares spec with status and needs no diff, so a missed event or a restart loses no edit.
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +17,7 @@ class Edit:
     instance: VastInstance
     reason: Reason | None = None
     offer: Quote | Rejection | None = None
-    """Of a launch: what it would rent. None while that is not known."""
+    """The offer that a launch would rent, or None while that is not known."""
 
 
 def wanted_state(instance: VastInstance) -> State:
@@ -29,28 +32,28 @@ def pending_edit(instance: VastInstance) -> Edit | None:
         and wanted == status.granted_state
         and spec.restart == status.restart
     ):
-        return None  # Nearly every instance, at every pass.
+        return None  # This shortcut covers nearly every instance at every pass.
     if instance.finished or status.granted_state == State.DESTROYED:
         return None
     if never_rented(instance):
-        unjudged = status.grant is None or status.grant.void
-        return Edit(Action.LAUNCH, instance) if unjudged and wanted == State.RUNNING else None
+        ungranted = status.grant is None or status.grant.void
+        return Edit(Action.LAUNCH, instance) if ungranted and wanted == State.RUNNING else None
     if instance.deleting and spec.fleet is None:
-        return None  # Deleting a mirror leaves its rental alone.
+        return None  # Deleting the object of an untracked rental leaves the rental alone.
     if wanted == State.DESTROYED:
         return Edit(Action.DESTROY, instance, spec.reason or Reason.SURPLUS)
     if wanted == State.STOPPED:
         stopped = status.granted_state == State.STOPPED
         return None if stopped else Edit(Action.STOP, instance, spec.reason)
-    if status.granted_state == State.STOPPED or _stopped_behind_our_back(instance):
+    if status.granted_state == State.STOPPED or _stopped_by_vast(instance):
         return Edit(Action.RESUME, instance)
     if spec.restart and spec.restart != status.restart and spec.fleet:
         return Edit(Action.REBOOT if spec.restart.reboot else Action.RESTART, instance, spec.reason)
     return None
 
 
-def _stopped_behind_our_back(instance: VastInstance) -> bool:
-    """vast.ai stops rentals when credit runs out. Starting one again must pass the caps."""
+def _stopped_by_vast(instance: VastInstance) -> bool:
+    """Whether vast.ai stopped it, as it does when credit runs out. A resume must pass the caps."""
     status = instance.status
     if instance.spec.fleet is None or status.phase != Phase.STOPPED:
         return False

@@ -1,4 +1,7 @@
-"""The cheap checks that say when a machine is due for a Diagnosis. They alone remove nothing."""
+"""The cheap checks that run on every observation, and say when a machine needs a Diagnosis.
+
+They only raise a suspicion. Nothing is removed without the Diagnosis.
+"""
 
 from datetime import datetime, timedelta
 
@@ -9,10 +12,10 @@ from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy import verdicts
 from provingfleet.policy.instance.observation import Observation
 
-# How long a started worker may take to answer SSH, or to show up in Curio, before we look.
+# A started worker gets this long to answer SSH, or to show up in Curio, before it is suspected.
 _GRACE = timedelta(minutes=2)
 
-# A start that creeps, or goes round in circles, shows progress all the while.
+# A very slow or looping start shows progress all the while, so it is suspected after this long.
 _USUAL_START = timedelta(hours=3)
 
 
@@ -83,16 +86,16 @@ def _in_report(report: WorkerReport) -> Suspicion | None:
         return Suspicion.HELD_BACK
     if report.crashes:
         return Suspicion.CRASHED
-    still = timedelta(seconds=report.seconds_since_progress)
-    return Suspicion.STALLED if still > verdicts.stall_after(report.phase) else None
+    idle = timedelta(seconds=report.seconds_since_progress)
+    return Suspicion.STALLED if idle > verdicts.stall_after(report.phase) else None
 
 
 def due_for_diagnosis(status: InstanceStatus, now: datetime, poll: timedelta) -> bool:
-    """At once when the suspicion changes, then less and less often while it lasts."""
-    changed, seen = status.suspicion_changed_at, status.diagnosis
+    """A Diagnosis is due at once when the suspicion changes, then ever less often while it lasts."""
+    changed, diagnosis = status.suspicion_changed_at, status.diagnosis
     if status.suspicion is None or changed is None:
         return False
-    if seen is None or seen.observed_at < changed:
+    if diagnosis is None or diagnosis.observed_at < changed:
         return True
-    pause = min(max(poll * 2, (seen.observed_at - changed) / 4), timedelta(minutes=20))
-    return now - seen.observed_at >= pause
+    pause = min(max(poll * 2, (diagnosis.observed_at - changed) / 4), timedelta(minutes=20))
+    return now - diagnosis.observed_at >= pause

@@ -15,7 +15,7 @@ _SHUTDOWN = timedelta(minutes=2)
 
 
 def ssh_target(status: InstanceStatus, rental: Rental) -> SshTarget:
-    """Where to read from. A secret is sent only with the key that `pinned` has stored."""
+    """The SSH target for a read. A secret is sent only with the key that `pinned` has stored."""
     return SshTarget(rental.ssh, None if status.host_key_may_change else status.host_key)
 
 

@@ -1,4 +1,7 @@
-"""The label that marks a rental as ours. Rentals outlive releases, so this format is kept."""
+"""Writes and parses the vast.ai label that marks a rental as ours.
+
+Rentals outlive releases of the operator, so a change of format would make it lose track of them.
+"""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +44,7 @@ def own_label(text: str | None, installation: str) -> Label | None:
 
 @dataclass(frozen=True, slots=True)
 class TrialLabel:
-    """`provingfleet-trial/FLEET/RUN`. It is no installation's, so no operator adopts it."""
+    """`provingfleet-trial/FLEET/RUN`. It names no installation, so no operator adopts it."""
 
     fleet: str
     run: str

@@ -64,11 +64,12 @@ def not_rented(instance: VastInstance, message: str) -> InstanceStatus:
 def observed(
     instance: VastInstance, fleet: ProvingFleet, observation: Observation, stats: MachineStats
 ) -> InstanceStatus:
-    """Of a fleet's rental that the listing shows."""
+    """The status of a fleet's rental that the listing shows."""
     status, now = observe(instance.status, observation, stats), observation.now
     status = with_waivers(status, fleet.spec.offers)
     if status.worker_revision is None:
-        # It was adopted, and its image is all that vast.ai can tell of the `worker` that it has.
+        # The rental was adopted, and its image is the only part of `spec.worker` that vast.ai
+        # shows.
         same = observation.rental.image in (None, fleet.spec.worker.image)
         status = status.but(worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE)
     if (suspect := suspicion(status, observation)) != status.suspicion:
@@ -86,7 +87,7 @@ def observed(
 def mirrored(
     instance: VastInstance, observation: Observation, stats: MachineStats, *, our_label: bool
 ) -> InstanceStatus:
-    """Of a listed rental that has no fleet."""
+    """The status of a listed rental that has no fleet."""
     orphaned = our_label and (instance.status.orphaned or instance.ownership != Ownership.RELEASED)
     status = observe(instance.status, observation, stats)
     status = status.but(orphaned=orphaned, drift=None, suspicion=None)
@@ -116,7 +117,7 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
 
 
 def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> InstanceStatus:
-    """`phase` is Destroyed, or Failed if it never had a rental."""
+    """The final status. `phase` is Destroyed, or Failed if the instance never had a rental."""
     status = instance.status.without_condition(ConditionType.ADMITTED).but(
         phase=phase, message=message, finished_at=now, progress=None, suspicion=None, drift=None
     )
@@ -124,7 +125,7 @@ def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> 
 
 
 def _starting_since(status: InstanceStatus, observation: Observation) -> datetime | None:
-    """A restart or a reboot does not reset it, or a worker could claim to start for ever."""
+    """When the start began. A restart or reboot keeps it, or a worker could start for ever."""
     if status.phase in (Phase.READY, Phase.STOPPED, Phase.DRAINING, Phase.RESUMING):
         return None
     return status.starting_since or (observation.now if observation.rental.running else None)
@@ -134,7 +135,7 @@ def _failure(old: Failure | None, found: DiagnosisStatus, at: datetime) -> Failu
     if not (found.condemns or found.cluster_side):
         return None
     cause = found.cause or str(found.verdict)
-    # The words of a fault in the cluster vary, and it is still the same wait.
+    # One outage of the cluster can show as several causes, so a new cause keeps the old time.
     since = old.since if old and (old.cause == cause or old.cluster_side) else at
     return Failure(cause=cause, since=since, cluster_side=found.cluster_side)
 

@@ -1,4 +1,7 @@
-"""An instance's status, from what vast.ai, its worker and Curio show."""
+"""Derives an instance's phase and status from what vast.ai, its worker and Curio last showed.
+
+The controller's `Observer` gathers the `Observation`, and `lifecycle` calls `observe` with it.
+"""
 
 import zlib
 from dataclasses import dataclass
@@ -18,7 +21,7 @@ from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.host_keys import pinned
 from provingfleet.policy.market.rates import MachineStats
 
-_SAYING = {
+_MESSAGES = {
     WorkerPhase.WAITING: "The worker waits for its configuration.",
     WorkerPhase.CONNECTING: "The worker waits for your cluster to answer.",
     WorkerPhase.STARTING: "cuzk is starting and being warmed.",
@@ -66,9 +69,9 @@ class Observation:
 
 
 def vast_progress(status: InstanceStatus, rental: Rental, listed_at: datetime) -> VastProgress:
-    """The stored one while vast.ai says the same, so that a restart does not reset the clock."""
-    said = f"{rental.actual_status} {rental.status_message}"
-    digest, stored = f"{zlib.crc32(said.encode()):08x}", status.vast_progress
+    """When vast.ai's status last changed. It is stored, so a restart does not reset a stall."""
+    text = f"{rental.actual_status} {rental.status_message}"
+    digest, stored = f"{zlib.crc32(text.encode()):08x}", status.vast_progress
     same = stored and stored.digest == digest
     return stored if stored and same else VastProgress(digest=digest, since=listed_at)
 
@@ -116,7 +119,8 @@ def _from_vast(
         machine=machine,
         rented_at=status.rented_at or rental.created_at or now,
         started_at=now if came_up else status.started_at or status.sent_at or now,
-        # One that we found stopped is taken to have run, and so is not condemned for it.
+        # A rental that was adopted while stopped is taken to have run, or it would be destroyed as
+        # one that never started.
         ever_ran=status.ever_ran or rental.running or (rental.stopped and not status.sent_at),
         inactive_since=None if rental.running else status.inactive_since or now,
         unreachable_since=None if came_up else status.unreachable_since,
@@ -190,7 +194,7 @@ def _worker_phase(
             return Phase.READY, None
         message = "Curio does not show it live with the right task types."
     else:
-        message = _SAYING[report.phase]
+        message = _MESSAGES[report.phase]
     last_step = report.phase in (WorkerPhase.STARTING, WorkerPhase.RUNNING) and not status.ready_at
     return Phase.BENCHMARKING if last_step else Phase.LOADING, message
 

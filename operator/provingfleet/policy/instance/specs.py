@@ -1,4 +1,7 @@
-"""The specs that ask for a launch or an action, whoever writes them."""
+"""Builds the specs that ask for a launch or an action.
+
+The operator and the kubectl plugin both use it, so that they write the same edits.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -9,7 +12,7 @@ from provingfleet.api.instance import InstanceSpec, RestartRequest, VastInstance
 
 
 def new_instance(name: str, spec: InstanceSpec, author: str) -> VastInstance:
-    """It takes none of its fleet's labels, or a GitOps tool would count it as its own and prune."""
+    """A new instance. It copies no label of its fleet, or a GitOps tool would prune it."""
     labels = {FLEET_LABEL: spec.fleet or "", CREATED_BY_LABEL: author}
     return VastInstance(
         metadata=Metadata(name=name, labels=labels, finalizers=[FINALIZER]), spec=spec
@@ -38,10 +41,10 @@ def edited(
 
 
 def in_fleet(instance: VastInstance, fleet: str | None) -> InstanceSpec:
-    """Its spec in another fleet, or in none.
+    """The instance's spec after a move to another fleet, or to none.
 
-    A held edit is withdrawn, or it would pass once no fleet needs the machine. An Override goes
-    too, since only a person may write one.
+    A held edit is withdrawn, or it would pass once no fleet needs the machine. An Override is
+    dropped too, since only a person may write one.
     """
     state, reason = instance.status.granted_state, instance.spec.reason
     if state == State.RUNNING:

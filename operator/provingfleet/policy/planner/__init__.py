@@ -1,4 +1,7 @@
-"""The planner: from the state of a fleet, its next edit. It asks only for what admission allows."""
+"""The planner, which picks a fleet's next edit from its present state.
+
+The fleet controller calls `plan` on each pass. It asks only for what admission allows.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,22 +22,22 @@ __all__ = ["Change", "Diagnose", "Launch", "Plan", "plan", "plan_reaping"]
 @dataclass(frozen=True, slots=True)
 class Plan:
     step: Launch | Change | None = None
-    """One at a time, since each changes what the next is judged by."""
+    """A plan has one step at most, since each step changes what admission allows next."""
     diagnoses: tuple[Diagnose, ...] = ()
     obstacle: Blocker | None = None
-    """Why a missing capacity or successor is not being rented."""
+    """Why missing capacity, or a successor, is not being rented."""
 
 
 def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
     if view.spec.suspend:
         return Plan(obstacle=SUSPENDED)
     if view.emergency and isinstance(urgent := grow(view, ranking), Launch | Change):
-        return Plan(urgent)  # It does not wait behind the removal of the dead.
-    looks: list[Diagnose] = []
-    # A machine goes before its successor only if that one is on the market now.
+        return Plan(urgent)  # An emergency launch does not wait for dead machines to be removed.
+    diagnoses: list[Diagnose] = []
+    # A machine is removed before its successor is rented only if a fresh search shows an offer.
     searched = ranking is not None and ranking.is_fresh(view.now)
     if view.fresh:
-        looks += (
+        diagnoses += (
             Diagnose(each, f"suspect: {each.status.suspicion}")
             for each in view.staying
             if due_for_diagnosis(each.status, view.now, poll) and not warm.waking(view, each)
@@ -51,9 +54,9 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         )
         for step in chain.from_iterable(concern(view) for concern in removals):
             if isinstance(step, Change):
-                return Plan(step, tuple(looks))
+                return Plan(step, tuple(diagnoses))
             if step:
-                looks.append(step)
+                diagnoses.append(step)
     found = (
         grow(view, ranking)
         or rolls.canary(view, ranking)
@@ -63,12 +66,12 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
     if not (searched or isinstance(found, Launch | Change)) and any(rolls.making_room(view)):
         found = SEARCHING
     if isinstance(found, Blocker):
-        return Plan(None, tuple(looks), found)
-    return Plan(found, tuple(looks))
+        return Plan(None, tuple(diagnoses), found)
+    return Plan(found, tuple(diagnoses))
 
 
 def plan_reaping(view: View) -> Plan:
-    """For the untracked rentals of an installation that sets `reapUntracked`."""
+    """Plan the removal of inactive untracked rentals, where `reapUntracked` is set."""
     steps = list(repair.expiries(view, keep=timedelta(0)))
     change = next((each for each in steps if isinstance(each, Change)), None)
     return Plan(change, tuple(each for each in steps if isinstance(each, Diagnose)))

@@ -1,4 +1,7 @@
-"""The repair ladder, and the end of rentals that do nothing."""
+"""Plans repairs by the ladder of restart, reboot and replace.
+
+It also plans the removal of rentals that have been inactive for too long.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -14,7 +17,7 @@ from provingfleet.policy.verdicts.thresholds import OFFLINE_WAIT
 
 _LADDER = (Remedy.RESTART, Remedy.REBOOT, Remedy.REPLACE)
 _ACTIONS = dict(zip(_LADDER, (Action.RESTART, Action.REBOOT, Action.DESTROY), strict=True))
-# A machine that fails again within this time climbs a rung.
+# A machine that fails again within this time gets the next step of the ladder.
 _LADDER_MEMORY = timedelta(hours=6)
 _BETWEEN_RESTARTS = timedelta(minutes=30)
 # How long a repair may take before a successor is rented all the same.
@@ -23,30 +26,32 @@ _REPAIR_TIME = timedelta(minutes=10)
 
 def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
     for each in view.staying:
-        status, seen = each.status, each.status.diagnosis
-        if status.failure is None or seen is None or status.granted_state != State.RUNNING:
+        status, diagnosis = each.status, each.status.diagnosis
+        if status.failure is None or diagnosis is None or status.granted_state != State.RUNNING:
             continue
-        # After a repair or a change, only a new look can say that it is still broken.
+        # After a repair or a change, only a new Diagnosis can say that the machine is still broken.
         changed = status.suspicion_changed_at
-        if _repairing(status) or (changed and seen.observed_at < changed):
+        if _repairing(status) or (changed and diagnosis.observed_at < changed):
             continue
         if not is_unhealthy(status):
-            # It is not blamed, so it climbs no rung. A restart shows whether the fault is over.
+            # The machine is not blamed, so it is only restarted, to see whether the fault is over.
             due = status.repair is None or view.now - status.repair.at >= _BETWEEN_RESTARTS
-            if seen.remedy == Remedy.RESTART and due:
+            if diagnosis.remedy == Remedy.RESTART and due:
                 yield removal(
-                    view, each, Action.RESTART, Reason.UNHEALTHY, f"trying again: {seen.cause}"
+                    view, each, Action.RESTART, Reason.UNHEALTHY, f"trying again: {diagnosis.cause}"
                 )
             continue
         action = Action.DESTROY if each.deleting else _ACTIONS[next_rung(status, view.now)]
-        yield removal(view, each, action, Reason.UNHEALTHY, f"{seen.verdict}: {seen.cause}")
+        yield removal(
+            view, each, action, Reason.UNHEALTHY, f"{diagnosis.verdict}: {diagnosis.cause}"
+        )
 
 
 def _repairing(status: InstanceStatus) -> bool:
-    grant, seen = status.grant, status.diagnosis
+    grant, diagnosis = status.grant, status.diagnosis
     if grant and grant.action in (Action.RESTART, Action.REBOOT) and grant.done_at is None:
         return True
-    return seen is not None and status.diagnosis_since_start is None
+    return diagnosis is not None and status.diagnosis_since_start is None
 
 
 def repair_tried(status: InstanceStatus, now: datetime) -> bool:
@@ -62,9 +67,9 @@ def next_rung(status: InstanceStatus, now: datetime) -> Remedy:
 
 
 def under_repair(view: FleetView) -> list[float]:
-    """The rates of machines that should soon be back by a repair, or by themselves.
+    """The rates of machines that should soon be back, by a repair or by themselves.
 
-    An emergency waits for none.
+    In an emergency the list is empty, so that no launch waits for them.
     """
     if view.emergency:
         return []
@@ -88,7 +93,7 @@ def _just_dropped_off(status: InstanceStatus, now: datetime) -> bool:
 
 
 def expiries(view: View, keep: timedelta) -> Iterator[Change | Diagnose | None]:
-    """Destroy what has stood still too long: its disk is billed all the while.
+    """Destroy rentals that have been inactive for too long, since their disks are still billed.
 
     `keep` is how long a machine may stay in the warm pool.
     """

@@ -1,4 +1,7 @@
-"""Replaces drifted machines, and removes any machine whose successor has taken over."""
+"""Plans the replacement of drifted machines, and the launch and removal of canaries.
+
+It also removes any machine whose successor has taken over.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,7 +35,7 @@ from provingfleet.policy.planner.steps import Change, Diagnose, Launch, removal
 
 
 def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Machines whose successor is Ready, and those that need none."""
+    """Remove the machines whose successor is Ready, and deleted ones that need no successor."""
     for each in view.staying:
         successor, drift = view.successors.get(each.name), each.status.drift
         if not (successor or drift) or (on_hold(each, view.now) and not each.deleting):
@@ -48,7 +51,10 @@ def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 
 def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
-    """A successor for the dearest drifted machine. A new `worker` must first last on one canary."""
+    """Launch a successor for the drifted machine with the highest cost per proof.
+
+    A new `spec.worker` must first keep working on one canary, or a bad one would replace the fleet.
+    """
     revision = view.spec.worker.revision
     drifted = [
         each
@@ -86,7 +92,7 @@ def canary(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
 
 
 def without_canaries(view: FleetView) -> FleetView:
-    """The view to scale in by: a canary neither goes, nor makes another machine spare."""
+    """The view without canaries, so that scale-in neither removes one nor counts on it."""
     extra = {each.name for each in extra_canaries(view)} if view.desired else set()
     if not extra:
         return view
@@ -94,7 +100,7 @@ def without_canaries(view: FleetView) -> FleetView:
 
 
 def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    """Drifted machines that leave no room under the caps for their successor."""
+    """Remove machines that leave no room under the caps for their successor or for a canary."""
     for each in view.staying:
         drift = each.status.drift
         if may_make_room(view, each) and is_dead_end(view, each) and not on_hold(each, view.now):
@@ -106,7 +112,11 @@ def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 
 def may_roll(view: FleetView, instance: VastInstance) -> bool:
-    """Nothing is rolled or swapped while the breaker is open, unless it only stops another roll."""
+    """Whether the machine may be replaced while the circuit breaker is in its present state.
+
+    A breaker that is open only for a new `spec.worker` holds back just the machines with an older
+    one. Any other open breaker holds back all, and so does unknown demand.
+    """
     breaker = breaker_of(view)
     if breaker and (breaker.shared or breaker.domain in WAITING_DOMAINS):
         return False
@@ -119,5 +129,5 @@ def under_way(view: FleetView) -> int:
 
 
 def needed_of(view: FleetView, old: VastInstance) -> float:
-    """The capacity that the fleet would lack without it."""
+    """The capacity that the fleet would lack without `old`."""
     return view.desired - total(view.planned) + capacity(old)

@@ -1,4 +1,7 @@
-"""The rules that turn a Diagnosis's evidence into a verdict."""
+"""The rules that turn a Diagnosis's evidence into a verdict.
+
+The Diagnosis controller calls `diagnose`. The health checks share a few of its predicates.
+"""
 
 from provingfleet.policy.verdicts.conclusion import Cause
 from provingfleet.policy.verdicts.diagnosis import diagnose
@@ -19,4 +22,4 @@ __all__ = [
 ]
 
 judge = diagnose
-"""The name that it was released under."""
+"""`judge` is the released name of `diagnose`."""

@@ -1,7 +1,7 @@
-"""Decides whose fault a worker's failure is, and then what to call it.
+"""Decides whose fault a worker's failure is, and names its cause. The rules call it.
 
-Comparison decides: a worker that cannot work with the cluster is blamed only while others can.
-Log signatures only name the cause, since the text of an error may come from anywhere.
+A worker that cannot work with the cluster is blamed only while other workers can. Log signatures
+only name the cause, since the text of an error may come from anywhere.
 """
 
 from dataclasses import replace
@@ -27,19 +27,19 @@ def closed_ports(host: Host) -> Conclusion | None:
 
 
 def explain(
-    broken: Conclusion, host: Host, said: tuple[str, str], *, needs_cluster: bool
+    broken: Conclusion, host: Host, last_error: tuple[str, str], *, needs_cluster: bool
 ) -> Conclusion:
-    """Sharpens a failure that is already certain. Newer evidence goes first: logs hold old errors.
+    """Find a more exact cause for a failure that is already certain.
 
-    `said` is the newest error, with its source.
+    `last_error` is the newest error, with its source. It is tried first, as logs hold old errors.
     """
-    newest = {said[0]: tail(said[1])}
+    newest = {last_error[0]: tail(last_error[1])}
     logs = host.errors(*LOGS, "gpu")
     found = (
         recognise(newest, ROOTS)
         or (closed_ports(host) if needs_cluster else None)
         or recognise(logs, ROOTS)
-        or _measured(host)
+        or _measured_fault(host)
         or recognise(newest, SYMPTOMS)
         or recognise(logs, SYMPTOMS)
     )
@@ -47,11 +47,11 @@ def explain(
 
 
 def apportion(conclusion: Conclusion, evidence: Evidence, host: Host) -> Conclusion:
-    """For a failure in dealing with the cluster or its work, which any machine could share."""
+    """Blame the machine or the cluster for a failure that any machine could share."""
     cause = conclusion.cause
     if conclusion.verdict != Verdict.FAILED or cause is None:
         return conclusion
-    if (own := _measured(host)) and own.cause == cause:
+    if (own := _measured_fault(host)) and own.cause == cause:
         return conclusion
     prover = evidence.prover
     in_tasks = prover is not None and prover.live and thresholds.failing_tasks(prover)
@@ -61,7 +61,7 @@ def apportion(conclusion: Conclusion, evidence: Evidence, host: Host) -> Conclus
         domain = FaultDomain.WORK if evidence.peers_reach_cluster else FaultDomain.CLUSTER
         summary = f"{conclusion.summary} The same tasks fail on other machines."
         return cluster_fault(cause, summary, *conclusion.quotes, domain=domain)
-    # An error's text may come from the work, so it is no ground for destroying at once.
+    # An error's text may come from the task's input, so it must not destroy a machine at once.
     if conclusion.remedy == Remedy.REPLACE or not evidence.peers_reach_cluster:
         conclusion = replace(conclusion, remedy=Remedy.RESTART)
     if evidence.peers_reach_cluster:
@@ -85,7 +85,7 @@ def domain_of(conclusion: Conclusion, evidence: Evidence) -> FaultDomain | None:
     return FaultDomain.IMAGE if image else FaultDomain.MACHINE
 
 
-def _measured(host: Host) -> Conclusion | None:
+def _measured_fault(host: Host) -> Conclusion | None:
     """A fault that the host's own counters show, and that therefore needs no comparison."""
     if found := recognise(host.errors("memory", "gpu"), ROOTS):
         return found

@@ -1,4 +1,7 @@
-"""What a rule concludes, before its quotes are redacted and cut."""
+"""What a rule concludes, before its quotes are redacted and cut.
+
+It holds every `Cause`, and a constructor for each verdict that the rules return.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -69,13 +72,13 @@ class Conclusion:
     verdict: Verdict
     cause: Cause | None
     summary: str
-    """Our own words and numbers. It reaches Events and alerts, so no host's text goes in it."""
+    """The summary reaches Events and alerts, so it must hold no text that a host sent."""
     quotes: tuple[Line, ...] = ()
     remedy: Remedy | None = None
     cluster_side: bool = False
     domain: FaultDomain | None = None
     url: str = ""
-    """Follows the summary once it is redacted. A host sent it, so it has a strict form."""
+    """A URL to show, redacted, after the summary. A host sent it, so its form is checked."""
 
 
 def starting(summary: str, *quotes: Line) -> Conclusion:
@@ -97,7 +100,7 @@ def failed(cause: Cause, remedy: Remedy, summary: str, *quotes: Line) -> Conclus
 def cluster_fault(
     cause: Cause, summary: str, *quotes: Line, domain: FaultDomain = FaultDomain.CLUSTER
 ) -> Conclusion:
-    """It has no remedy: nothing that is done to the machine would help."""
+    """A failure with no remedy, since nothing that is done to the machine would help."""
     return Conclusion(Verdict.FAILED, cause, summary, quotes, cluster_side=True, domain=domain)
 
 

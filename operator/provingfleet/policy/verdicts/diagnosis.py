@@ -1,4 +1,7 @@
-"""Picks the rules that apply, and writes their conclusion as a status of bounded size."""
+"""Picks the rules that apply to the evidence, and turns their conclusion into a status.
+
+The status is redacted and cut to a bounded size here, so no rule has to do either.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -19,15 +22,19 @@ from provingfleet.policy.verdicts.rules.silence import contact_line, without_rep
 from provingfleet.policy.verdicts.rules.startup import not_running
 from provingfleet.policy.verdicts.signatures import MAX_TEXT_CHARS, tail
 
-# In bytes of JSON. With every source full they add up to under 24,000.
+# These sizes are bytes of JSON. With every source full, a status stays under 24,000.
 _LOG_BYTES = 1900
-_READING_BYTES = 800
+_CHECK_BYTES = 800
 _QUOTE_BYTES = 400
 _QUOTES = 6
 
 
 def diagnose(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus:
-    """The rules read the text before it is redacted: a secret may be a word such as `curio`."""
+    """Give the verdict on the evidence.
+
+    The rules read the text before it is redacted. A secret may be a word such as `curio`, and
+    redacting that first would hide the lines that they look for.
+    """
     secrets = tuple(secrets)
     host = Host.of(evidence.host) if evidence.host else Host({}, complete=False)
     conclusion = _rule(evidence, host)
@@ -39,7 +46,9 @@ def diagnose(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus
         remedy=conclusion.remedy,
         summary=_summary(conclusion, secrets),
         quotes=[_quote(line, secrets) for line in list(dict.fromkeys(conclusion.quotes))[:_QUOTES]],
-        evidence=[_excerpt(line, secrets) for line in _gathered(evidence, host) if line[1].strip()],
+        evidence=[
+            _excerpt(line, secrets) for line in _evidence_lines(evidence, host) if line[1].strip()
+        ],
     )
 
 
@@ -66,7 +75,7 @@ def _summary(conclusion: Conclusion, secrets: tuple[str, ...]) -> str:
     return f"{conclusion.summary} It cannot reach {redact(conclusion.url, secrets)}."
 
 
-def _gathered(evidence: Evidence, host: Host) -> Iterator[Line]:
+def _evidence_lines(evidence: Evidence, host: Host) -> Iterator[Line]:
     yield "vast", f"{state_line(evidence.rental)[1]}\n{hardware_line(evidence.rental)[1]}"
     yield "vast-logs", tail(evidence.vast_logs)
     yield contact_line(evidence)
@@ -78,7 +87,7 @@ def _gathered(evidence: Evidence, host: Host) -> Iterator[Line]:
 
 
 def _quote(line: Line, secrets: tuple[str, ...]) -> Excerpt:
-    """A long line keeps both ends: its time is at the start, and a wrapped error at the end."""
+    """Cut a long line in the middle, since its time is at the start and its error at the end."""
     source, text = line
     text = one_line(redact(text[:MAX_TEXT_CHARS], secrets), MAX_TEXT_CHARS)
     if _size(text) > _QUOTE_BYTES:
@@ -91,7 +100,7 @@ def _excerpt(line: Line, secrets: tuple[str, ...]) -> Excerpt:
     text = redact(text[:MAX_TEXT_CHARS], secrets).strip()
     is_log = source in LOGS or source == "vast-logs"
     return Excerpt(
-        source=source, text=_end(text, _LOG_BYTES) if is_log else _start(text, _READING_BYTES)
+        source=source, text=_end(text, _LOG_BYTES) if is_log else _start(text, _CHECK_BYTES)
     )
 
 

@@ -1,4 +1,7 @@
-"""Reads the sections that a host sent. Any may be missing, cut short or made up."""
+"""Parses the output of the checks that a Diagnosis runs on a host, for the rules to query.
+
+The host is not trusted, so any section may be missing, cut short or made up.
+"""
 
 import json
 import re
@@ -77,7 +80,7 @@ class Host:
         return "cuzk-status" in self.sections and self.complete and "{" not in status
 
     def cuzk_proofs(self) -> tuple[str, int | None, int | None]:
-        """The source, and the proofs completed and failed. Only the metrics count GPU faults."""
+        """The source, and cuzk's completed and failed proofs. Only its metrics count GPU faults."""
         totals = dict(_TOTAL.findall(self.text("cuzk-metrics")))
         if totals.keys() == {"completed", "failed"}:
             return "cuzk-metrics", int(totals["completed"]), int(totals["failed"])

@@ -1,4 +1,4 @@
-"""What Curio's database says of a worker."""
+"""Reads a worker's row in Curio's database, for the rules to test and to quote."""
 
 from provingfleet.api.evidence import Evidence
 from provingfleet.policy.verdicts.conclusion import Line
@@ -6,7 +6,7 @@ from provingfleet.policy.verdicts.thresholds import failing_tasks
 
 
 def proving(evidence: Evidence) -> bool:
-    """Whether it is live, takes the right tasks, and does not fail them."""
+    """Whether the worker is live, takes the right tasks, and does not fail them."""
     prover = evidence.prover
     if prover is None or not prover.live:
         return False

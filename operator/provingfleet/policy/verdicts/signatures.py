@@ -1,4 +1,7 @@
-"""What Curio, cuzk and CUDA print when they fail, and what each failure calls for."""
+"""What Curio, cuzk and CUDA print when they fail, and the remedy for each failure.
+
+The rules match logs against these signatures to name the cause of a failure.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,7 +24,8 @@ class Signature:
     pattern: str
 
 
-# A root cause stands before the errors that it brings on. Repeats are bounded: hosts write logs.
+# The first match wins, so a root cause is listed before the errors that follow from it. Every
+# repeat in a pattern is bounded, or a host could write a log that stalls the search.
 _HOST = (
     Signature(Cause.BAD_IMAGE, Remedy.REPLACE, "worker.image is broken.", r"the image is broken"),
     Signature(Cause.DISK_FULL, Remedy.REPLACE, "Its disk is full.", r"[Nn]o space left on device"),
@@ -158,12 +162,13 @@ _HARMLESS = re.compile(
     r"aria2c fetch failed|\(non-fatal\)|params not ready, not scheduling|Work not accepted for"
     r"|failed to connect to peer|evicted for memory pressure"
 )
-# cuzk checks no Snap proof, whose last line is the second. A PoRep's failed check comes after it.
+# These lines mark a good proof. cuzk does not check a Snap proof, which ends with the second of
+# them. A PoRep proof that fails its check logs that later, so its failure is still seen.
 _SUCCESSES = ("self-check PASSED", "all partitions complete, proof assembled", " proof received")
 
 
 def tail(text: str) -> str:
-    """The end of a text, clean. A line that the cut splits goes: it may hold half a secret."""
+    """The cleaned end of a text. A split first line is dropped, as it may hold half a secret."""
     if len(text) >= MAX_TEXT_CHARS:
         text = text[-MAX_TEXT_CHARS:].partition("\n")[2]
     return clean(text.replace("\r", "\n"))
@@ -177,7 +182,7 @@ def unresolved(log: str) -> str:
 
 
 def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Conclusion | None:
-    """The first of the signatures that any of the texts shows, with its last lines."""
+    """Conclude from the first signature that any text matches, and quote its last matches."""
     for signature in signatures:
         search = re.compile(signature.pattern).search
         lines: list[Line] = [
@@ -192,7 +197,10 @@ def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Conc
 
 
 def in_container_log(evidence: Evidence, at_least: Remedy | None) -> Conclusion | None:
-    """Names the cause when vast.ai's log is all there is. With no SSH there is no restart."""
+    """Name the cause from vast.ai's container log, for a rental that does not answer SSH.
+
+    A restart needs SSH, so the remedy is at least a reboot.
+    """
     found = recognise({"vast-logs": unresolved(tail(evidence.vast_logs))}, (_NO_SSHD, *_HOST))
     if found is None or found.cause is None:
         return None

@@ -1,4 +1,7 @@
-"""How long and how often. Waits count from the last sign of progress, and shield no failure."""
+"""The time limits and counts that the rules, the health checks and the planner share.
+
+A wait counts from the last sign of progress, and never hides a failure that is already certain.
+"""
 
 from datetime import timedelta
 
@@ -8,10 +11,10 @@ from provingfleet.api.vast import Rental
 from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
 
 LOADING_STALL = timedelta(minutes=30)
-"""vast.ai's status message changes with each layer of the image."""
+"""A load that progresses changes vast.ai's status message with each layer of the image."""
 LOADING_LIMIT = timedelta(hours=3)
 EXITED_WAIT = timedelta(minutes=5)
-"""vast.ai restarts a container that ended."""
+"""vast.ai restarts a container that ended, and gets this long to do so."""
 OFFLINE_WAIT = timedelta(minutes=10)
 FIRST_CONTACT_WAIT = timedelta(minutes=15)
 """vast.ai may install sshd after the container first starts."""
@@ -43,7 +46,7 @@ _STALLS = {
 
 
 def stall_after(phase: WorkerPhase) -> timedelta:
-    """How long a phase may show no progress. The last two have none to show."""
+    """How long a phase may show no progress. Running and Failed have no limit."""
     return _STALLS.get(phase, timedelta.max)
 
 
@@ -57,12 +60,15 @@ def failing_tasks(prover: Prover) -> bool:
 
 
 def failing_here_alone(prover: Prover) -> bool:
-    """Whether it fails tasks that do not fail on other machines too."""
+    """Whether the worker fails tasks that do not fail on other machines too."""
     return prover.own_failed_tasks is None or prover.own_failed_tasks >= FAILED_TASKS
 
 
 def start_overdue(evidence: Evidence) -> bool:
-    """By our own clock. A worker that has been Ready has its parameters, and needs minutes."""
+    """Whether the start has taken too long by the operator's clock, which a host cannot fake.
+
+    A worker that has been Ready already has its parameters, so its limit is shorter.
+    """
     limit = _RESTART_LIMIT if evidence.was_ready else startup_limit(evidence.rental)
     return evidence.starting_for > limit and since_start(evidence) > REPAIR_WAIT
 
@@ -77,7 +83,7 @@ def just_started(evidence: Evidence) -> bool:
 
 
 def startup_limit(rental: Rental) -> timedelta:
-    """Ends a start that creeps, or only claims to move. A link sold as slow gets longer."""
+    """The longest that a start may take, even with progress. A link sold as slow gets longer."""
     mbps = max(rental.download_mbps or 100, 10)
     download = timedelta(seconds=PARAMETERS_GB * 8000 / mbps)
     return max(_STARTUP_LIMIT, download * 3)

@@ -1,8 +1,8 @@
-"""Verdicts on a worker that gets through to the database, and may still not run Curio.
+"""Verdicts on a worker that reaches the database, but is refused by it or cannot reach storage.
 
-Its way to the cluster works, so the fault is the cluster's however well other workers seem to do:
-they may have yet to notice, or have an image that does not check. Only a worker that was rented
-since, and gets through, shows otherwise.
+Its path to the cluster works, so the cluster is blamed even if other workers seem well: they may
+not have noticed yet, or have an image that does not check. Only a worker that was rented later, and
+gets through, shows that the fault is this machine's.
 """
 
 import re
@@ -23,7 +23,7 @@ _URL = re.compile(r"https?://[A-Za-z0-9.:\[\]_-]{1,100}(?:/remote)?(?![^ /])")
 
 
 def stopped_curio(report: WorkerReport) -> bool:
-    """Whether it stopped Curio, which it does only after minutes of failed checks."""
+    """Whether the worker stopped Curio, which it does only after minutes of failed checks."""
     return report.error.startswith(_STOPPED)
 
 

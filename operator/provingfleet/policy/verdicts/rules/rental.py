@@ -1,4 +1,7 @@
-"""Verdicts from vast.ai's own view of a rental."""
+"""Verdicts from what vast.ai reports of a rental: its state, its hardware and its contract.
+
+They need no answer from the worker, so `diagnose` tries them first.
+"""
 
 import re
 
@@ -19,7 +22,8 @@ from provingfleet.policy.verdicts.conclusion import (
 )
 from provingfleet.policy.verdicts.signatures import in_container_log
 
-# Only errors that a retry does not mend: the message also carries timeouts and package names.
+# These match only errors that a retry does not mend. The status message also carries timeouts and
+# package names, which must not condemn a machine.
 _BAD_IMAGE = re.compile(
     r"pull access denied|manifest unknown|manifest for \S{1,300} not found"
     r"|invalid reference format|unauthorized: ",
@@ -33,16 +37,20 @@ _DISK_TOLERANCE = 0.9
 
 
 def boot_error(rental: Rental) -> bool:
-    """Whether vast.ai says that the container cannot start. A running one's message is stale."""
+    """Whether vast.ai says that the container cannot start. Once it runs, the message is stale."""
     message = rental.status_message
     return not rental.running and bool(_BAD_IMAGE.search(message) or _BOOT_ERROR.search(message))
 
 
 def wrong_hardware(rental: Rental, ordered: Quote) -> bool:
-    """What vast.ai left out is no mismatch. Nor is RAM: a rental's share of it is only derived."""
-    came, wanted = _model(rental.gpu_name), _model(ordered.gpu_name)
+    """Whether the rental has another GPU model, fewer GPUs or less disk than was ordered.
+
+    A field that vast.ai left out is no mismatch. RAM is not compared, since a rental's share of it
+    is only derived from the whole machine's.
+    """
+    delivered, wanted = _model(rental.gpu_name), _model(ordered.gpu_name)
     return (
-        bool(came and wanted and came != wanted)
+        bool(delivered and wanted and delivered != wanted)
         or 0 < rental.num_gpus < ordered.num_gpus
         or 0 < rental.disk_gb < ordered.disk_gb * _DISK_TOLERANCE
     )
@@ -63,12 +71,12 @@ def hardware_line(machine: Rental | Quote) -> Line:
 
 
 def by_contract(evidence: Evidence) -> Conclusion | None:
-    """What is settled whatever the worker might say."""
+    """The verdict, if the rental's ownership, state or hardware settles it without the worker."""
     rental, ordered = evidence.rental, evidence.ordered
     state = state_line(rental)
     if not evidence.ours and (rental.running or rental.stopped or rental.offline):
         return inconclusive(Cause.UNTRACKED, "It is untracked, so nothing logs in to it.", state)
-    if not rental.running and (conclusion := _at_rest(evidence, state)):
+    if not rental.running and (conclusion := _not_running(evidence, state)):
         return conclusion
     if evidence.ours and ordered and wrong_hardware(rental, ordered):
         lines = hardware_line(rental), hardware_line(ordered)
@@ -76,7 +84,7 @@ def by_contract(evidence: Evidence) -> Conclusion | None:
     return None
 
 
-def _at_rest(evidence: Evidence, state: Line) -> Conclusion | None:
+def _not_running(evidence: Evidence, state: Line) -> Conclusion | None:
     rental = evidence.rental
     if rental.ends_at and rental.ends_at <= evidence.now:
         return failed(Cause.CONTRACT_ENDED, Remedy.REPLACE, "Its contract has ended.", state)
@@ -106,24 +114,26 @@ def _cannot_boot(rental: Rental) -> Conclusion | None:
 
 
 def not_up(evidence: Evidence) -> Conclusion:
-    """It should run, and vast.ai shows it neither running nor offline."""
+    """The verdict on a rental that should run, and that vast.ai shows neither running nor offline."""
     rental, state = evidence.rental, state_line(evidence.rental)
     if conclusion := _cannot_boot(rental):
         return conclusion
-    # The old status lingers after a start or a reboot.
-    still = min(evidence.vast_unchanged_for, thresholds.since_start(evidence))
+    # The old status lingers after a start or a reboot, so time before that is not a stall.
+    unchanged_for = min(evidence.vast_unchanged_for, thresholds.since_start(evidence))
     remedy = Remedy.REBOOT if evidence.ever_ran else Remedy.REPLACE
     exited = rental.state == RentalState.EXITED
-    # Counted from the order, as a container that keeps coming up has always just started.
+    # The age counts from the order, or a container in a restart loop would always look new.
     age = evidence.now - (rental.created_at or evidence.started_at)
-    futile = age > thresholds.LOADING_LIMIT and not evidence.was_ready
-    if exited and (still > thresholds.EXITED_WAIT or futile):
+    overdue = age > thresholds.LOADING_LIMIT and not evidence.was_ready
+    if exited and (unchanged_for > thresholds.EXITED_WAIT or overdue):
         summary = "Its container ended, and does not stay up."
-        ended = failed(Cause.CONTAINER_EXITED, Remedy.REPLACE if futile else remedy, summary, state)
+        ended = failed(
+            Cause.CONTAINER_EXITED, Remedy.REPLACE if overdue else remedy, summary, state
+        )
         return in_container_log(evidence, at_least=ended.remedy) or ended
-    if still > thresholds.LOADING_STALL:
-        summary = f"vast.ai has shown no progress for {minutes(still)}."
+    if unchanged_for > thresholds.LOADING_STALL:
+        summary = f"vast.ai has shown no progress for {minutes(unchanged_for)}."
         return failed(Cause.STUCK_LOADING, remedy, summary, state)
-    if futile and not evidence.ever_ran:
+    if overdue and not evidence.ever_ran:
         return failed(Cause.STUCK_LOADING, remedy, f"It has loaded for {minutes(age)}.", state)
     return starting("vast.ai is starting the container.", state)

@@ -1,4 +1,8 @@
-"""Verdicts on a worker that says it runs. What it does now decides; its logs only explain."""
+"""Verdicts on a worker that reports the phase Running.
+
+Its processes and its row in Curio decide whether it has failed. Its logs only name the cause, since
+they also hold errors that are over.
+"""
 
 from dataclasses import replace
 
@@ -34,10 +38,10 @@ def running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     if conclusion := _cuzk_down(report, host) or _gpu_lost(evidence, host):
         return conclusion
     conclusion = _curio_down(evidence, report, host) or (
-        _by_curio(evidence, report, host) if evidence.curio_known else _by_itself(host)
+        _by_database(evidence, report, host) if evidence.curio_known else _by_host(host)
     )
     if conclusion:
-        return _excused(conclusion, report, host) or apportion(conclusion, evidence, host)
+        return _outage_to_blame(conclusion, report, host) or apportion(conclusion, evidence, host)
     if conclusion := _yet_to_prove(evidence):
         return conclusion
     lines = report_line(report), prover_line(evidence)
@@ -45,8 +49,11 @@ def running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     return _impaired(evidence, host) or Conclusion(Verdict.HEALTHY, None, summary, lines)
 
 
-def _excused(conclusion: Conclusion, report: WorkerReport, host: Host) -> Conclusion | None:
-    """Tasks fail in the minutes before the worker stops Curio, and their history outlasts that."""
+def _outage_to_blame(conclusion: Conclusion, report: WorkerReport, host: Host) -> Conclusion | None:
+    """Blame the cluster for a failure that an outage of storage or the database explains.
+
+    Tasks fail in the minutes before the worker stops Curio, and stay in Curio's history afterwards.
+    """
     if conclusion.verdict != Verdict.FAILED:
         return None
     if held := held_back(report):
@@ -66,7 +73,7 @@ def _cuzk_down(report: WorkerReport, host: Host) -> Conclusion | None:
 
 
 def _gpu_lost(evidence: Evidence, host: Host) -> Conclusion | None:
-    """nvidia-smi shows no GPU, in whatever words, and the tasks in hand do not get done."""
+    """Fail a worker whose nvidia-smi shows no GPU, in any words, and whose tasks do not finish."""
     prover = evidence.prover
     stuck = prover and prover.running and not prover.recent_successes
     if not stuck or "gpu" not in host.unreadable():
@@ -85,7 +92,10 @@ def _curio_down(evidence: Evidence, report: WorkerReport, host: Host) -> Conclus
 
 
 def _yet_to_prove(evidence: Evidence) -> Conclusion | None:
-    """A cordon stops the failures, which is no recovery until some machine finishes a proof."""
+    """Keep a cluster fault open until some machine finishes a proof.
+
+    A cordon stops the failures, and that alone would look like recovery.
+    """
     prover = evidence.prover
     if evidence.peers_reach_cluster or not (evidence.waits_on_cluster and prover):
         return None
@@ -95,7 +105,7 @@ def _yet_to_prove(evidence: Evidence) -> Conclusion | None:
     return cluster_fault(Cause.TASKS_FAILING, summary, prover_line(evidence))
 
 
-def _by_curio(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
+def _by_database(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
     prover = evidence.prover
     if prover is None or not prover.live:
         return _not_live(evidence, report, host)
@@ -120,17 +130,18 @@ def _registering(evidence: Evidence, host: Host) -> bool:
 def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     line = prover_line(evidence)
     summary = "Its processes are up, but Curio's database does not show it live."
-    zombie = failed(Cause.NOT_REGISTERED, Remedy.RESTART, summary, line)
+    unregistered = failed(Cause.NOT_REGISTERED, Remedy.RESTART, summary, line)
     if _registering(evidence, host):
         if report.crashes >= thresholds.CRASH_LOOP:
-            return explain(zombie, host, ("report", report.error), needs_cluster=True)
+            return explain(unregistered, host, ("report", report.error), needs_cluster=True)
         if thresholds.start_overdue(evidence):
-            return zombie
+            return unregistered
         return overdue(evidence, report, host) or starting("Curio is registering.", line)
-    # Curio never writes a deleted row again, so once the way is open its old errors excuse nothing.
+    # Curio never writes a deleted row again. Once the ports are open it needs a restart, and the
+    # old errors in its log must not put the blame on the cluster.
     stranded = evidence.prover is None and host.ports("open")
     found = closed_ports(host) or (None if stranded else recognise(host.errors("curio"), CLUSTER))
-    return replace(found, quotes=(line, *found.quotes)) if found else zombie
+    return replace(found, quotes=(line, *found.quotes)) if found else unregistered
 
 
 def _failing(evidence: Evidence, prover: Prover, host: Host) -> Conclusion:
@@ -142,9 +153,9 @@ def _failing(evidence: Evidence, prover: Prover, host: Host) -> Conclusion:
     return explain(conclusion, host, ("database", prover.last_error), needs_cluster=True)
 
 
-def _by_itself(host: Host) -> Conclusion | None:
-    """With Curio's database unread, only what the host shows at this moment can fail it."""
-    # A closed port alone may be one storage node of many.
+def _by_host(host: Host) -> Conclusion | None:
+    """Check a worker by what its host shows at this moment, when Curio's database is unread."""
+    # A closed port may be one storage node of many, so Curio must have logged an error too.
     if (conclusion := closed_ports(host)) and recognise(host.errors("curio"), CLUSTER):
         return conclusion
     source, completed, failures = host.cuzk_proofs()

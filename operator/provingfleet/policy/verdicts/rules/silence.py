@@ -1,4 +1,7 @@
-"""Verdicts on a rental whose worker gave no report."""
+"""Verdicts on a rental that is running or offline, and whose worker gave no report.
+
+Silence may pass, or be the operator's own network, so it fails a machine only once it lasts.
+"""
 
 from dataclasses import replace
 
@@ -21,18 +24,18 @@ from provingfleet.policy.verdicts.signatures import in_container_log
 
 _FAULTS = {
     SshFault.LOGIN_REFUSED: (Cause.LOGIN_REFUSED, Remedy.REBOOT, "It refuses our SSH key"),
-    # The pinned key outlasts a reboot, so none would help.
+    # The pinned key outlasts a reboot, so a reboot would not help.
     SshFault.HOST_KEY_CHANGED: (Cause.HOST_KEY_CHANGED, Remedy.REPLACE, "Its host key changed"),
 }
 
 
 def without_report(evidence: Evidence) -> Conclusion:
-    cause, remedy, what = _trouble(evidence)
+    cause, remedy, what = _symptom(evidence)
     lines = contact_line(evidence), state_line(evidence.rental), prover_line(evidence)
     if proving(evidence):
         return degraded(cause, f"{what}, but Curio shows it at work.", *lines)
     if cause not in (Cause.OFFLINE, Cause.HOST_KEY_CHANGED) and thresholds.just_started(evidence):
-        # Only before it was first Ready is the whole log known to be about this start.
+        # Once a worker has been Ready, its log may hold errors from an earlier start.
         logged = None if evidence.was_ready else in_container_log(evidence, remedy)
         if logged and logged.remedy == Remedy.REPLACE:
             return logged
@@ -50,7 +53,7 @@ def without_report(evidence: Evidence) -> Conclusion:
     return Conclusion(Verdict.UNREACHABLE, cause, f"{what}.", lines, remedy)
 
 
-def _trouble(evidence: Evidence) -> tuple[Cause, Remedy, str]:
+def _symptom(evidence: Evidence) -> tuple[Cause, Remedy, str]:
     if evidence.host and evidence.host.truncated:
         return Cause.HOST_UNRESPONSIVE, Remedy.REBOOT, "It hangs or floods after the login"
     if evidence.host:
@@ -62,13 +65,13 @@ def _trouble(evidence: Evidence) -> tuple[Cause, Remedy, str]:
 
 
 def _lasting(evidence: Evidence) -> bool:
-    """Whether the silence is the machine's own, and no passing one."""
+    """Whether the silence has lasted, and is the machine's fault rather than the operator's."""
     if evidence.rental.offline:  # Many hosts drop off for a minute or so.
         return evidence.vast_unchanged_for >= thresholds.OFFLINE_WAIT
     if evidence.ssh_failures:
         # A changed host key or a hang after the login may be the work of our own network too.
         return evidence.ssh_failures >= thresholds.SSH_FAILURES and evidence.peers_answer
-    # No failures are being counted, so they would never add up.
+    # No SSH failures are being counted, so a wait for enough of them would never end.
     dropped_out = evidence.was_ready and evidence.curio_known and evidence.peers_reach_cluster
     overdue = thresholds.since_start(evidence) > thresholds.startup_limit(evidence.rental)
     return dropped_out or overdue

@@ -1,4 +1,8 @@
-"""Verdicts on a worker that is not running yet, or not any more. Progress counts, not age."""
+"""Verdicts on a worker that reports any phase but Running.
+
+A start takes hours, so a worker fails when it stops making progress, and by age only at a distant
+limit.
+"""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -28,30 +32,37 @@ _OF_CURIO = {Cause.CURIO_EXITED, Cause.CLUSTER_UNREACHABLE, *(each.cause for eac
 
 
 def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
-    still, line = timedelta(seconds=report.seconds_since_progress), report_line(report)
-    stalled = still > thresholds.stall_after(report.phase)
+    unchanged_for, line = timedelta(seconds=report.seconds_since_progress), report_line(report)
+    stalled = unchanged_for > thresholds.stall_after(report.phase)
     if report.phase == WorkerPhase.WAITING:
         # A worker keeps its configuration, so one that was Ready cannot be waiting for it.
         unconfigured = stalled and not (evidence.was_ready or report.config_digest)
         conclusion = _unconfigured(report) if unconfigured else None
     elif report.phase == WorkerPhase.CONNECTING:
         cut_off = stalled or stopped_curio(report)
-        conclusion = held_back(report) or (_cut_off(evidence, report, host) if cut_off else None)
+        conclusion = held_back(report) or (
+            _cluster_unreachable(evidence, report, host) if cut_off else None
+        )
     else:
         conclusion = _broken(evidence, report, host, stalled=stalled)
     if report.phase in (WorkerPhase.CONNECTING, WorkerPhase.STARTING):
-        conclusion = conclusion or _turned_away(evidence, report, host)
+        conclusion = conclusion or _curio_keeps_exiting(evidence, report, host)
     if conclusion:
         return conclusion
     if report.phase != WorkerPhase.WAITING and (conclusion := overdue(evidence, report, host)):
         return conclusion
     if conclusion := _only_claims_to_start(evidence, report, host):
         return conclusion
-    return starting(f"It is {_DOING[report.phase]}, and last moved {minutes(still)} ago.", line)
+    return starting(
+        f"It is {_DOING[report.phase]}, and last moved {minutes(unchanged_for)} ago.", line
+    )
 
 
 def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
-    """Times the step's own process if it can, so that a wait for the cluster does not count."""
+    """Fail a start that has passed its limit.
+
+    The step's own process is timed where possible, so that a wait for the cluster does not count.
+    """
     if report.phase in _PROCESS_OF:
         span = host.age_of(_PROCESS_OF[report.phase])
     elif evidence.peers_reach_cluster or report.phase == WorkerPhase.RUNNING:
@@ -71,7 +82,7 @@ def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion 
 def _only_claims_to_start(
     evidence: Evidence, report: WorkerReport, host: Host
 ) -> Conclusion | None:
-    """The phase, its progress and the ages of processes are all the host's own word."""
+    """Fail a start by the operator's clock, since a host can fake its progress and process ages."""
     if not thresholds.start_overdue(evidence):
         return None
     summary = (
@@ -94,15 +105,18 @@ def _unconfigured(report: WorkerReport) -> Conclusion:
     )
 
 
-def _cut_off(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
+def _cluster_unreachable(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     lines = report_line(report), *host.ports("closed")
     summary = "It cannot reach your cluster."
     conclusion = failed(Cause.CLUSTER_UNREACHABLE, Remedy.RESTART, summary, *lines)
     return apportion(conclusion, evidence, host)
 
 
-def _turned_away(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
-    """Curio keeps exiting over a service whose port is open. Each try looks like progress."""
+def _curio_keeps_exiting(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
+    """Fail a worker whose Curio keeps exiting because of a service whose port is open.
+
+    Each new try looks like progress, so the check for a stall would never catch it.
+    """
     lines = host.errors("curio")["curio"].strip().split("\n")
     exits = [line for line in lines if line.startswith("ERROR: ")]
     if len(exits) < thresholds.CRASH_LOOP or exits[-1] not in lines[-_LAST_LINES:]:
@@ -120,8 +134,11 @@ def _broken(
     if gave_up:
         cause, summary = Cause.WORKER_FAILED, "The start script gave up."
     elif stalled:
-        still = minutes(timedelta(seconds=report.seconds_since_progress))
-        cause, summary = Cause.STALLED, f"It has not moved for {still} of {_DOING[report.phase]}."
+        unchanged_for = minutes(timedelta(seconds=report.seconds_since_progress))
+        cause, summary = (
+            Cause.STALLED,
+            f"It has not moved for {unchanged_for} of {_DOING[report.phase]}.",
+        )
     elif report.crashes and report.phase != WorkerPhase.FETCHING:
         cause, summary = Cause.CRASH_LOOP, "cuzk or Curio keeps crashing."
     else:
@@ -130,7 +147,8 @@ def _broken(
     needs_cluster = report.phase == WorkerPhase.STARTING
     conclusion = explain(broken, host, ("report", report.error), needs_cluster=needs_cluster)
     if conclusion.cause == Cause.BAD_INPUT:
-        # Input fails a proof and ends no process. Before the benchmark, it is the image's own.
+        # Bad input from a task fails its proof but ends no process, so it cannot explain this
+        # failure. The exception is the benchmark, whose input comes with the image.
         summary = "cuzk cannot prove the benchmark input in worker.image."
         sample = failed(Cause.BAD_IMAGE, Remedy.REPLACE, summary, *conclusion.quotes)
         conclusion = sample if report.error.startswith("the benchmark failed") else broken
@@ -138,6 +156,6 @@ def _broken(
         # One crash is enough if it never worked, is down now, and no retry could go better.
         down = not evidence.was_ready and host.lacks("cuzk", "cuzk-daemon")
         return conclusion if down and conclusion.remedy == Remedy.REPLACE else None
-    # Fetching, benchmarking and cuzk involve no cluster: Curio alone does.
+    # Only Curio uses the cluster, so a failure in any other step is the machine's own.
     in_curio = _CURIO_EXITED in report.error or conclusion.cause in _OF_CURIO
     return apportion(conclusion, evidence, host) if in_curio else conclusion
