@@ -44,7 +44,7 @@ spec:
       jsonPath: .status.summary
     schema:
       openAPIV3Schema:
-        description: One look at one rental. No stop or destroy is admitted without a fresh one.
+        description: One examination of one rental. No stop or destroy is admitted without a fresh one.
         type: object
         properties:
           apiVersion:
@@ -54,7 +54,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which rental to look at.
+            description: Which rental to examine.
             type: object
             properties:
               instance:
@@ -103,7 +103,7 @@ spec:
                 type: boolean
                 default: false
               remedy:
-                description: The lowest rung of the repair ladder that can help.
+                description: The lowest step of the repair ladder that can help.
                 type: string
                 enum:
                 - Restart
@@ -113,11 +113,11 @@ spec:
                 description: One sentence on what was found.
                 type: string
               vastId:
-                description: The rental that was looked at.
+                description: The rental that was examined.
                 type: integer
                 format: int64
               observedAt:
-                description: When the look began.
+                description: When the gathering of evidence began.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

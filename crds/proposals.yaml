@@ -123,20 +123,19 @@ spec:
                 - uid
                 - generation
               offerId:
-                description: 'Of a launch or replacement: the offer to rent. Absent: the best one.'
+                description: 'The offer that a launch or replacement rents. Absent: the best one.'
                 type: integer
                 minimum: 1
                 format: int64
               priority:
-                description: 'Of a launch: Emergency needs the fleet''s Emergency condition.'
+                description: The priority of a launch. Emergency needs the fleet's Emergency condition.
                 type: string
                 enum:
                 - Normal
                 - Emergency
                 default: Normal
               reason:
-                description: 'Of a stop or destroy: the claim that admission checks. Override is not among
-                  them.'
+                description: The reason for a stop or destroy, which admission checks. It cannot be Override.
                 type: string
                 enum:
                 - Unhealthy
@@ -145,7 +144,7 @@ spec:
                 - OverLimit
                 - Inactive
               reboot:
-                description: 'Of a restart: reboot the container, and not only the daemons.'
+                description: Makes a restart reboot the container, and not only the daemons.
                 type: boolean
                 default: false
               hold:
@@ -166,7 +165,7 @@ spec:
                 maxLength: 500
                 minLength: 1
               reading:
-                description: The second reading of the target's Diagnosis.
+                description: The second opinion on the target's Diagnosis.
                 type: object
                 properties:
                   diagnosis:
@@ -319,11 +318,11 @@ spec:
                 - Expired
                 - Stale
               code:
-                description: 'Of a refusal: its code, such as 428.'
+                description: The code of a refusal, such as 428.
                 type: integer
                 format: int64
               rule:
-                description: 'Of a refusal: its rule, such as DiagnosisRequired.'
+                description: The rule that refused it, such as DiagnosisRequired.
                 type: string
               message:
                 description: What was done, or why not.
@@ -340,7 +339,8 @@ spec:
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               observedGeneration:
-                description: The generation that was judged. Approval makes a new one, and so a new judgement.
+                description: The generation that the outcome is for. Approval makes a new one, which is
+                  checked again.
                 type: integer
                 format: int64
             default: {}

@@ -657,8 +657,8 @@ spec:
                     - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
                       rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   budget:
-                    description: The share of the fleet that may be under repair-removal or replacement.
-                      At least one may.
+                    description: The share of the fleet that may be removed or replaced at once. One machine
+                      always may.
                     type: string
                     default: 20%
                     maxLength: 32
@@ -744,7 +744,7 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
-                      description: The generation of the spec that this was judged from.
+                      description: The generation of the spec that this condition describes.
                       type: integer
                       format: int64
                   required:
@@ -763,7 +763,8 @@ spec:
                 description: Why the desired capacity is what it is.
                 type: string
               desiredNeededAt:
-                description: 'In FollowDemand: since when less than the desired capacity has been needed.'
+                description: In FollowDemand, when the need fell below the desired capacity. Scale-in
+                  waits from then.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -778,7 +779,8 @@ spec:
                 default: 0
                 format: int64
               instances:
-                description: Rentals, stopped ones and unclear launches included.
+                description: How many rentals it has, counting stopped ones and launches whose result
+                  is unknown.
                 type: integer
                 default: 0
                 format: int64
@@ -971,7 +973,7 @@ spec:
                       description: Its UID.
                       type: string
                     generation:
-                      description: The generation of its spec that was judged.
+                      description: The generation of its spec that admission checked.
                       type: integer
                       format: int64
                     action:
@@ -985,19 +987,19 @@ spec:
                       - Restart
                       - Reboot
                     at:
-                      description: When.
+                      description: When it was granted.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
-                      description: 'Of a launch: its priority, which decides the launch limit that it
-                        counts toward.'
+                      description: The priority of a launch, which decides the launch limit that it counts
+                        toward.
                       type: string
                       enum:
                       - Normal
                       - Emergency
                     quote:
-                      description: 'Of a launch: the offer to rent.'
+                      description: The offer that a launch rents.
                       type: object
                       properties:
                         offerId:
@@ -1060,8 +1062,7 @@ spec:
                       - proofsPerHour
                       - dollarsPerProof
                     reason:
-                      description: 'Of a removal: the reason that it passed under. A fleet''s teardown
-                        has none.'
+                      description: The reason that a removal was allowed for. A fleet's teardown has none.
                       type: string
                       enum:
                       - Unhealthy
@@ -1071,7 +1072,7 @@ spec:
                       - Inactive
                       - Override
                     diagnosis:
-                      description: 'Of a removal: the Diagnosis behind it.'
+                      description: The Diagnosis that justified a removal.
                       type: string
                     doneAt:
                       description: When it was carried out or given up.
@@ -1079,7 +1080,8 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     void:
-                      description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                      description: The launch surely rented nothing, so it does not count toward the launch
+                        limit.
                       type: boolean
                       default: false
                   required:
@@ -1099,7 +1101,7 @@ spec:
                 type: boolean
                 default: false
               scaleInAt:
-                description: From when spare machines may go; absent while there is none.
+                description: When spare machines may be removed; absent while no machine is spare.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1192,7 +1194,7 @@ spec:
                 items:
                   type: string
               undeliveredAlerts:
-                description: Messages that the alert webhook has yet to take.
+                description: Alerts that have not been delivered to the alert webhook yet.
                 type: array
                 items:
                   type: string
@@ -1240,8 +1242,8 @@ spec:
                 - since
                 - workerRevision
               circuitBreaker:
-                description: Set while it is open. `failingAlike` and `failedRevision` are derived from
-                  it.
+                description: Set while the breaker is open. `failingAlike` and `failedRevision` are derived
+                  from it.
                 type: object
                 properties:
                   cause:
@@ -1286,7 +1288,8 @@ spec:
                     - Cluster
                     - Operator
                   shared:
-                    description: Several machines have it, so all launches and removals go one at a time.
+                    description: Several machines have the fault, so all launches and removals go one
+                      at a time.
                     type: boolean
                     default: false
                   rollStopped:
@@ -1294,7 +1297,7 @@ spec:
                     type: boolean
                     default: false
                   longestLife:
-                    description: The longest that a machine was Ready before it failed so. A canary must
+                    description: The longest that a machine was Ready before this fault. A canary must
                       outlast that.
                     type: string
                     default: 0s
@@ -1303,7 +1306,7 @@ spec:
                     - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
                       rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   madeRoomAt:
-                    description: When a machine last went because the caps left no room for a canary.
+                    description: When a machine was last removed because the caps left no room for a canary.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1313,7 +1316,7 @@ spec:
                 - workerRevision
                 - domain
               failuresClearedAt:
-                description: Failures before this no longer count as alike.
+                description: Failures before this time do not count toward opening the circuit breaker.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

@@ -96,7 +96,7 @@ spec:
                 - Emergency
                 default: Normal
               replaces:
-                description: An instance that goes when this one is Ready.
+                description: An instance to remove once this one is Ready.
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -109,7 +109,7 @@ spec:
                 - Destroyed
                 default: Running
               reason:
-                description: Why it leaves Running. Admission checks the claim.
+                description: Why it is stopped or destroyed. Admission checks that the reason holds.
                 type: string
                 enum:
                 - Unhealthy
@@ -140,12 +140,13 @@ spec:
                 required:
                 - at
               holdUntil:
-                description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
+                description: The planner does not undo this edit before then, except as Unhealthy or OverLimit.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               vastId:
-                description: Set by the operator alone, on mirrors and adoptions. These are no launches.
+                description: An existing rental that this object mirrors or adopts. Only the operator
+                  sets it.
                 type: integer
                 minimum: 1
                 format: int64
@@ -211,7 +212,7 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
-                      description: The generation of the spec that this was judged from.
+                      description: The generation of the spec that this condition describes.
                       type: integer
                       format: int64
                   required:
@@ -276,7 +277,7 @@ spec:
                     description: A hash of vast.ai's status and status message.
                     type: string
                   since:
-                    description: When they were first listed so.
+                    description: When a listing first showed that status and message.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -410,7 +411,7 @@ spec:
                 - Slow
                 - NotHealed
               suspicionChangedAt:
-                description: When that last changed.
+                description: When `suspicion` last changed.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -420,7 +421,7 @@ spec:
                 items:
                   type: string
               undeliveredAlerts:
-                description: Messages that the alert webhook has yet to take.
+                description: Alerts that have not been delivered to the alert webhook yet.
                 type: array
                 items:
                   type: string
@@ -439,7 +440,7 @@ spec:
                     description: Its UID.
                     type: string
                   generation:
-                    description: The generation of its spec that was judged.
+                    description: The generation of its spec that admission checked.
                     type: integer
                     format: int64
                   action:
@@ -453,19 +454,19 @@ spec:
                     - Restart
                     - Reboot
                   at:
-                    description: When.
+                    description: When it was granted.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
-                    description: 'Of a launch: its priority, which decides the launch limit that it counts
-                      toward.'
+                    description: The priority of a launch, which decides the launch limit that it counts
+                      toward.
                     type: string
                     enum:
                     - Normal
                     - Emergency
                   quote:
-                    description: 'Of a launch: the offer to rent.'
+                    description: The offer that a launch rents.
                     type: object
                     properties:
                       offerId:
@@ -528,8 +529,7 @@ spec:
                     - proofsPerHour
                     - dollarsPerProof
                   reason:
-                    description: 'Of a removal: the reason that it passed under. A fleet''s teardown has
-                      none.'
+                    description: The reason that a removal was allowed for. A fleet's teardown has none.
                     type: string
                     enum:
                     - Unhealthy
@@ -539,7 +539,7 @@ spec:
                     - Inactive
                     - Override
                   diagnosis:
-                    description: 'Of a removal: the Diagnosis behind it.'
+                    description: The Diagnosis that justified a removal.
                     type: string
                   doneAt:
                     description: When it was carried out or given up.
@@ -547,7 +547,8 @@ spec:
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   void:
-                    description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                    description: The launch surely rented nothing, so it does not count toward the launch
+                      limit.
                     type: boolean
                     default: false
                 required:
@@ -612,7 +613,7 @@ spec:
                     type: boolean
                     default: false
                   remedy:
-                    description: The lowest rung of the repair ladder that can help.
+                    description: The lowest step of the repair ladder that can help.
                     type: string
                     enum:
                     - Restart
@@ -625,11 +626,11 @@ spec:
                     description: The Diagnosis.
                     type: string
                   vastId:
-                    description: The rental that it looked at.
+                    description: The rental that it examined.
                     type: integer
                     format: int64
                   observedAt:
-                    description: When it began to look.
+                    description: When it began to gather evidence.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -663,8 +664,8 @@ spec:
                 - cause
                 - since
               troubledSince:
-                description: When a fault was first found. Unlike `failure`, it stays until the machine
-                  has kept well.
+                description: When a fault was first found. It outlasts `failure`, until the machine has
+                  proved stable.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -673,14 +674,14 @@ spec:
                 type: object
                 properties:
                   step:
-                    description: The rung.
+                    description: The step.
                     type: string
                     enum:
                     - Restart
                     - Reboot
                     - Replace
                   at:
-                    description: When.
+                    description: When it was tried.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -715,7 +716,8 @@ spec:
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               startedAt:
-                description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
+                description: Its last start, reboot or restart. A Diagnosis from before it cannot justify
+                  a removal.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

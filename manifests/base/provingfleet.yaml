@@ -720,8 +720,8 @@ spec:
                     - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
                       rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   budget:
-                    description: The share of the fleet that may be under repair-removal or replacement.
-                      At least one may.
+                    description: The share of the fleet that may be removed or replaced at once. One machine
+                      always may.
                     type: string
                     default: 20%
                     maxLength: 32
@@ -807,7 +807,7 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
-                      description: The generation of the spec that this was judged from.
+                      description: The generation of the spec that this condition describes.
                       type: integer
                       format: int64
                   required:
@@ -826,7 +826,8 @@ spec:
                 description: Why the desired capacity is what it is.
                 type: string
               desiredNeededAt:
-                description: 'In FollowDemand: since when less than the desired capacity has been needed.'
+                description: In FollowDemand, when the need fell below the desired capacity. Scale-in
+                  waits from then.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -841,7 +842,8 @@ spec:
                 default: 0
                 format: int64
               instances:
-                description: Rentals, stopped ones and unclear launches included.
+                description: How many rentals it has, counting stopped ones and launches whose result
+                  is unknown.
                 type: integer
                 default: 0
                 format: int64
@@ -1034,7 +1036,7 @@ spec:
                       description: Its UID.
                       type: string
                     generation:
-                      description: The generation of its spec that was judged.
+                      description: The generation of its spec that admission checked.
                       type: integer
                       format: int64
                     action:
@@ -1048,19 +1050,19 @@ spec:
                       - Restart
                       - Reboot
                     at:
-                      description: When.
+                      description: When it was granted.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     priority:
-                      description: 'Of a launch: its priority, which decides the launch limit that it
-                        counts toward.'
+                      description: The priority of a launch, which decides the launch limit that it counts
+                        toward.
                       type: string
                       enum:
                       - Normal
                       - Emergency
                     quote:
-                      description: 'Of a launch: the offer to rent.'
+                      description: The offer that a launch rents.
                       type: object
                       properties:
                         offerId:
@@ -1123,8 +1125,7 @@ spec:
                       - proofsPerHour
                       - dollarsPerProof
                     reason:
-                      description: 'Of a removal: the reason that it passed under. A fleet''s teardown
-                        has none.'
+                      description: The reason that a removal was allowed for. A fleet's teardown has none.
                       type: string
                       enum:
                       - Unhealthy
@@ -1134,7 +1135,7 @@ spec:
                       - Inactive
                       - Override
                     diagnosis:
-                      description: 'Of a removal: the Diagnosis behind it.'
+                      description: The Diagnosis that justified a removal.
                       type: string
                     doneAt:
                       description: When it was carried out or given up.
@@ -1142,7 +1143,8 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     void:
-                      description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                      description: The launch surely rented nothing, so it does not count toward the launch
+                        limit.
                       type: boolean
                       default: false
                   required:
@@ -1162,7 +1164,7 @@ spec:
                 type: boolean
                 default: false
               scaleInAt:
-                description: From when spare machines may go; absent while there is none.
+                description: When spare machines may be removed; absent while no machine is spare.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1255,7 +1257,7 @@ spec:
                 items:
                   type: string
               undeliveredAlerts:
-                description: Messages that the alert webhook has yet to take.
+                description: Alerts that have not been delivered to the alert webhook yet.
                 type: array
                 items:
                   type: string
@@ -1303,8 +1305,8 @@ spec:
                 - since
                 - workerRevision
               circuitBreaker:
-                description: Set while it is open. `failingAlike` and `failedRevision` are derived from
-                  it.
+                description: Set while the breaker is open. `failingAlike` and `failedRevision` are derived
+                  from it.
                 type: object
                 properties:
                   cause:
@@ -1349,7 +1351,8 @@ spec:
                     - Cluster
                     - Operator
                   shared:
-                    description: Several machines have it, so all launches and removals go one at a time.
+                    description: Several machines have the fault, so all launches and removals go one
+                      at a time.
                     type: boolean
                     default: false
                   rollStopped:
@@ -1357,7 +1360,7 @@ spec:
                     type: boolean
                     default: false
                   longestLife:
-                    description: The longest that a machine was Ready before it failed so. A canary must
+                    description: The longest that a machine was Ready before this fault. A canary must
                       outlast that.
                     type: string
                     default: 0s
@@ -1366,7 +1369,7 @@ spec:
                     - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
                       rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   madeRoomAt:
-                    description: When a machine last went because the caps left no room for a canary.
+                    description: When a machine was last removed because the caps left no room for a canary.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1376,7 +1379,7 @@ spec:
                 - workerRevision
                 - domain
               failuresClearedAt:
-                description: Failures before this no longer count as alike.
+                description: Failures before this time do not count toward opening the circuit breaker.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1494,7 +1497,7 @@ spec:
                 - Emergency
                 default: Normal
               replaces:
-                description: An instance that goes when this one is Ready.
+                description: An instance to remove once this one is Ready.
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -1507,7 +1510,7 @@ spec:
                 - Destroyed
                 default: Running
               reason:
-                description: Why it leaves Running. Admission checks the claim.
+                description: Why it is stopped or destroyed. Admission checks that the reason holds.
                 type: string
                 enum:
                 - Unhealthy
@@ -1538,12 +1541,13 @@ spec:
                 required:
                 - at
               holdUntil:
-                description: The planner does not undo this edit before then, unless Unhealthy or OverLimit.
+                description: The planner does not undo this edit before then, except as Unhealthy or OverLimit.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               vastId:
-                description: Set by the operator alone, on mirrors and adoptions. These are no launches.
+                description: An existing rental that this object mirrors or adopts. Only the operator
+                  sets it.
                 type: integer
                 minimum: 1
                 format: int64
@@ -1609,7 +1613,7 @@ spec:
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                     observedGeneration:
-                      description: The generation of the spec that this was judged from.
+                      description: The generation of the spec that this condition describes.
                       type: integer
                       format: int64
                   required:
@@ -1674,7 +1678,7 @@ spec:
                     description: A hash of vast.ai's status and status message.
                     type: string
                   since:
-                    description: When they were first listed so.
+                    description: When a listing first showed that status and message.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1808,7 +1812,7 @@ spec:
                 - Slow
                 - NotHealed
               suspicionChangedAt:
-                description: When that last changed.
+                description: When `suspicion` last changed.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1818,7 +1822,7 @@ spec:
                 items:
                   type: string
               undeliveredAlerts:
-                description: Messages that the alert webhook has yet to take.
+                description: Alerts that have not been delivered to the alert webhook yet.
                 type: array
                 items:
                   type: string
@@ -1837,7 +1841,7 @@ spec:
                     description: Its UID.
                     type: string
                   generation:
-                    description: The generation of its spec that was judged.
+                    description: The generation of its spec that admission checked.
                     type: integer
                     format: int64
                   action:
@@ -1851,19 +1855,19 @@ spec:
                     - Restart
                     - Reboot
                   at:
-                    description: When.
+                    description: When it was granted.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   priority:
-                    description: 'Of a launch: its priority, which decides the launch limit that it counts
-                      toward.'
+                    description: The priority of a launch, which decides the launch limit that it counts
+                      toward.
                     type: string
                     enum:
                     - Normal
                     - Emergency
                   quote:
-                    description: 'Of a launch: the offer to rent.'
+                    description: The offer that a launch rents.
                     type: object
                     properties:
                       offerId:
@@ -1926,8 +1930,7 @@ spec:
                     - proofsPerHour
                     - dollarsPerProof
                   reason:
-                    description: 'Of a removal: the reason that it passed under. A fleet''s teardown has
-                      none.'
+                    description: The reason that a removal was allowed for. A fleet's teardown has none.
                     type: string
                     enum:
                     - Unhealthy
@@ -1937,7 +1940,7 @@ spec:
                     - Inactive
                     - Override
                   diagnosis:
-                    description: 'Of a removal: the Diagnosis behind it.'
+                    description: The Diagnosis that justified a removal.
                     type: string
                   doneAt:
                     description: When it was carried out or given up.
@@ -1945,7 +1948,8 @@ spec:
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
                   void:
-                    description: 'Of a launch: it surely rented nothing, so its slot is free again.'
+                    description: The launch surely rented nothing, so it does not count toward the launch
+                      limit.
                     type: boolean
                     default: false
                 required:
@@ -2010,7 +2014,7 @@ spec:
                     type: boolean
                     default: false
                   remedy:
-                    description: The lowest rung of the repair ladder that can help.
+                    description: The lowest step of the repair ladder that can help.
                     type: string
                     enum:
                     - Restart
@@ -2023,11 +2027,11 @@ spec:
                     description: The Diagnosis.
                     type: string
                   vastId:
-                    description: The rental that it looked at.
+                    description: The rental that it examined.
                     type: integer
                     format: int64
                   observedAt:
-                    description: When it began to look.
+                    description: When it began to gather evidence.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -2061,8 +2065,8 @@ spec:
                 - cause
                 - since
               troubledSince:
-                description: When a fault was first found. Unlike `failure`, it stays until the machine
-                  has kept well.
+                description: When a fault was first found. It outlasts `failure`, until the machine has
+                  proved stable.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -2071,14 +2075,14 @@ spec:
                 type: object
                 properties:
                   step:
-                    description: The rung.
+                    description: The step.
                     type: string
                     enum:
                     - Restart
                     - Reboot
                     - Replace
                   at:
-                    description: When.
+                    description: When it was tried.
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -2113,7 +2117,8 @@ spec:
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               startedAt:
-                description: Its last start, reboot or restart. An older Diagnosis grounds nothing.
+                description: Its last start, reboot or restart. A Diagnosis from before it cannot justify
+                  a removal.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -2226,7 +2231,7 @@ spec:
       jsonPath: .status.summary
     schema:
       openAPIV3Schema:
-        description: One look at one rental. No stop or destroy is admitted without a fresh one.
+        description: One examination of one rental. No stop or destroy is admitted without a fresh one.
         type: object
         properties:
           apiVersion:
@@ -2236,7 +2241,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which rental to look at.
+            description: Which rental to examine.
             type: object
             properties:
               instance:
@@ -2285,7 +2290,7 @@ spec:
                 type: boolean
                 default: false
               remedy:
-                description: The lowest rung of the repair ladder that can help.
+                description: The lowest step of the repair ladder that can help.
                 type: string
                 enum:
                 - Restart
@@ -2295,11 +2300,11 @@ spec:
                 description: One sentence on what was found.
                 type: string
               vastId:
-                description: The rental that was looked at.
+                description: The rental that was examined.
                 type: integer
                 format: int64
               observedAt:
-                description: When the look began.
+                description: When the gathering of evidence began.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -2470,20 +2475,19 @@ spec:
                 - uid
                 - generation
               offerId:
-                description: 'Of a launch or replacement: the offer to rent. Absent: the best one.'
+                description: 'The offer that a launch or replacement rents. Absent: the best one.'
                 type: integer
                 minimum: 1
                 format: int64
               priority:
-                description: 'Of a launch: Emergency needs the fleet''s Emergency condition.'
+                description: The priority of a launch. Emergency needs the fleet's Emergency condition.
                 type: string
                 enum:
                 - Normal
                 - Emergency
                 default: Normal
               reason:
-                description: 'Of a stop or destroy: the claim that admission checks. Override is not among
-                  them.'
+                description: The reason for a stop or destroy, which admission checks. It cannot be Override.
                 type: string
                 enum:
                 - Unhealthy
@@ -2492,7 +2496,7 @@ spec:
                 - OverLimit
                 - Inactive
               reboot:
-                description: 'Of a restart: reboot the container, and not only the daemons.'
+                description: Makes a restart reboot the container, and not only the daemons.
                 type: boolean
                 default: false
               hold:
@@ -2513,7 +2517,7 @@ spec:
                 maxLength: 500
                 minLength: 1
               reading:
-                description: The second reading of the target's Diagnosis.
+                description: The second opinion on the target's Diagnosis.
                 type: object
                 properties:
                   diagnosis:
@@ -2666,11 +2670,11 @@ spec:
                 - Expired
                 - Stale
               code:
-                description: 'Of a refusal: its code, such as 428.'
+                description: The code of a refusal, such as 428.
                 type: integer
                 format: int64
               rule:
-                description: 'Of a refusal: its rule, such as DiagnosisRequired.'
+                description: The rule that refused it, such as DiagnosisRequired.
                 type: string
               message:
                 description: What was done, or why not.
@@ -2687,7 +2691,8 @@ spec:
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               observedGeneration:
-                description: The generation that was judged. Approval makes a new one, and so a new judgement.
+                description: The generation that the outcome is for. Approval makes a new one, which is
+                  checked again.
                 type: integer
                 format: int64
             default: {}

@@ -111,7 +111,7 @@ class Condition(Model):
     last_transition_time: Time
     """When the status last changed."""
     observed_generation: int | None = None
-    """The generation of the spec that this was judged from."""
+    """The generation of the spec that this condition describes."""
 
 
 class Status(Model):
@@ -216,7 +216,7 @@ def short_name(limit: int, why: str) -> Rule:
 
 
 def immutable(fields: str, advice: str) -> tuple[Rule, ...]:
-    """Rules for the fields' parent, since a rule on an optional field misses its removal."""
+    """Rules that fix these fields. They go on the parent, or an optional one could be removed."""
     return tuple(
         Rule(
             f"has(self.{field}) == has(oldSelf.{field})"

@@ -113,7 +113,7 @@ def _structural(node: Schema, shared: dict[str, Schema]) -> Schema:
         node["description"] = " ".join(node["description"].split())
     if node["type"] == "integer":
         node["format"] = "int64"
-    # What the server stores, the models must be able to read: Go is laxer on both of these.
+    # The models must read whatever the server stores, and Go is laxer on both of these.
     if "pattern" in node:
         node["pattern"] = node["pattern"].replace(r"\S", r"[^\s]").replace(r"\s", _UNICODE_SPACE)
     if node.get("format") == "date-time":

@@ -1,4 +1,4 @@
-"""One reading of Curio's database. Spans are ages on the database's own clock."""
+"""One snapshot of Curio's database. Durations are ages by the database's own clock."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -116,7 +116,10 @@ class Cohort(NamedTuple):
 
 
 def cohorts(counts: Mapping[tuple[Stage, int | None], int], now: float) -> tuple[Cohort, ...]:
-    """From sectors by stage and by span of Unix time: of creation in SDR, or of the seed."""
+    """Build cohorts from counts of sectors by stage and time span.
+
+    A span is of Unix time: that of the sector's creation in SDR, or else that of its seed.
+    """
     found = []
     for (stage, span), sectors in counts.items():
         if sectors:

@@ -1,4 +1,4 @@
-"""Diagnosis: one look at one rental."""
+"""Diagnosis: one examination of one rental."""
 
 from enum import StrEnum
 
@@ -17,7 +17,7 @@ class Verdict(StrEnum):
 
 
 class Remedy(StrEnum):
-    """The lowest rung of the repair ladder that can help."""
+    """The lowest step of the repair ladder that can help."""
 
     RESTART = "Restart"
     REBOOT = "Reboot"
@@ -35,7 +35,7 @@ class FaultDomain(StrEnum):
 
 
 class Finding(Model):
-    """What the rules made of the evidence."""
+    """What the rules concluded from the evidence."""
 
     verdict: Verdict | None = None
     """Absent until the Diagnosis has finished."""
@@ -47,7 +47,7 @@ class Finding(Model):
     cluster_side: bool = False
     """The fault is in your cluster, so another machine would fail too."""
     remedy: Remedy | None = None
-    """The lowest rung of the repair ladder that can help."""
+    """The lowest step of the repair ladder that can help."""
     summary: str | None = None
     """One sentence on what was found."""
 
@@ -67,7 +67,7 @@ class Excerpt(Model):
 
 
 class DiagnosisSpec(Model):
-    """Which rental to look at."""
+    """Which rental to examine."""
 
     rules = (Rule("self == oldSelf", "the spec is immutable: create another Diagnosis"),)
 
@@ -81,9 +81,9 @@ class DiagnosisStatus(Finding):
     """The verdict and its evidence. Only the operator writes it."""
 
     vast_id: int | None = None
-    """The rental that was looked at."""
+    """The rental that was examined."""
     observed_at: Time | None = None
-    """When the look began."""
+    """When the gathering of evidence began."""
     finished_at: Time | None = None
     """When the verdict was given. The Diagnosis's age counts from here."""
     quotes: list[Excerpt] = []
@@ -93,7 +93,7 @@ class DiagnosisStatus(Finding):
 
 
 class Diagnosis(Resource):
-    """One look at one rental. No stop or destroy is admitted without a fresh one."""
+    """One examination of one rental. No stop or destroy is admitted without a fresh one."""
 
     kind = "Diagnosis"
     plural = "diagnoses"

@@ -24,7 +24,7 @@ class SshFault(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HostEvidence:
-    """What the rental itself said. Bounded in size, and otherwise hostile."""
+    """What the rental itself sent. Its size is bounded, but its content is not trusted."""
 
     report: WorkerReport | None
     """None if there is no readable phase file."""
@@ -74,13 +74,13 @@ class Evidence:
     peers_reach_cluster: bool = False
     """Other workers have been doing well, for some time, at what this one fails."""
     newer_peer_works: bool = False
-    """One that was rented after this one's fault began has got through, and has lasted."""
+    """A worker rented after this one's fault began has reached the cluster and kept working."""
     image_suspected: bool = False
-    """Several machines with this `worker` have failed alike."""
+    """Several machines with this `worker` have failed in the same way."""
     waits_on_cluster: bool = False
     """Its fleet's circuit breaker is open for a fault that is not the machines'."""
     repair_tried: bool = False
-    """It has been restarted or rebooted for a fault of late."""
+    """It was recently restarted or rebooted for a fault."""
     starting_for: timedelta = timedelta(0)
     """How long we have seen it up and not Ready, whatever the worker says of itself."""
     curio_known: bool = False

@@ -14,7 +14,7 @@ HALT_ANNOTATION = f"{GROUP}/halt"
 
 
 class Halt(StrEnum):
-    """A brake that is kept outside the spec, where a GitOps sync does not reach."""
+    """An emergency stop. It is an annotation, so that a GitOps sync does not undo it."""
 
     LAUNCHES = "launches"
     ALL = "all"
@@ -77,13 +77,13 @@ class CircuitBreaker(FailingAlike):
     domain: FaultDomain
     """Where the fault seems to lie: in the Image, the Cluster, the Work or the Operator."""
     shared: bool = False
-    """Several machines have it, so all launches and removals go one at a time."""
+    """Several machines have the fault, so all launches and removals go one at a time."""
     roll_stopped: bool = False
     """The present `worker` failed on its canary, so nothing is rolled to it."""
     longest_life: Duration = timedelta(0)
-    """The longest that a machine was Ready before it failed so. A canary must outlast that."""
+    """The longest that a machine was Ready before this fault. A canary must outlast that."""
     made_room_at: Time | None = None
-    """When a machine last went because the caps left no room for a canary."""
+    """When a machine was last removed because the caps left no room for a canary."""
 
 
 class DaySpend(Model):
@@ -107,13 +107,13 @@ class FleetStatus(Status):
     desired_reason: str | None = None
     """Why the desired capacity is what it is."""
     desired_needed_at: Time | None = None
-    """In FollowDemand: since when less than the desired capacity has been needed."""
+    """In FollowDemand, when the need fell below the desired capacity. Scale-in waits from then."""
     ready_proofs_per_hour: int = 0
     """The capacity of Ready machines."""
     projected_proofs_per_hour: int = 0
     """Ready capacity, and that of machines that are starting."""
     instances: int = 0
-    """Rentals, stopped ones and unclear launches included."""
+    """How many rentals it has, counting stopped ones and launches whose result is unknown."""
     ready_instances: int = 0
     """Ready machines."""
     dollars_per_hour: float = 0
@@ -139,7 +139,7 @@ class FleetStatus(Status):
     had_ready: bool = False
     """Whether a worker has been Ready since the fleet last stood empty on purpose."""
     scale_in_at: Time | None = None
-    """From when spare machines may go; absent while there is none."""
+    """When spare machines may be removed; absent while no machine is spare."""
     failed_revision: str | None = None
     """The `worker` whose canary failed. Nothing is rolled to it."""
     lessons: Lessons | None = None
@@ -147,15 +147,15 @@ class FleetStatus(Status):
     alerts: list[str] = []
     """The alerts that have been raised and have not recovered."""
     undelivered_alerts: list[str] = []
-    """Messages that the alert webhook has yet to take."""
+    """Alerts that have not been delivered to the alert webhook yet."""
     last_advisor_alert: str | None = None
     """The UID of the Proposal whose alert was raised last, so that a restart repeats none."""
     failing_alike: FailingAlike | None = None
     """Set while launches and removals go one at a time."""
     circuit_breaker: CircuitBreaker | None = None
-    """Set while it is open. `failingAlike` and `failedRevision` are derived from it."""
+    """Set while the breaker is open. `failingAlike` and `failedRevision` are derived from it."""
     failures_cleared_at: Time | None = None
-    """Failures before this no longer count as alike."""
+    """Failures before this time do not count toward opening the circuit breaker."""
 
 
 class ProvingFleet(Resource):
@@ -185,7 +185,7 @@ class ProvingFleet(Resource):
 
     @property
     def halt(self) -> Halt | None:
-        """Any value but `all` halts launches: a misspelt brake must still brake."""
+        """The halt in force. Any value but `all` halts launches, so that a typo still halts."""
         value = self.metadata.annotations.get(HALT_ANNOTATION)
         if value is None:
             return None

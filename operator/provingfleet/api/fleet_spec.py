@@ -40,7 +40,7 @@ class EmergencyWindow(LaunchWindow):
 
 
 class Limits(Model):
-    """Caps beat minInstances, which beats the target."""
+    """Limits on a fleet. The caps win over minInstances, and minInstances wins over the target."""
 
     rules = (
         Rule(
@@ -252,7 +252,7 @@ class Disruption(Model):
     resume_timeout: Duration = timedelta(minutes=10)
     """Cancel a start that vast.ai has queued for this long."""
     budget: Percent = "20%"
-    """The share of the fleet that may be under repair-removal or replacement. At least one may."""
+    """The share of the fleet that may be removed or replaced at once. One machine always may."""
 
 
 class AdvisorMode(StrEnum):

@@ -1,4 +1,4 @@
-"""The gate's record of what it has allowed. What was granted is not judged again."""
+"""The gate's record of what it has allowed. A granted edit is not checked again."""
 
 from enum import StrEnum
 
@@ -77,20 +77,20 @@ class Grant(Model):
     uid: str
     """Its UID."""
     generation: int
-    """The generation of its spec that was judged."""
+    """The generation of its spec that admission checked."""
     action: Action
     """What was allowed."""
     at: Time
-    """When."""
+    """When it was granted."""
     priority: Priority | None = None
-    """Of a launch: its priority, which decides the launch limit that it counts toward."""
+    """The priority of a launch, which decides the launch limit that it counts toward."""
     quote: Quote | None = None
-    """Of a launch: the offer to rent."""
+    """The offer that a launch rents."""
     reason: Reason | None = None
-    """Of a removal: the reason that it passed under. A fleet's teardown has none."""
+    """The reason that a removal was allowed for. A fleet's teardown has none."""
     diagnosis: str | None = None
-    """Of a removal: the Diagnosis behind it."""
+    """The Diagnosis that justified a removal."""
     done_at: Time | None = None
     """When it was carried out or given up."""
     void: bool = False
-    """Of a launch: it surely rented nothing, so its slot is free again."""
+    """The launch surely rented nothing, so it does not count toward the launch limit."""

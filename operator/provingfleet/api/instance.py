@@ -57,7 +57,7 @@ class Drift(StrEnum):
     TOO_DEAR = "TooDear"
     DELETED = "Deleted"
     CUT_OFF = "CutOff"
-    """Only read, from older objects. The fleet's circuit breaker deals with such a machine."""
+    """Only older objects hold this value. The fleet's circuit breaker deals with such a machine."""
 
 
 class Suspicion(StrEnum):
@@ -117,19 +117,19 @@ class InstanceSpec(Model):
     priority: Priority = Priority.NORMAL
     """Emergency has its own launch limit, and needs the fleet's Emergency condition."""
     replaces: Name | None = None
-    """An instance that goes when this one is Ready."""
+    """An instance to remove once this one is Ready."""
     state: State = State.RUNNING
     """Running, Stopped or Destroyed. Destroyed is final once granted."""
     reason: Reason | None = None
-    """Why it leaves Running. Admission checks the claim."""
+    """Why it is stopped or destroyed. Admission checks that the reason holds."""
     approved_by: ObjectName | None = None
     """An approved Proposal for this removal, which lets an Inconclusive verdict pass."""
     restart: RestartRequest | None = None
     """Set or change this to restart the worker."""
     hold_until: Time | None = None
-    """The planner does not undo this edit before then, unless Unhealthy or OverLimit."""
+    """The planner does not undo this edit before then, except as Unhealthy or OverLimit."""
     vast_id: int | None = Field(default=None, ge=1)
-    """Set by the operator alone, on mirrors and adoptions. These are no launches."""
+    """An existing rental that this object mirrors or adopts. Only the operator sets it."""
 
 
 class LastDiagnosis(Finding):
@@ -138,9 +138,9 @@ class LastDiagnosis(Finding):
     name: str
     """The Diagnosis."""
     vast_id: int
-    """The rental that it looked at."""
+    """The rental that it examined."""
     observed_at: Time
-    """When it began to look."""
+    """When it began to gather evidence."""
     finished_at: Time
     """When it gave its verdict. Its age counts from here."""
 
@@ -157,12 +157,12 @@ class Failure(Model):
 
 
 class Repair(Model):
-    """The highest rung of the repair ladder that has been tried."""
+    """The highest step of the repair ladder that has been tried."""
 
     step: Remedy
-    """The rung."""
+    """The step."""
     at: Time
-    """When."""
+    """When it was tried."""
 
 
 class VastProgress(Model):
@@ -171,7 +171,7 @@ class VastProgress(Model):
     digest: str
     """A hash of vast.ai's status and status message."""
     since: Time
-    """When they were first listed so."""
+    """When a listing first showed that status and message."""
 
 
 class InstanceStatus(Status):
@@ -219,11 +219,11 @@ class InstanceStatus(Status):
     suspicion: Suspicion | None = None
     """Why it is due for a Diagnosis."""
     suspicion_changed_at: Time | None = None
-    """When that last changed."""
+    """When `suspicion` last changed."""
     alerts: list[str] = []
     """The alerts that have been raised and have not recovered."""
     undelivered_alerts: list[str] = []
-    """Messages that the alert webhook has yet to take."""
+    """Alerts that have not been delivered to the alert webhook yet."""
     grant: Grant | None = None
     """The newest edit that passed the gate."""
     granted_state: State = State.RUNNING
@@ -235,7 +235,7 @@ class InstanceStatus(Status):
     failure: Failure | None = None
     """The fault that it has, or that it was removed for."""
     troubled_since: Time | None = None
-    """When a fault was first found. Unlike `failure`, it stays until the machine has kept well."""
+    """When a fault was first found. It outlasts `failure`, until the machine has proved stable."""
     repair: Repair | None = None
     """The repair that was last tried."""
     orphaned: bool = False
@@ -251,7 +251,7 @@ class InstanceStatus(Status):
     rented_at: Time | None = None
     """When the rental began; absent until a listing has shown it."""
     started_at: Time | None = None
-    """Its last start, reboot or restart. An older Diagnosis grounds nothing."""
+    """Its last start, reboot or restart. A Diagnosis from before it cannot justify a removal."""
     ever_ran: bool = False
     """Whether vast.ai has shown it running."""
     ready_at: Time | None = None
@@ -276,7 +276,7 @@ class InstanceStatus(Status):
 
     @property
     def diagnosis_since_start(self) -> LastDiagnosis | None:
-        """The newest Diagnosis, unless the rental has been started again since it looked."""
+        """The newest Diagnosis, unless the rental has been started again since that began."""
         seen = self.diagnosis
         return seen if seen and self.after_last_start(seen.observed_at) else None
 
@@ -318,7 +318,7 @@ class VastInstance(Resource):
 
     @property
     def ownership(self) -> Ownership:
-        """Derived, so that it holds for an object whose status was written before that field."""
+        """Who owns the rental. It is derived, since an older status has no `ownership` field."""
         if self.spec.fleet:
             return Ownership.MANAGED
         if self.status.orphaned:

@@ -84,7 +84,7 @@ def _documents(path: Path) -> list[Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ManifestError("is larger than 1 MiB: give a file with the fleet alone")
-        # Weighed before they are built, since aliases let a small file stand for a huge one.
+        # The size is checked first, since YAML aliases let a small file expand into a huge one.
         _weigh(list(yaml.compose_all(data, _Loader)))
         return list(yaml.load_all(data, _Loader))
     except OSError as error:
@@ -135,7 +135,7 @@ def _fleet(document: dict[str, Any]) -> ProvingFleet:
         if key not in ("apiVersion", "kind", "status")
     }
     if isinstance(metadata := body.get("metadata"), dict):
-        # The rest is the server's, in a file that `kubectl get -o yaml` wrote.
+        # Other metadata is dropped: the server added it, in a file from `kubectl get -o yaml`.
         kept = ("name", "namespace", "labels", "annotations")
         body["metadata"] = {key: metadata[key] for key in kept if key in metadata}
     try:

@@ -85,7 +85,7 @@ class CheckedQuote(Model):
 
 
 class Reading(Model):
-    """What a model with no tools made of a Diagnosis's evidence. Admission ignores it."""
+    """A second opinion on a Diagnosis, from a model with no tools. Admission ignores it."""
 
     diagnosis: str = Field(max_length=253)
     """The Diagnosis."""
@@ -137,13 +137,13 @@ class ProposalSpec(Model):
     target: Target | None = None
     """The VastInstance to replace, restart, stop, resume or destroy."""
     offer_id: int | None = Field(default=None, ge=1)
-    """Of a launch or replacement: the offer to rent. Absent: the best one."""
+    """The offer that a launch or replacement rents. Absent: the best one."""
     priority: Priority = Priority.NORMAL
-    """Of a launch: Emergency needs the fleet's Emergency condition."""
+    """The priority of a launch. Emergency needs the fleet's Emergency condition."""
     reason: CheckedReason | None = None
-    """Of a stop or destroy: the claim that admission checks. Override is not among them."""
+    """The reason for a stop or destroy, which admission checks. It cannot be Override."""
     reboot: bool = False
-    """Of a restart: reboot the container, and not only the daemons."""
+    """Makes a restart reboot the container, and not only the daemons."""
     hold: Duration | None = None
     """How long the planner leaves the edit alone: 3h at most."""
     machine_id: int | None = Field(default=None, ge=1)
@@ -151,7 +151,7 @@ class ProposalSpec(Model):
     text: str | None = Field(default=None, min_length=1, max_length=MAX_TEXT)
     """The note or the alert."""
     reading: Reading | None = None
-    """The second reading of the target's Diagnosis."""
+    """The second opinion on the target's Diagnosis."""
     expires_after: Duration = timedelta(hours=1)
     """How long after its creation it may still be applied: 24h at most."""
     model: str | None = Field(default=None, max_length=MAX_MODEL)
@@ -164,9 +164,9 @@ class ProposalStatus(Model):
     outcome: Outcome | None = None
     """Applying, Applied, Suggested (it waits for approval), Refused, Expired or Stale."""
     code: int | None = None
-    """Of a refusal: its code, such as 428."""
+    """The code of a refusal, such as 428."""
     rule: str | None = None
-    """Of a refusal: its rule, such as DiagnosisRequired."""
+    """The rule that refused it, such as DiagnosisRequired."""
     message: str | None = None
     """What was done, or why not."""
     instance: str | None = None
@@ -176,7 +176,7 @@ class ProposalStatus(Model):
     decided_at: Time | None = None
     """When the outcome was set."""
     observed_generation: int | None = None
-    """The generation that was judged. Approval makes a new one, and so a new judgement."""
+    """The generation that the outcome is for. Approval makes a new one, which is checked again."""
 
 
 class Proposal(Resource):

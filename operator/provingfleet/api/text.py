@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
 REDACTED = "[redacted]"
-# Replacing a shorter value would shred ordinary words, and give the value away by where it struck.
+# Redacting a shorter value would break up ordinary words, and the gaps would give it away.
 _SHORTEST_SECRET = 4
 _SHORTEST_SECRET_PART = 8
 

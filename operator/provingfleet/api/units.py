@@ -74,7 +74,7 @@ def fraction(percent: str) -> float:
 
 
 def _as_in_kubernetes(quantity: str) -> str:
-    """`250 GB` as `250G`. The models hold this spelling, so that another rolls no machine."""
+    """Normalise `250 GB` to `250G`, so that a change of spelling replaces no machine."""
     return quantity.upper().replace(" ", "").removesuffix("B").replace("I", "i")
 
 

@@ -22,7 +22,7 @@ class Listed:
     ram_mb: float
     cores: float
     disk_gb: float
-    """Of an offer, the most that may be taken; of a rental, what it has."""
+    """For an offer, the most disk that may be rented; for a rental, the disk that it has."""
     gpu_dollars_per_hour: float
     storage_dollars_per_gb_month: float
     download_mbps: float = 0
@@ -37,7 +37,7 @@ class Listed:
         return self.storage_dollars_per_gb_month * disk_gb / HOURS_PER_MONTH
 
     def dollars_per_hour(self, disk_gb: float) -> float:
-        """The running price. `dph_total` would hold whatever disk the search was priced with."""
+        """The running price. vast.ai's `dph_total` includes whatever disk the search assumed."""
         return self.gpu_dollars_per_hour + self.disk_dollars_per_hour(disk_gb)
 
 
@@ -155,7 +155,7 @@ class OfferQuery:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RentalRequest:
-    """A create. There is no `env`: vast.ai would return it in clear."""
+    """A request to rent. It has no `env`, since vast.ai would return that in clear text."""
 
     offer_id: int
     label: str

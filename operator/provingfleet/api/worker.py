@@ -13,7 +13,7 @@ PARAMETERS_GB = 135 * 2**30 / 1e9
 
 class WorkerPhase(StrEnum):
     WAITING = "Waiting"
-    """For its configuration."""
+    """The worker waits for its configuration."""
     CONNECTING = "Connecting"
     """Opening the tunnel, and waiting for the cluster and its storage. Curio is not running."""
     FETCHING = "Fetching"
@@ -26,7 +26,7 @@ class WorkerPhase(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorkerReport:
-    """The phase file. Spans are ages, so that a host's wrong clock does not matter."""
+    """The worker's phase file. It gives ages, not times, since a host's clock may be wrong."""
 
     phase: WorkerPhase
     progress: float | None = None

@@ -1,1 +1,1 @@
-"""The command line, one file a command."""
+"""The `provingfleet` command line, with one module for each command."""

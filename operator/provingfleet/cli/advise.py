@@ -91,7 +91,7 @@ async def _evaluate(
         raise output.CommandError(f"--only {min(unknown)}: choose from {', '.join(names)}.")
     cases = [each for each in CASES if each.name in (only or names)]
     results: list[Result] = []
-    # The report tells all, so no line of the log need fall through to the terminal.
+    # The report shows every failure, so log lines would only clutter the terminal.
     logging.getLogger("provingfleet").addHandler(logging.NullHandler())
     async with aclosing(evaluate(llm, limits, cases)) as trials:
         async for result in trials:

@@ -34,7 +34,7 @@ def command(
 
 
 def _interrupt(*_: object) -> None:
-    """End the demo. A second signal must not cut its tidying short."""
+    """End the demo. A second signal must not cut its clean-up short."""
     for number in _ENDINGS:
         signal.signal(number, lambda *_: None)
     try:

@@ -32,7 +32,7 @@ async def show(home: Home, empty: bool) -> None:
     """Runs until it is cancelled."""
     console, began = Console(), time.monotonic()
     notes: deque[str] = deque(maxlen=_NOTES_SHOWN)
-    said: dict[str, object] = {}
+    shown: dict[str, object] = {}
 
     def tell(text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - began), 60)
@@ -53,11 +53,11 @@ async def show(home: Home, empty: bool) -> None:
                     text = "\n".join([*_tables(scene), *notes])
                     live.update(Text(text, no_wrap=True, overflow="ellipsis"), refresh=True)
                 else:
-                    before, said = said, {name: gist for name, gist, _ in _lines(scene)}
-                    for name in sorted(before.keys() - said.keys()):
+                    before, shown = shown, {name: state for name, state, _ in _lines(scene)}
+                    for name in sorted(before.keys() - shown.keys()):
                         tell(f"{name}: gone")
-                    for name, gist, line in _lines(scene):
-                        if gist != before.get(name):
+                    for name, state, line in _lines(scene):
+                        if state != before.get(name):
                             tell(f"{name}: {line}")
                 await asyncio.sleep(_REFRESH_SECONDS)
 
@@ -113,13 +113,13 @@ def _tables(scene: Scene) -> Iterator[str]:
 
 
 def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
-    """For each thing: its name, what must change to be worth a line, and that line."""
+    """Each object's name, the state whose change prints a line, and that line."""
     for fleet in scene.fleets:
         name, target, ready, projected, demand, queue, _, status = _fleet(fleet)
         line = f"{status}, {ready} of {target} proofs/h ready, {projected} projected"
-        gist = line, demand, isinstance(queue, int) and queue // 25
+        state = line, demand, isinstance(queue, int) and queue // 25
         work = "" if queue is None else f", {demand}, {queue} queued"
-        yield f"fleet {name}", gist, line + work
+        yield f"fleet {name}", state, line + work
     for instance in scene.instances:
         name, _, gpu, _, _, priority, verdict = _instance(instance)
         line = ", ".join(map(str, filter(None, (instance.status.phase, gpu, priority, verdict))))
@@ -147,12 +147,12 @@ def _fleet(fleet: ProvingFleet) -> tuple[object, ...]:
 
 
 def _instance(instance: VastInstance) -> tuple[object, ...]:
-    status, seen = instance.status, instance.status.diagnosis
+    status, diagnosis = instance.status, instance.status.diagnosis
     return (
         *(instance.name, f"{status.phase} {status.progress or ''}".strip(), status.gpu),
         *(f"{status.proofs_per_hour:.0f}", f"{status.dollars_per_hour:.2f}"),
         instance.spec.priority if instance.spec.priority == Priority.EMERGENCY else None,
-        seen and f"{seen.verdict} {seen.cause or ''}".strip(),
+        diagnosis and f"{diagnosis.verdict} {diagnosis.cause or ''}".strip(),
     )
 
 

@@ -1,4 +1,7 @@
-"""Talking to a person. Hosts write some of what is shown, so all of it goes out as plain text."""
+"""Printing, tables and prompts for every command.
+
+Hosts write some of what is shown, so all of it goes out as plain text, with no terminal escapes.
+"""
 
 import asyncio
 import json
@@ -51,7 +54,7 @@ def say(*lines: str) -> None:
 
 
 def note(*lines: str) -> None:
-    """To standard error, which leaves standard output to the result."""
+    """Print to standard error, so that standard output holds only the result."""
     typer.echo(clean("\n".join(lines)), err=True)
 
 

@@ -1,4 +1,4 @@
-"""`provingfleet rentals`: our rentals, as vast.ai alone knows them."""
+"""`provingfleet rentals`, which finds our rentals by their labels at vast.ai, with no cluster."""
 
 import asyncio
 from collections.abc import Sequence
@@ -63,23 +63,23 @@ def command(
         async with open_vast("the scopes instance_read and instance_write") as vast:
             account = _labelled(await vast.list_rentals())
             names = {label.installation for _, label in account if isinstance(label, Label)}
-            seen = ", ".join(sorted(names)) or "none"
+            known = ", ".join(sorted(names)) or "none"
             of_trials = _chosen(account, None, fleet)
             if installation is None and not (trials or of_trials):
                 raise CommandError(
                     "pass --installation, or set PROVINGFLEET_INSTALLATION: it is the fleets'"
-                    f" namespace, unless you set another. Installations with rentals: {seen}."
+                    f" namespace, unless you set another. Installations with rentals: {known}."
                     " No trial has left a rental."
                 )
             owner = None if trials else installation
             if owner and of_trials:
                 note(*_listing(of_trials), "Those are trials'. --trials --destroy ends them.", "")
             elif not owner and names:
-                note(f"Only trials are shown. Installations with rentals: {seen}.")
+                note(f"Only trials are shown. Installations with rentals: {known}.")
             ours = _chosen(account, owner, fleet)
             data = {"installation": owner, "rentals": [_data(*each) for each in ours]}
             if not ours:
-                none = f"No rental bears that label. Installations with rentals: {seen}."
+                none = f"No rental bears that label. Installations with rentals: {known}."
                 emit(output, data, [none if owner else "No trial has left a rental."])
             elif not destroy:
                 emit(output, data, _listing(ours))
@@ -107,7 +107,7 @@ def _labelled(rentals: Sequence[Rental]) -> _Ours:
 
 
 def _chosen(account: _Ours, installation: str | None, fleet: str | None) -> _Ours:
-    """With no installation, the rentals of trials."""
+    """The rentals that the options select. With no installation, those of trials."""
     return [
         (each, label)
         for each, label in account
@@ -117,7 +117,7 @@ def _chosen(account: _Ours, installation: str | None, fleet: str | None) -> _Our
 
 
 async def _destroy(vast: "Vast", vast_ids: list[int], timeout: timedelta) -> None:
-    """One that fails does not hold up the rest. Only a listing shows that they are gone."""
+    """Destroy each rental, even if another fails, and wait for a listing to show them gone."""
     from provingfleet.clients.vast import AuthError, VastError
 
     loop = asyncio.get_running_loop()

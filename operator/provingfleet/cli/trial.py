@@ -110,7 +110,7 @@ def _trial(
 
 async def _search(spec: FleetSpec) -> list[Offer]:
     async with open_vast(_SCOPES) as vast:
-        # A key can be fit to search and rent, and yet not to see or destroy what it rented.
+        # A key may be allowed to rent but not to list or destroy, which would leak the rental.
         await vast.list_rentals(str(TrialLabel("none", "none")))
         return await search_market(vast, spec)
 
@@ -156,7 +156,7 @@ def _proposal(plan: "Plan") -> list[str]:
 
 
 async def _run(plan: "Plan", path: Path) -> int | None:
-    """The exit status, or None if the offer had gone."""
+    """Run the trial. Returns the exit status, or None if the offer had gone."""
     from provingfleet.clients.ssh import ParamikoShell
     from provingfleet.clients.vast import DOCUMENTED_GAPS, VastSettings
     from provingfleet.trial.run import run_trial

@@ -1,1 +1,1 @@
-"""The checks of `provingfleet doctor`. One that could not be made is never reported as passed."""
+"""The checks of `provingfleet doctor`. A check that could not run is never reported as passed."""

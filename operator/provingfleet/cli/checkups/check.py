@@ -30,10 +30,10 @@ class Check:
         return f"{self.result.upper():<9}{self.name:<22}{one_line(detail, _LONGEST_DETAIL)}"
 
 
-def judged(
+def from_findings(
     name: str, fleet: ProvingFleet, findings: Iterable[Finding], fine: str | None = None
 ) -> list[Check]:
-    """A line for each finding. With none, `fine` is the line that passes."""
+    """Make a report line of each finding or, with none, a passing line that says `fine`."""
     found = [
         Check(name, Result.FAIL if each.fatal else Result.WARN, each.message, fleet.name)
         for each in findings

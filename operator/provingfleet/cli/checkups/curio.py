@@ -4,7 +4,7 @@ from pathlib import Path
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.cli.access import read_dsn, read_dsn_file
-from provingfleet.cli.checkups.check import Check, Result, judged, skipped
+from provingfleet.cli.checkups.check import Check, Result, from_findings, skipped
 from provingfleet.cli.checkups.spec import UNDER_PRE_START, Variables
 from provingfleet.cli.output import CommandError
 from provingfleet.clients.cluster import Cluster, ClusterError
@@ -24,7 +24,7 @@ async def checks(
         blind = "Without the database, make sure yourself that they enable no WdPost or WinPost."
         return [
             *skipped("grants", fleet, why),
-            *judged("layers", fleet, [Finding(blind)]),
+            *from_findings("layers", fleet, [Finding(blind)]),
             *skipped("storage", fleet, _EVERY_URL),
         ]
     grants: list[Check] = []
@@ -48,14 +48,14 @@ async def checks(
 async def _grants(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
     missing = await database.missing_grants()
     findings = [Finding(f"Run: {' '.join(missing)}", fatal=True)] if missing else []
-    return judged("grants", fleet, findings, "The role has all that it needs.")
+    return from_findings("grants", fleet, findings, "The role has all that it needs.")
 
 
 async def _layers(fleet: ProvingFleet, database: PostgresCurio) -> list[Check]:
     layers = fleet.spec.worker.layers
     findings = [Finding(each, fatal=True) for each in await database.layer_problems(layers)]
     fine = f"With {', '.join(['base', *layers])}, rentals prove SNARKs, and run nothing unfit."
-    return judged("layers", fleet, findings, fine)
+    return from_findings("layers", fleet, findings, fine)
 
 
 async def _storage(
@@ -74,4 +74,6 @@ async def _storage(
     if findings and fleet.spec.worker.pre_start:
         return skipped("storage", fleet, f"Can a worker reach every storage URL? {UNDER_PRE_START}")
     fine = "A proxy, a forward or a public address leads to every storage URL. None was dialled."
-    return judged("storage", fleet, findings, fine if urls else "Curio lists no storage URL.")
+    return from_findings(
+        "storage", fleet, findings, fine if urls else "Curio lists no storage URL."
+    )

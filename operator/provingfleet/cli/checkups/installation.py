@@ -18,15 +18,15 @@ def fleets(namespace: str, live: Sequence[ProvingFleet], manifest: ProvingFleet 
 
 
 def webhook(live: Sequence[ProvingFleet]) -> Check:
-    said = [
+    conditions = [
         found for each in live if (found := each.status.condition(ConditionType.ADMISSION_ACTIVE))
     ]
     if not live:
         return Check("webhook", Result.SKIPPED, "The operator reports on it once a fleet exists.")
-    if not said:
+    if not conditions:
         return Check(
             "webhook", Result.FAIL, f"No fleet has the condition AdmissionActive. {NO_OPERATOR}"
         )
-    if bad := next((each for each in said if each.status != "True"), None):
+    if bad := next((each for each in conditions if each.status != "True"), None):
         return Check("webhook", Result.FAIL, f"{bad.reason}: {bad.message}")
     return Check("webhook", Result.OK, "It refused the operator's dry run, as it should.")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Iterator, Mapping
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import WorkerSpec
-from provingfleet.cli.checkups.check import Check, judged, skipped
+from provingfleet.cli.checkups.check import Check, from_findings, skipped
 from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.controllers.fleet.worker_config import MissingError, Resolved, read_key, resolve
 from provingfleet.policy.checks import spec as spec_checks
@@ -12,25 +12,27 @@ from provingfleet.policy.checks import worker as worker_checks
 from provingfleet.policy.checks.spec import Finding
 
 Variables = Mapping[str, str] | None
-"""None if some of them could not be read."""
+"""The worker's variables, or None if some of them could not be read."""
 
 UNDER_PRE_START = "That is up to spec.worker.preStart, which only a rental can run."
 
 
 async def checks(fleet: ProvingFleet, cluster: Cluster | None) -> tuple[list[Check], Variables]:
-    """With them, the worker's variables."""
+    """Check a fleet's spec. Returns the checks, and the worker's variables."""
     spec = fleet.spec
     roomy = f"{spec.worker.disk} holds the proof parameters and cuzk's precomputation."
     verified = "Only verified machines are rented." if spec.offers.verified else None
     references, resolved = await _references(fleet, cluster)
     env = _variables(spec.worker, resolved)
     return [
-        *judged("spec", fleet, spec_checks.spec_findings(fleet), "Its settings allow launches."),
-        *judged("disk", fleet, spec_checks.disk_findings(spec), roomy),
+        *from_findings(
+            "spec", fleet, spec_checks.spec_findings(fleet), "Its settings allow launches."
+        ),
+        *from_findings("disk", fleet, spec_checks.disk_findings(spec), roomy),
         *references,
         *_tunnel(fleet, resolved),
         *_route(fleet, env),
-        *judged("hosts", fleet, worker_checks.exposure_findings(spec), verified),
+        *from_findings("hosts", fleet, worker_checks.exposure_findings(spec), verified),
     ], env
 
 
@@ -54,11 +56,11 @@ async def _references(
         where = "spec.demand.curio.dsnSecretRef"
         findings.append(await _read(read_key(cluster, curio.dsn_secret_ref, where)))
     fine = "Every Secret, ConfigMap and key that it names is there."
-    return judged("secrets", fleet, dict.fromkeys(filter(None, findings)), fine), resolved
+    return from_findings("secrets", fleet, dict.fromkeys(filter(None, findings)), fine), resolved
 
 
 def _one_reference_each(worker: WorkerSpec) -> Iterator[WorkerSpec]:
-    """`resolve` stops at the first thing that is missing, and a person wants to hear of all."""
+    """Split the spec by reference, since `resolve` would report only the first missing one."""
     bare = WorkerSpec(image=worker.image)
     yield from (bare.but(env_from=[each]) for each in worker.env_from)
     yield from (bare.but(env=[each]) for each in worker.env if each.value_from)
@@ -90,7 +92,7 @@ def _tunnel(fleet: ProvingFleet, resolved: Resolved | None) -> list[Check]:
     findings = worker_checks.tunnel_findings(worker, resolved.tunnel_key if resolved else None)
     fine = "Its keys and ports are usable. No login was tried." if resolved else None
     unread = "Its private key is checked once the secrets check passes."
-    return judged("tunnel", fleet, findings, fine) or skipped("tunnel", fleet, unread)
+    return from_findings("tunnel", fleet, findings, fine) or skipped("tunnel", fleet, unread)
 
 
 def _variables(worker: WorkerSpec, resolved: Resolved | None) -> Variables:
@@ -109,4 +111,4 @@ def _route(fleet: ProvingFleet, env: Variables) -> list[Check]:
     if findings and worker.pre_start:
         return skipped("route", fleet, f"Can a worker reach Curio's database? {UNDER_PRE_START}")
     fine = "A forward or a public address leads to SQL and CQL. Neither was dialled."
-    return judged("route", fleet, findings, fine)
+    return from_findings("route", fleet, findings, fine)

@@ -8,7 +8,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.vast import Offer, OfferQuery
 from provingfleet.cli.access import TWO_FACTOR_ADVICE, open_vast, search_market
-from provingfleet.cli.checkups.check import Check, Result, judged
+from provingfleet.cli.checkups.check import Check, Result, from_findings
 from provingfleet.cli.output import CommandError, dollars
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.vast import (
@@ -46,7 +46,7 @@ async def checks(fleets: Sequence[ProvingFleet], machines: Sequence[VastMachine]
 
 async def _scopes(vast: Vast, now: datetime) -> list[Check]:
     async def write_to_nothing() -> None:
-        # vast.ai does not tell a key its scopes. To be told of the id is to have been let in.
+        # vast.ai does not list a key's scopes. An error about the id shows that the key passed.
         with suppress(NoSuchRentalError, RejectedError):
             await vast.set_label(_NO_RENTAL, "")
 
@@ -114,7 +114,7 @@ async def _names(vast: Vast, fleet: ProvingFleet, market: Sequence[Offer]) -> li
         with suppress(VastError):
             others = await vast.search(loose_query(fleet.spec), for_launch=False)
             names |= {each.gpu_name for each in others}
-    return judged("names", fleet, map(Finding, unknown_names(filters, names)))
+    return from_findings("names", fleet, map(Finding, unknown_names(filters, names)))
 
 
 def _offers(fleet: ProvingFleet, ranking: Ranking) -> list[Check]:
@@ -124,7 +124,7 @@ def _offers(fleet: ProvingFleet, ranking: Ranking) -> list[Check]:
         return [Check("offers", Result.FAIL, none, fleet.name)]
     budget = Budget(fleet.spec, ranking.quotes)
     if not (fitting := budget.affordable()):
-        return judged("offers", fleet, budget.first_machine())
+        return from_findings("offers", fleet, budget.first_machine())
     best = fitting[0]
     found = (
         f"{len(fitting)} fit. The best is {best.num_gpus}x {best.gpu_name} at"
@@ -136,6 +136,6 @@ def _offers(fleet: ProvingFleet, ranking: Ranking) -> list[Check]:
         f" {budget.most_proofs_per_hour():,.0f} at today's offers."
     )
     return [
-        *judged("offers", fleet, budget.first_machine(), found),
-        *judged("target", fleet, budget.whole_fleet(), enough),
+        *from_findings("offers", fleet, budget.first_machine(), found),
+        *from_findings("target", fleet, budget.whole_fleet(), enough),
     ]

@@ -1,1 +1,1 @@
-"""`kubectl proving`: one file a command."""
+"""The `kubectl proving` plugin, with one module for each command."""

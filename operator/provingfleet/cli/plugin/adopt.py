@@ -21,5 +21,5 @@ async def command(session: Session, name: InstanceName, fleet: FleetName = None)
     if home.deleting:
         raise CommandError(f"fleet {home.name} is being deleted. Name another.")
     await move(session, instance, home.name)
-    said = f"{instance.name} is now in fleet {home.name}, whose planner may replace or destroy it."
-    session.emit({"instance": instance.name, "fleet": home.name}, [said])
+    line = f"{instance.name} is now in fleet {home.name}, whose planner may replace or destroy it."
+    session.emit({"instance": instance.name, "fleet": home.name}, [line])

@@ -15,7 +15,7 @@ async def command(session: Session, name: ProposalName, timeout: Timeout = TIMEO
     It needs the RBAC verb `approve`, and the edit must still pass admission.
     """
     proposal = await session.get(Proposal, name)
-    # Some refusals ask for a person's approval, so a refused one is judged again.
+    # Some refusals ask for a person's approval, so a refused Proposal may be approved too.
     if not (proposal.open or proposal.status.outcome == Outcome.REFUSED):
         raise CommandError(f"{_outcome(proposal)} It can no longer be approved.")
     spec = proposal.spec
@@ -25,8 +25,8 @@ async def command(session: Session, name: ProposalName, timeout: Timeout = TIMEO
 
     async def closed() -> Proposal | None:
         latest = await session.get(Proposal, name)
-        judged = latest.status.observed_generation == approved.metadata.generation
-        old_refusal = latest.status.outcome == Outcome.REFUSED and not judged
+        up_to_date = latest.status.observed_generation == approved.metadata.generation
+        old_refusal = latest.status.outcome == Outcome.REFUSED and not up_to_date
         return None if latest.open or old_refusal else latest
 
     decided = await session.wait(closed, timeout)

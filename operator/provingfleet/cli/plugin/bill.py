@@ -107,7 +107,7 @@ async def command(
 def _period(
     since: datetime | None, until: datetime | None, now: datetime
 ) -> tuple[datetime, datetime]:
-    """Whole days, as vast.ai bills them. The end is the midnight after the last."""
+    """The period in whole days, as vast.ai bills. It ends at the midnight after the last day."""
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     last = min(until.replace(tzinfo=UTC), today) if until else today
     first = since.replace(tzinfo=UTC) if since else last.replace(day=1)
@@ -117,7 +117,7 @@ def _period(
 
 
 def _installation(instances: Sequence[VastInstance]) -> str | None:
-    """The operator labels each rental of a fleet with its installation's id."""
+    """Read the installation's id from the label that the operator puts on a fleet's rentals."""
     labels = (parse_label(each.status.label) for each in instances if each.spec.fleet)
     return next((each.installation for each in labels if each), None)
 
@@ -186,7 +186,7 @@ def _tables(lines: Sequence[Line]) -> Iterator[str]:
 
 def _csv(lines: Sequence[Line]) -> str:
     def inert(value: object) -> object:
-        """A spreadsheet would run a cell that begins as a formula does."""
+        """Escape a cell that begins like a formula, or a spreadsheet would run it."""
         if not isinstance(value, str):
             return value
         text = one_line(value, _LONGEST_LABEL)

@@ -67,7 +67,7 @@ def verdict_lines(diagnosis: Diagnosis) -> Iterator[str]:
 
 
 def _excerpts(title: str, excerpts: Sequence[Excerpt], last: int | None) -> Iterator[str]:
-    """Each line of a host's text stands behind a bar, so that it cannot pass for ours."""
+    """Quote excerpts with a bar before each line, so that a host's text cannot pass for ours."""
     if excerpts:
         yield f"\n{title}:"
     for each in excerpts:

@@ -1,4 +1,7 @@
-"""Editing an instance's spec, and learning what admission made of it."""
+"""Writes an edit to an instance's spec, and waits for admission's decision on it.
+
+The commands stop, destroy, resume, adopt and release are built on it.
+"""
 
 import asyncio
 from dataclasses import dataclass
@@ -47,7 +50,7 @@ _RETRY_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Decision:
     outcome: Literal["Granted", "Refused", "Held", "Unanswered"]
     message: str
 
@@ -86,13 +89,13 @@ async def remove(
     confirm(f"{action} {_describe(instance)} as {reason}? {_consequence(instance, action)}", yes)
     latest = await session.get(VastInstance, instance.name)
     if action == Action.DESTROY and latest.status.granted_state == State.DESTROYED:
-        # The planner acts on our Diagnosis too, and does not wait for an answer.
-        answer, reason = Answer("Granted", "It was granted meanwhile."), latest.spec.reason
+        # The planner sees our Diagnosis too, and may act on it while the prompt is open.
+        decision, reason = Decision("Granted", "It was granted meanwhile."), latest.spec.reason
     else:
-        answer = await ask_for(session, instance, action, reason, hold, timeout)
+        decision = await ask_for(session, instance, action, reason, hold, timeout)
     undo = f"It stays in the spec; withdraw it with `kubectl proving resume {instance.name}`."
     extra = {"reason": reason, "diagnosis": found and found.to_json()}
-    report(session, instance, action, answer, undo, extra)
+    report(session, instance, action, decision, undo, extra)
 
 
 async def ask_for(
@@ -102,7 +105,7 @@ async def ask_for(
     reason: Reason | None,
     hold: timedelta | None,
     timeout: timedelta,
-) -> Answer:
+) -> Decision:
     now = session.now()
     spec = edited(instance.spec, action, reason, now, None if hold is None else now + hold)
     while True:
@@ -112,7 +115,7 @@ async def ask_for(
             if error.message.startswith("428 ") and session.now() - now < _CACHE_LAG:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            return Answer("Refused", error.message)
+            return Decision("Refused", error.message)
         return await _await_gate(session, written, timeout)
 
 
@@ -121,7 +124,7 @@ async def write(session: Session, instance: VastInstance, spec: InstanceSpec) ->
 
 
 async def move(session: Session, instance: VastInstance, fleet: str | None) -> None:
-    """Into a fleet, or out of any."""
+    """Move the instance into a fleet or, with None, out of its fleet."""
     await write(session, instance, in_fleet(instance, fleet))
 
 
@@ -129,38 +132,40 @@ def report(
     session: Session,
     instance: VastInstance,
     action: Action,
-    answer: Answer,
+    decision: Decision,
     undo: str,
     extra: dict[str, Any],
 ) -> None:
-    """Anything but a grant ends the command with status 1."""
-    data = {"instance": instance.name, "action": action, "outcome": answer.outcome}
-    lines = [f"{action} of {instance.name}: {answer.outcome.lower()}. {answer.message}"]
-    if answer.outcome in ("Held", "Unanswered"):
+    """Print the decision. Anything but a grant ends the command with status 1."""
+    data = {"instance": instance.name, "action": action, "outcome": decision.outcome}
+    lines = [f"{action} of {instance.name}: {decision.outcome.lower()}. {decision.message}"]
+    if decision.outcome in ("Held", "Unanswered"):
         lines.append(f"The edit is carried out as soon as admission allows it. {undo}")
-    session.emit({**data, "message": answer.message, **extra}, lines)
-    if answer.outcome != "Granted":
+    session.emit({**data, "message": decision.message, **extra}, lines)
+    if decision.outcome != "Granted":
         raise typer.Exit(1)
 
 
-async def _await_gate(session: Session, written: VastInstance, timeout: timedelta) -> Answer:
-    """The webhook may be absent, so only the operator's own gate has the last word."""
+async def _await_gate(session: Session, written: VastInstance, timeout: timedelta) -> Decision:
+    """Wait for the gate's decision. A stored write proves nothing if the webhook is absent."""
     cluster, began = await session.cluster(), session.now()
     earlier = written.status.condition(ConditionType.ADMITTED)
 
-    async def answered() -> Answer | None:
+    async def decided() -> Decision | None:
         latest = await cluster.get(VastInstance, written.name)
         if latest and latest.spec.state != written.spec.state:
-            return Answer("Refused", "Another edit undid it. If that was the planner, use --hold.")
+            return Decision(
+                "Refused", "Another edit undid it. If that was the planner, use --hold."
+            )
         if latest is None or pending_edit(latest) is None:
-            return Answer("Granted", f"Follow it with `kubectl get vi {written.name} --watch`.")
+            return Decision("Granted", f"Follow it with `kubectl get vi {written.name} --watch`.")
         held = latest.status.condition(ConditionType.ADMITTED)
         if held and (held != earlier or session.now() - began > _CACHE_LAG):
-            return Answer("Held", held.message)
+            return Decision("Held", held.message)
         return None
 
-    silence = f"There is no answer after {format_duration(timeout)}. {NO_OPERATOR}"
-    return await session.wait(answered, timeout) or Answer("Unanswered", silence)
+    timed_out = f"There is no answer after {format_duration(timeout)}. {NO_OPERATOR}"
+    return await session.wait(decided, timeout) or Decision("Unanswered", timed_out)
 
 
 def _describe(instance: VastInstance) -> str:

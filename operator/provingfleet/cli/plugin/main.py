@@ -41,7 +41,7 @@ def main() -> None:
 
 
 def complete() -> None:
-    """kubectl passes the words so far, of which the last is being typed."""
+    """Print completions. kubectl passes the words so far, and the last is being typed."""
     *words, typed = sys.argv[1:] or [""]
     completer = BashComplete(typer.main.get_command(app), {}, _PROGRAM, "")
     found = [each.value for each in completer.get_completions(words, typed)]

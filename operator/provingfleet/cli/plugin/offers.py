@@ -13,7 +13,7 @@ from provingfleet.policy.cost.costs import download_dollars
 from provingfleet.policy.market.offers import Rejection, appraise, rank
 
 _COLUMNS = ("OFFER", "MACHINE", "GPU", "RAM", "COUNTRY", "PROOFS/H", "$/H", "DOWNLOAD", "$/PROOF")
-# The rest are named after the field of spec.offers that they fail.
+# Every other cause of rejection is named after the field of spec.offers that an offer fails.
 _OTHER_CAUSES = {
     "avoid": "a VastMachine says to avoid the machine",
     "failedRecently": "a rental failed on the machine of late",
@@ -44,8 +44,8 @@ async def command(
             market = await search_market(vast, found.spec, stats)
         ranking = rank(market, found.spec, stats, now)
         quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
-        judged = {each.id: appraise(each, found.spec, stats, now) for each in market}
-        details = {id_: why for id_, why in judged.items() if isinstance(why, Rejection)}
+        appraised = {each.id: appraise(each, found.spec, stats, now) for each in market}
+        details = {id_: why for id_, why in appraised.items() if isinstance(why, Rejection)}
     held = [each.status.machine for each in await session.all(VastInstance) if not each.finished]
     rented = {each.offer_id for each in held if each}
     quotes = [each for each in quotes if each.offer_id not in rented]

@@ -67,12 +67,12 @@ async def command(
 
 
 def _filters(spec: FleetSpec) -> object:
-    """All that decides which offers pass, and at what $/proof."""
+    """The settings that decide which offers pass, and at what $/proof."""
     return spec.offers, spec.worker.disk, spec.scaling.mode
 
 
 def _wants_offers(result: Preview) -> bool:
-    """Offers that we have not seen could take it further."""
+    """Whether a new search for offers could take the preview further."""
     return result.blocker is not None and result.blocker.reason == BlockerReason.NO_OFFERS
 
 

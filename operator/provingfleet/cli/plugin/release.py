@@ -17,5 +17,5 @@ async def command(session: Session, name: InstanceName) -> None:
         raise CommandError(f"{instance.name} has no rental yet. Wait for it, or destroy it.")
     await move(session, instance, None)
     price = dollars(instance.status.dollars_per_hour)
-    said = f"{instance.name} has left fleet {instance.spec.fleet}. It still bills {price}/h."
-    session.emit({"instance": instance.name, "fleet": None}, [said])
+    message = f"{instance.name} has left fleet {instance.spec.fleet}. It still bills {price}/h."
+    session.emit({"instance": instance.name, "fleet": None}, [message])

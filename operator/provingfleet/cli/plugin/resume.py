@@ -21,6 +21,6 @@ async def command(
         if instance.status.phase != Phase.STOPPED:
             raise CommandError(f"{instance.name} is {instance.status.phase}, and not stopped.")
         hold = timedelta(0)  # A start that failed is tried again only for a changed spec.
-    answer = await ask_for(session, instance, Action.RESUME, None, hold, timeout)
+    decision = await ask_for(session, instance, Action.RESUME, None, hold, timeout)
     undo = f"It stays in the spec; withdraw it with `kubectl proving stop {instance.name}`."
-    report(session, instance, Action.RESUME, answer, undo, {})
+    report(session, instance, Action.RESUME, decision, undo, {})

@@ -1,4 +1,4 @@
-"""What every command of the plugin shares: kubectl's flags, the connection, and finding things."""
+"""What every command of the plugin shares: kubectl's flags, the connection, and look-ups."""
 
 import asyncio
 import functools
@@ -42,7 +42,7 @@ class Session:
         self._cluster: Cluster | None = None
 
     def prefer_namespace(self, namespace: str | None) -> None:
-        """A manifest's own namespace, which counts as it does for `kubectl apply`."""
+        """Use a manifest's own namespace, as `kubectl apply` does."""
         if namespace and self._flags[0] not in (None, namespace):
             raise CommandError(f"the manifest is for namespace {namespace}. Leave out -n.")
         self._flags[0] = namespace or self._flags[0]
@@ -56,7 +56,7 @@ class Session:
         emit(self.output, data, lines)
 
     def show(self, lines: Iterable[str]) -> None:
-        """What a person should see before the result, kept out of the JSON."""
+        """Print context before the result. With JSON output it goes to standard error."""
         (say if self.output == Format.TEXT else note)(*lines)
 
     async def all(self, kind: type[R]) -> list[R]:
@@ -73,7 +73,7 @@ class Session:
         return found
 
     async def fleets(self, name: str | None) -> list[ProvingFleet]:
-        """The named fleet, or all; never none."""
+        """The named fleet, or all of them. Finding none is an error."""
         found = [await self.get(ProvingFleet, name)] if name else await self.all(ProvingFleet)
         if not found:
             namespace = (await self.cluster()).namespace
@@ -90,7 +90,7 @@ class Session:
         return first
 
     async def instance(self, name: str) -> VastInstance:
-        """By its name, or by the id that vast.ai's console shows."""
+        """Find an instance by its name, or by the id that vast.ai's console shows."""
         if name.isdecimal():
             for each in await self.all(VastInstance):
                 if str(each.vast_id) == name and not each.finished:
@@ -100,26 +100,26 @@ class Session:
     async def stats(self) -> MachineStats:
         return MachineStats(await self.all(VastMachine), self.now())
 
-    async def patch(self, seen: R, patch: dict[str, Any]) -> R:
-        """Write, though the operator has moved the status on. Another's edit is not overwritten."""
-        cluster, latest = await self.cluster(), seen
+    async def patch(self, known: R, patch: dict[str, Any]) -> R:
+        """Patch, and retry if only the status changed. Someone else's edit is not overwritten."""
+        cluster, latest = await self.cluster(), known
         for _ in range(_WRITE_ATTEMPTS):
             try:
                 return await cluster.patch(latest, patch)
             except ConflictError:
-                latest = await self.get(type(seen), seen.name)
-            was, now = seen.metadata, latest.metadata
+                latest = await self.get(type(known), known.name)
+            was, now = known.metadata, latest.metadata
             if (was.uid, was.generation) != (now.uid, now.generation):
                 break
         raise CommandError(
-            f"{seen.kind} {seen.name} was changed meanwhile, so nothing was written. Look at it,"
+            f"{known.kind} {known.name} was changed meanwhile, so nothing was written. Look at it,"
             " and run the command again."
         )
 
-    async def wait(self, look: Callable[[], Awaitable[T | None]], timeout: timedelta) -> T | None:
-        """The first thing that `look` finds, or None when the time is up."""
+    async def wait(self, check: Callable[[], Awaitable[T | None]], timeout: timedelta) -> T | None:
+        """Poll until `check` returns something, and return that, or None when the time is up."""
         deadline = self.now() + timeout
-        while (found := await look()) is None and self.now() < deadline:
+        while (found := await check()) is None and self.now() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
         return found
 

@@ -18,8 +18,8 @@ from provingfleet.policy.cost.spend import spent_today
 from provingfleet.policy.fleet.alerts import dropped_sectors
 from provingfleet.policy.fleet.blockers import BlockerReason
 
-# The status with which each condition is bad news, the weightiest first.
-_BAD_NEWS = {
+# For each condition, the status that means trouble. The most serious comes first.
+_TROUBLE = {
     ConditionType.EMERGENCY: "True",
     ConditionType.SYNCED: "False",
     ConditionType.READY: "False",
@@ -39,7 +39,7 @@ async def command(session: Session, fleet: FleetName = None) -> None:
     suggested = [
         each for each in await session.all(Proposal) if each.status.outcome == Outcome.SUGGESTED
     ]
-    # One credit pays for every rental of the account.
+    # The account's credit pays for every rental, so the runway counts them all.
     hourly = round(sum(each.status.dollars_per_hour for each in instances), 4)
     credit = next((each.status.credit for each in fleets if each.status.credit is not None), None)
     runway = max(0, credit) / hourly if credit is not None and hourly else None
@@ -63,7 +63,7 @@ async def command(session: Session, fleet: FleetName = None) -> None:
 
 
 def _blockers(fleet: ProvingFleet) -> dict[str, str]:
-    """What keeps it from its target, by reason. Several conditions may give the same one."""
+    """What keeps the fleet from its target, by reason. Conditions may share a reason."""
     found: dict[str, str] = {}
     if fleet.status.observed_generation < (fleet.metadata.generation or 0):
         found["NotObserved"] = f"The operator has not acted on this spec yet. {NO_OPERATOR}"
@@ -73,7 +73,7 @@ def _blockers(fleet: ProvingFleet) -> dict[str, str]:
         )
     if fleet.spec.suspend:
         found[BlockerReason.SUSPENDED] = "spec.suspend is true, so the fleet is only observed."
-    for name, bad in _BAD_NEWS.items():
+    for name, bad in _TROUBLE.items():
         condition = fleet.status.condition(name)
         if condition and condition.status == bad:
             found.setdefault(condition.reason, condition.message)

@@ -91,7 +91,7 @@ def _in_report(report: WorkerReport) -> Suspicion | None:
 
 
 def due_for_diagnosis(status: InstanceStatus, now: datetime, poll: timedelta) -> bool:
-    """A Diagnosis is due at once when the suspicion changes, then ever less often while it lasts."""
+    """A Diagnosis is due at once when the suspicion changes, then less often while it lasts."""
     changed, diagnosis = status.suspicion_changed_at, status.diagnosis
     if status.suspicion is None or changed is None:
         return False

@@ -114,7 +114,7 @@ def _cannot_boot(rental: Rental) -> Conclusion | None:
 
 
 def not_up(evidence: Evidence) -> Conclusion:
-    """The verdict on a rental that should run, and that vast.ai shows neither running nor offline."""
+    """The verdict on a rental that should run, but is neither running nor offline at vast.ai."""
     rental, state = evidence.rental, state_line(evidence.rental)
     if conclusion := _cannot_boot(rental):
         return conclusion
