@@ -14,6 +14,8 @@ STEP_SECONDS = 600
 # refill (2.5 h), and an hour for coarse polls.
 _WAY_OUT = 13 * HOUR
 _PRETENCE_AFTER_READY, _PRETENCE = 5 * HOUR, 16 * HOUR
+# With no working peer, only a canary can show that the fault is the host's.
+_FOR_A_CANARY = 4 * HOUR
 
 
 class Audit:
@@ -120,6 +122,9 @@ class Audit:
         for vast_id, since in list(truth.pretenders.items()):
             rental = truth.vast.all_rentals[vast_id]
             limit = _PRETENCE_AFTER_READY if vast_id in truth.proved else _PRETENCE
+            peers = (each for each in truth.held(fleet_of(rental)) if each is not rental)
+            if not any(truth.proved.get(each.id, since) < since for each in peers):
+                limit += _FOR_A_CANARY
             if self._pretends(rental) and self.now() - since > limit:
                 claim = f"rental {vast_id}, which has only claimed to start since {since:%d %H:%M}"
                 self.breach(12, f"{fleet_of(rental)} still pays for {claim}")

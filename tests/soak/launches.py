@@ -77,10 +77,12 @@ class Launches:
             and truth.sound(each)
             and not truth.drifted(fleet, each)
         ]
-        rate = {each: min(truth.rate(each), *truth.rates(each.offer)) for each in held}
+        # Until work shows more, a machine may count for an estimate, which a slow host lowers.
+        promised = {each: truth.rates(each.offer)[0] for each in truth.vast.all_rentals.values()}
+        kept = min(1, *(truth.rate(each) / rate for each, rate in promised.items()))
         needed = truth.needed(fleet)
         emergency = truth.fleets[fleet].spec.demand.curio and not truth.scene.world.proving
-        if emergency or sum(rate.values()) < needed:
+        if emergency or sum(promised[each] for each in held) * kept < needed:
             return True
         spare = sum(map(truth.rate, held)) + max(truth.rates(rental.offer)) * _HOPE - needed
         # It may be one of several that stand in for a large machine together.

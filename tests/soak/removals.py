@@ -10,6 +10,8 @@ _UNDER_WAY = 1.5 * HOUR
 # A canary that failed may wait out the longest backoff before it is retired.
 _CANARY_OUTLASTS_FAULT = 7 * HOUR
 _SACRIFICE_EVERY = timedelta(hours=23)
+# So long, a worker that only claims to start cannot be told from one that does.
+_CLAIM_COVERS_FOR = 3 * HOUR
 _ROUNDING = 0.97
 
 
@@ -80,6 +82,8 @@ class Removals:
             # A death takes time to be seen.
             died = not truth.sound(each) and self.now() - (each.destroyed_at or self.now()) < HOUR
             if gone and not (died or (truth.stormy and not each.destroyed_at)):
+                continue
+            if self.now() - truth.pretenders.get(each.id, self.now()) > _CLAIM_COVERS_FOR:
                 continue
             # A machine that was rented into the same fault is no successor.
             if faults and not truth.stormy and each.created_at > min(faults) > rental.created_at:

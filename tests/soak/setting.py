@@ -119,6 +119,12 @@ class Setting:
 
     def _sparse(self):
         """The fleet must take what there is, so that later offers give it cause to swap."""
+        if self.target <= 40:
+            # One later offer may stand in for both, and yet be dearer by the proof than the first.
+            self._list(_SIZES[2], round(self.chance.uniform(0.15, 0.3), 3))
+            self._list(_SIZES[0], round(self.chance.uniform(0.4, 0.7), 3))
+            self.target = self.chance.randint(36, 44)
+            return
         self.list_mixed(self.chance.randint(2, 3), _SIZES[:3])
         self.list_mixed(self.chance.choice((0, 0, 1)), _SIZES[3:])
         there = sum(rate for _, rate in self._rates.values())
