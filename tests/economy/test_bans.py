@@ -92,6 +92,12 @@ def test_a_second_failure_is_the_machines_own_only_if_another_did_well_meanwhile
     assert until(reconsider(second, MENDED.but(status=alike(later)), (), later)) == later + WEEK
 
 
+def test_in_a_fleet_of_one_the_machine_that_stood_in_is_the_contrast():
+    first, later = after_failure(EPOCH, fleet=alike(EPOCH)), EPOCH + 9 * HOUR
+    gone = rental(9, EPOCH, phase=Phase.DESTROYED, ready_at=EPOCH + HOUR, finished_at=later - HOUR)
+    assert until(after_failure(later, first, alike(later), [gone])) == later + WEEK
+
+
 def test_a_fault_of_the_cluster_only_sends_the_next_launch_elsewhere():
     assert until(after_failure(EPOCH, cluster_side=True)) == EPOCH + 6 * HOUR
 

@@ -140,19 +140,25 @@ def _failure(
     outage = status.ready_at is not None and reports_outage(status.vast_status)
     if outage and len(known.failures) < _OUTAGES_FORGIVEN:
         return ban.but(until=at + _BAN_AFTER_OUTAGE)
-    if known.failures and any(_outlasted(each, status, known.failures[0]) for each in peers):
+    if known.failures and (
+        outage or any(_did_better(each, status, known.failures[0]) for each in peers)
+    ):
         return ban.but(confirmed=True)
     return in_doubt if fleet.failing_alike or cause == Cause.BAD_IMAGE else ban
 
 
-def _outlasted(peer: VastInstance, failed: InstanceStatus, earlier: MachineFailure) -> bool:
-    """Whether the peer ran the same `worker` without trouble for the failed rental's whole life."""
-    status = peer.status
-    if not is_ready(peer) or status.failure or status.suspicion:
+def _did_better(peer: VastInstance, failed: InstanceStatus, earlier: MachineFailure) -> bool:
+    """Whether the peer ran the same `worker` without trouble, for longer than the failed rental."""
+    status, failure = peer.status, failed.failure
+    if status.failure or status.suspicion or status.worker_revision != failed.worker_revision:
         return False
-    if not (status.started_at and status.rented_at and failed.rented_at):
+    if not (status.ready_at and status.started_at and status.rented_at and failed.rented_at):
         return False
-    if failed.failure and failed.failure.cause == Cause.BAD_IMAGE and status.rented_at < earlier.at:
-        return False  # The image may have left its registry since the peer pulled it.
-    same_worker = status.worker_revision == failed.worker_revision
-    return same_worker and status.started_at <= failed.rented_at
+    if failure and failure.cause == Cause.BAD_IMAGE:
+        # The image may have left its registry since the peer pulled it.
+        return status.rented_at > earlier.at
+    if status.finished_at is None:
+        return is_ready(peer) and status.started_at <= failed.rented_at
+    # In a fleet of one, the only peer is the machine that stood in between the two failures.
+    life = failure.since - failed.ready_at if failure and failed.ready_at else timedelta(0)
+    return status.finished_at - max(status.ready_at, earlier.at) > life
