@@ -132,17 +132,18 @@ def corrected(view: FleetView, offers: list[Quote]) -> list[Quote]:
     dearer = {each.machine_id: each for each in _of(view).rentals if each.offered_dollars_per_hour}
     if not dearer:
         return offers
-    priced = (_repriced(each, dearer.get(each.machine_id)) for each in offers)
-    allowed = (each for each in priced if _within(view.spec.offers, each))
+    others = [each for each in offers if each.machine_id not in dearer]
+    priced = (
+        _repriced(each, dearer[each.machine_id]) for each in offers if each.machine_id in dearer
+    )
+    allowed = [*others, *(each for each in priced if _within(view.spec.offers, each))]
     return sorted(allowed, key=lambda each: each.dollars_per_proof)
 
 
-def _repriced(offer: Quote, lesson: Lesson | None) -> Quote:
-    if lesson is None or not lesson.offered_dollars_per_hour:
-        return offer
+def _repriced(offer: Quote, lesson: Lesson) -> Quote:
     # A listing that has caught up with the real price is not raised again.
     paid, listed = lesson.dollars_per_hour, offer.dollars_per_hour
-    price = max(listed, min(paid, listed * paid / lesson.offered_dollars_per_hour))
+    price = max(listed, min(paid, listed * paid / (lesson.offered_dollars_per_hour or paid)))
     return offer.but(
         dollars_per_hour=round(price, 4),
         dollars_per_proof=round(
