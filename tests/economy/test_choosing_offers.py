@@ -153,9 +153,9 @@ async def test_an_empty_market_is_not_reported_as_a_spent_quota(scene):
     assert scene.reason("Stalled") == "NoOffers"
 
 
-@pytest.mark.parametrize("rate", [1, 500])
-def test_one_extreme_machine_moves_its_class_little(rate):
-    assert 35 < MachineStats([measured(1, rate)], EPOCH).estimate(2, "RTX 4090", 256) < 57
+@pytest.mark.parametrize("rate", [1, 15, 500])
+def test_one_extreme_machine_does_not_move_its_class(rate):
+    assert MachineStats([measured(1, rate)], EPOCH).estimate(2, "RTX 4090", 256) == 45
 
 
 @pytest.mark.parametrize("slow", [1, 4])

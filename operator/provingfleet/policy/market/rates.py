@@ -29,8 +29,8 @@ _UNKNOWN_GPU = 15.0
 RAM_CLASSES = {384: 85.0, 256: 53.0, 0: 24.0}
 # A class's prior counts as this many measurements, so that one odd machine moves it little.
 _PRIOR_WEIGHT = 2
-# A measurement speaks for its class as if it were within this factor of the class's median.
-_OUTLIER = 1.5
+# A measurement that is off its class's median by more than this factor is about that host alone.
+_OUTLIER = 2.1
 _FIRST_TRIAL_PAUSE = timedelta(hours=1)
 _LONGEST_PAUSE_WHEN_SHORT = timedelta(hours=4)
 _RETRY_MACHINE_AFTER = timedelta(days=1)
@@ -79,7 +79,7 @@ class MachineStats:
             errors[ram_class(seen.ram_gib)][gpu_class(seen.gpu_name)].append(error)
             if error < 0:
                 self._slow_at[ram_class(seen.ram_gib)].append(seen.at)
-        errors = {ram: {gpu: _clipped(by[gpu]) for gpu in by} for ram, by in errors.items()}
+        errors = {ram: {gpu: _typical(by[gpu]) for gpu in by} for ram, by in errors.items()}
         # RAM limits the rate most, so a measurement also speaks for other GPUs with that much.
         self._by_ram = {ram: _shrunk([*chain(*by.values())]) for ram, by in errors.items()}
         self._by_both = {
@@ -120,9 +120,9 @@ class MachineStats:
         return prior(gpu_name, ram_gib) * math.exp(error)
 
 
-def _clipped(errors: list[float]) -> list[float]:
+def _typical(errors: list[float]) -> list[float]:
     middle, reach = median([*errors, *[0] * _PRIOR_WEIGHT]), math.log(_OUTLIER)
-    return [min(max(each, middle - reach), middle + reach) for each in errors]
+    return [each for each in errors if abs(each - middle) <= reach]
 
 
 def _shrunk(errors: list[float]) -> float:
