@@ -99,7 +99,7 @@ GUARDS = {
     "StaleView": (4, [(Views, "taken_in", lambda *_: True)]),
     "unknown demand is not zero": (
         4,
-        [("provingfleet.controllers.fleet.desired", "desired_capacity", _unknown_is_zero)],
+        [("provingfleet.controllers.fleet.desired", "desire", _unknown_is_zero)],
     ),
     "RateLimited": (5, [(launches, "_rate_limited", _allow)]),
     "SpendLimit": (5, [(SpendRoom, "cap_passed", _allow)]),

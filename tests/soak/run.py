@@ -6,12 +6,14 @@ import sys
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from functools import partial
 
 from tests.soak.guards import GUARDS, switched_off
 from tests.soak.seeds import day, week
 from tests.soak.storm import storm
 
 _SEEDS_A_GUARD = 200
+_short_storm = partial(storm, shared_faults=False)
 
 
 def breaches_of(run, seed):
@@ -26,7 +28,7 @@ def first_catch(guard):
     mark = f"invariant {GUARDS[guard][0]} "
     with switched_off(guard):
         for seed in range(_SEEDS_A_GUARD):
-            if any(each.startswith(mark) for each in breaches_of(storm, seed)):
+            if any(each.startswith(mark) for each in breaches_of(_short_storm, seed)):
                 return seed
     return None
 

@@ -8,6 +8,19 @@ from tests.soak.storm import storm
 
 LONE_WORKER_CUT_OFF = (211, 243, 376, 430, 704)
 STOP_OVERTAKEN_BY_A_GRANT = (394, 541, 623)
+DAYS = {
+    "tasks_fail_everywhere": 146,
+    "curio_exits_everywhere": 200,
+    "bad_sectors": 5,
+    "blips": 50,
+    "new_offers": 94,
+    "boaster": 61,
+    "pretender": 25,
+    "idle_sibling": 1,
+    "unfit market": 19,
+    "slow_host market": 20,
+    "bad_image": 185,
+}
 
 
 @pytest.mark.parametrize("seed", [*LONE_WORKER_CUT_OFF, *STOP_OVERTAKEN_BY_A_GRANT])
@@ -15,12 +28,14 @@ def test_a_storm_of_short_faults_breaches_nothing(seed):
     assert storm(seed, shared_faults=False) == []
 
 
-@pytest.mark.parametrize("seed", [0, 2, 7, 8])
-def test_a_day_breaches_nothing(seed):
-    assert day(seed) == []
+@pytest.mark.parametrize("fault", DAYS)
+def test_a_day_with_one_lasting_fault_breaches_nothing(fault):
+    stories = []
+    assert day(DAYS[fault], stories.append) == []
+    assert fault in stories[0]
 
 
-@pytest.mark.parametrize(("seed", "fault"), [(36, "crash"), (4, "bad_image")])
+@pytest.mark.parametrize(("seed", "fault"), [(36, "crash"), (5, "bad_sectors")])
 def test_a_seed_always_tells_the_same_story(seed, fault):
     stories = []
     for _ in range(2):
