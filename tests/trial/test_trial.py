@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.ssh import public_key
+from provingfleet.clients.vast import OfferGoneError
 from provingfleet.controllers.options import Options
 from provingfleet.policy.instance.labels import TrialLabel
 from provingfleet.sandbox.rig import Rig
@@ -197,10 +198,11 @@ async def test_an_interrupt_during_the_create_loses_no_rental():
     assert [each.action for each in trial.vast.journal] == ["create", "destroy"]
 
 
+@pytest.mark.parametrize("error", [BrokenPipeError(), UnicodeEncodeError("ascii", "…", 0, 1, "")])
 @virtual
-async def test_a_terminal_that_has_gone_does_not_stop_the_destroy():
+async def test_a_terminal_that_takes_no_line_does_not_stop_the_destroy(error):
     def show(line):
-        raise BrokenPipeError
+        raise error
 
     trial = Trial()
     trial.show = show
@@ -264,6 +266,34 @@ async def test_a_fault_of_the_trial_itself_still_destroys(monkeypatch):
     trial = Trial()
     assert (await trial.run()).verdict != PASS
     assert Check.DESTROY in trial.having(PASS)
+
+
+@virtual
+async def test_a_fault_of_the_trial_during_the_destroy_does_not_end_it(monkeypatch):
+    async def broken(self, vast_id):
+        monkeypatch.undo()
+        raise KeyError(vast_id)
+
+    monkeypatch.setattr(TrialVast, "destroy", broken)
+    assert not (await Trial().run()).may_still_bill
+
+
+@pytest.mark.parametrize("destroy_fails", [False, True])
+@virtual
+async def test_no_other_offer_is_tried_after_a_refusal_that_made_a_rental(
+    monkeypatch, destroy_fails
+):
+    async def create(*arguments, real=TrialVast.create):
+        await real(*arguments)
+        raise OfferGoneError("no_such_ask")
+
+    monkeypatch.setattr(TrialVast, "create", create)
+    trial = Trial()
+    if destroy_fails:
+        trial.vast.fail("destroy", "server_error", None)
+    record = await trial.run()
+    assert (record.offer_gone, record.may_still_bill) == (False, destroy_fails)
+    assert Check.CREATE in trial.having(FAIL)
 
 
 @virtual

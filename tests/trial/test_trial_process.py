@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+import sys
 from asyncio.subprocess import DEVNULL, PIPE, STDOUT
 
 import pytest
@@ -61,6 +62,27 @@ async def test_more_signals_do_not_cut_the_destroy_short(vast, first):
     await trial.communicate()
     assert trial.returncode == 3
     assert not vast.rentals
+
+
+async def test_a_rental_that_may_still_bill_ends_it_with_4_and_the_way_to_destroy_it(
+    vast, tmp_path
+):
+    impatient = (
+        "from provingfleet.cli.main import app; from provingfleet.trial import custody;"
+        " custody._PATIENCE *= 0; app()"
+    )
+    vast.never_boot(make_offer(1).machine_id, "Error: OCI runtime create failed")
+    vast.fail("logs", "server_error", None)
+    vast.fail("destroy", "server_error", None)
+    flags = "fleet.yaml", "--max-dollars", "3", "--yes", "--report", "r.json"
+    trial = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", impatient, "trial", *flags, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+    )
+    warning = (await trial.communicate())[1].decode()
+    assert trial.returncode == 4, warning
+    [left] = vast.rentals.values()
+    assert left.label in warning and "rentals --trials --destroy" in warning
+    assert json.loads((tmp_path / "r.json").read_text())["mayStillBill"]
 
 
 async def test_rentals_finds_and_destroys_it_after_a_kill(vast):

@@ -67,15 +67,16 @@ class Custody:
         trouble = "vast.ai still shows it"
         async for _ in attempts(_PATIENCE):
             # A failed listing must not hold up a destroy, nor one rental another.
+            # A fault of ours, such as a reply that we cannot parse, is tried again like any other.
             for vast_id in sorted(self._held):
                 try:
                     await self._destroy(vast_id)
-                except VastError as error:
+                except Exception as error:
                     trouble = self._warn(error)
             if self._unsettled:
                 try:
                     await self._look()
-                except VastError as error:
+                except Exception as error:
                     trouble = self._warn(error)
             if not self.may_bill:
                 return passed("vast.ai shows that nothing of this trial is left")
@@ -112,10 +113,11 @@ class Custody:
         elif refusal:
             raise refusal
 
-    def _warn(self, error: VastError) -> str:
+    def _warn(self, error: Exception) -> str:
+        text = str(error) if isinstance(error, VastError) else repr(error)
         if not self._warned:
             self._warned = True
             self._tell(
-                f"vast.ai: {error}. Trying for up to 30 minutes. If you kill this, run: {RESCUE}"
+                f"vast.ai: {text}. Trying for up to 30 minutes. If you kill this, run: {RESCUE}"
             )
-        return str(error)
+        return text

@@ -59,10 +59,11 @@ async def run_trial(
         await _watch(Checks(state, vast, guest, record.vast_id), state, interrupted)
     except WithdrawnError:
         record.ended_early = _INTERRUPTED
-    except OfferGoneError:
-        record.offer_gone, record.ended_early = True, "someone else rented the offer first"
-        return record
     except VastError as error:
+        # The caller goes on to another offer, which it may only if this one has cost nothing.
+        if isinstance(error, OfferGoneError) and not custody.may_bill:
+            record.offer_gone, record.ended_early = True, "someone else rented the offer first"
+            return record
         state.note(Check.CREATE, failed(str(error)))
         record.ended_early = "the create failed"
     except Exception as error:  # A fault of ours still gets its destroy and its report.

@@ -110,6 +110,6 @@ class State:
         return one_line(scrub(text, self.plan.secrets), _DETAIL_LENGTH)
 
     def _print(self, line: str) -> None:
-        # A terminal that has gone must not keep the rental from being destroyed.
-        with suppress(OSError):
+        # A terminal that has gone, or lacks a character, must not keep the rental alive.
+        with suppress(OSError, UnicodeError):
             self._show(line)
