@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from provingfleet.sandbox.tools import ensure_tools
-from tests.support.real_worker import SOURCE
+from tests.support.real_worker import SOURCE, sample
 
 IMAGE = SOURCE / "image"
 STAND_INS = Path(__file__).parent / "stand_ins"
@@ -32,7 +32,7 @@ class Image:
         for found in Path("/usr/bin").iterdir():
             if not (self.tools / found.name).exists():
                 (self.tools / found.name).symlink_to(found)
-        script(self.root / "opt/provingfleet/c1.json", "")
+        script(self.root / "opt/provingfleet/c1.json", sample(1000, 1))
 
     def curio_says(self, version):
         answer = f"[[ $1 == --version ]] && echo '{version}' && exit"
@@ -130,6 +130,17 @@ def test_every_fault_of_the_system_is_named_at_once(image):
     assert "ssh_host_ed25519_key, which every rental would share" in said
     assert "BENCHMARK_INPUT" in said
     assert "aria2c is not installed" in said
+
+
+def test_a_web_page_in_place_of_the_benchmarks_input_fails(image):
+    (image.root / "opt/provingfleet/c1.json").write_text("<html>Sign in</html>")
+    assert "BENCHMARK_INPUT" in image.faults()
+
+
+def test_a_perl_without_its_modules_fails(image, tmp_path):
+    """Ubuntu's images come with perl-base, which has the program alone."""
+    script(tmp_path / "modules/Digest/SHA.pm", "die")
+    assert "package perl" in image.faults(PERL5LIB=str(tmp_path / "modules"))
 
 
 def test_the_dockerfile_runs_these_scripts_and_takes_every_argument():

@@ -5,7 +5,7 @@ set -euo pipefail
 
 # vast.ai installs these before a rental starts. If that fails, the rental bills and has no sshd.
 FOR_VAST=(openssh-server tmux rsync git wget curl less locales sudo software-properties-common)
-FOR_THE_WORKER=(aria2 ca-certificates openssh-client postgresql-client procps)
+FOR_THE_WORKER=(aria2 ca-certificates openssh-client perl postgresql-client procps)
 # Curio and cuzk link these. Where there are two names, Ubuntu 24.04 has the first and Debian 12
 # the second.
 LIBRARIES=(

@@ -7,6 +7,7 @@ export LC_ALL=C
 
 ROOT=${PROVINGFLEET_WORKER_ROOT-}
 BIN=$ROOT/usr/local/bin
+SAMPLE=$ROOT/opt/provingfleet/c1.json
 DRIVER=${1-}
 TOOLS=(
   aria2c awk base64 curl find flock pgrep pkill ps psql rsync setsid sha256sum ssh ssh-keygen sshd
@@ -69,7 +70,10 @@ for key in "$ROOT"/etc/ssh/ssh_host_*_key; do
   [[ ! -e $key ]] || fault "the image holds $key, which every rental would share."
 done
 [[ -x $BIN/provingfleet-worker ]] || fault "provingfleet-worker is not installed."
-[[ -s $ROOT/opt/provingfleet/c1.json ]] || fault "the benchmark has no input: check BENCHMARK_INPUT."
+perl -MDigest::SHA -MMIME::Base64 -e '' 2>/dev/null ||
+  fault "perl lacks Digest::SHA or MIME::Base64: install the package perl."
+grep -qs '"SectorNum"' "$SAMPLE" ||
+  fault "the benchmark's input is not a C1 output: check BENCHMARK_INPUT."
 loads curio && check_curio
 loads cuzk
 loads cuzk-bench
