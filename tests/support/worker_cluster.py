@@ -9,6 +9,7 @@ import itertools
 import json
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -59,6 +60,7 @@ class StorageNode:
         self.port = free_port()
         self.url = f"http://{LOOPBACK}:{self.port}/remote"
         self.paths, self.mute, self.pings = set(paths), False, 0
+        self.secret = STORAGE_SECRET
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, LOOPBACK, self.port)
@@ -76,17 +78,17 @@ class StorageNode:
 
     def _answer(self, request):
         token = re.search(r"Authorization: Bearer (\S+)", request)
-        if not token or not _is_admin(token[1]):
+        if not token or not _is_admin(token[1], self.secret):
             return '401 Unauthorized\r\n\r\n{"Error":"unauthorized: missing admin permission"}'
-        if request.split()[1].removeprefix("/remote/stat/") not in self.paths:
+        if urlsplit(request.split()[1]).path.removeprefix("/remote/stat/") not in self.paths:
             return "404 Not Found\r\n\r\n"
         return '200 OK\r\n\r\n{"Capacity":1,"Available":1}\n'
 
 
-def _is_admin(token):
+def _is_admin(token, secret):
     header, claims, signature = (base64.urlsafe_b64decode(f"{x}==") for x in token.split("."))
     signed = token.rpartition(".")[0].encode()
-    genuine = signature == hmac.digest(base64.b64decode(STORAGE_SECRET), signed, hashlib.sha256)
+    genuine = signature == hmac.digest(base64.b64decode(secret), signed, hashlib.sha256)
     return (
         genuine and json.loads(header)["alg"] == "HS256" and "admin" in json.loads(claims)["Allow"]
     )

@@ -93,6 +93,16 @@ async def test_a_later_layer_may_hold_the_storage_secret(worker, node):
     await eventually(lambda: worker.recorded("fetches"))
 
 
+async def test_a_curio_that_holds_a_replaced_storage_secret_is_started_again(worker, node):
+    await worker.launch()
+    await worker.reaches(WorkerPhase.RUNNING)
+    node.secret = "bmV3"
+    base = f"[Apis]\nStorageRPCSecret = '{node.secret}'"
+    worker.sql.execute("UPDATE curio.harmony_config SET config = %s", base)
+    await eventually(lambda: len(worker.recorded("curio-runs")) == 2)
+    await worker.reaches(WorkerPhase.RUNNING, lambda report: not (report.error or report.crashes))
+
+
 async def test_the_login_and_its_rights_are_tried_before_the_download(worker):
     name = worker.sql.name
     worker.sql.execute(f"REVOKE CREATE ON DATABASE {name} FROM {name}")

@@ -51,14 +51,22 @@ load_config() {
   [[ -z ${config[tunnel-host]-} ]] || : "${variables[CURIO_DB_LOAD_BALANCE]:=false}"
 }
 
-# setting DEFAULT NAME...: the first of the variables that Curio will find set, ours or the image's.
-setting() {
+# read_setting INTO DEFAULT NAME...: the first of the variables that Curio will find set, ours or
+# the image's. It keeps a newline at the end, which a Secret often has and Curio does not remove.
+read_setting() {
   local _name _value
-  for _name in "${@:2}"; do
+  for _name in "${@:3}"; do
     _value=${variables[$_name]-${!_name-}}
     [[ -z $_value ]] || break
   done
-  echo "${_value:-$1}"
+  printf -v "$1" %s "${_value:-$2}"
+}
+
+# setting DEFAULT NAME...
+setting() {
+  local _found
+  read_setting _found "$@"
+  printf '%s\n' "$_found"
 }
 
 take_config() {

@@ -3,12 +3,13 @@
 
 # The login goes in the environment, because any process can read another's arguments.
 query() {
-  local hosts
+  local hosts name user password
   hosts=$(database_hosts)
+  read_setting name yugabyte CURIO_DB_NAME CURIO_HARMONYDB_NAME
+  read_setting user yugabyte CURIO_DB_USER CURIO_HARMONYDB_USERNAME
+  read_setting password yugabyte CURIO_DB_PASSWORD CURIO_HARMONYDB_PASSWORD
   PGHOST=${hosts//[[:space:]]/} PGPORT=$(database_port) \
-    PGDATABASE=$(setting yugabyte CURIO_DB_NAME CURIO_HARMONYDB_NAME) \
-    PGUSER=$(setting yugabyte CURIO_DB_USER CURIO_HARMONYDB_USERNAME) \
-    PGPASSWORD=$(setting yugabyte CURIO_DB_PASSWORD CURIO_HARMONYDB_PASSWORD) \
+    PGDATABASE=$name PGUSER=$user PGPASSWORD=$password \
     PGSSLMODE=disable PGGSSENCMODE=disable PGCONNECT_TIMEOUT=10 \
     timeout 60 psql --no-psqlrc --no-password --no-align --tuples-only --field-separator=' ' \
     --set=ON_ERROR_STOP=1 2>&1

@@ -17,28 +17,23 @@ storage_token() {
     print "$text.", encode_base64url(hmac_sha256($text, decode_base64(<STDIN>)))'
 }
 
-# What decides Curio's route to a URL.
-proxies() {
-  setting '' HTTP_PROXY http_proxy
-  setting '' HTTPS_PROXY https_proxy
-  setting '' NO_PROXY no_proxy
-}
-
 # ping_storage TOKEN ID URL: as Curio pings. Only the node that has the path answers 200, so a
-# forward that hangs up, or leads to another node, does not pass. Prints what is wrong.
+# forward that hangs up, or leads to another node, does not pass. Prints `ok`, or what is wrong.
 ping_storage() {
-  local reply http https direct proxy shown=${3/\/\/*@///}
-  { read -r http; read -r https; read -r direct; } < <(proxies)
-  [[ $3 == https:* ]] && proxy=$https || proxy=$http
-  # Go leaves names to a SOCKS proxy, and sends nothing for loopback to any proxy.
+  local reply direct proxy shown=${3/\/\/*@///} scheme=${3%%:*}
+  if ! find_route "$3"; then
+    echo "${shown:0:120} (Curio cannot read ${scheme^^}_PROXY: look for a newline at its end," \
+      "and percent-encode its password)"
+    return
+  fi
   reply=$(
-    printf '%s = "%s"\n' header "Authorization: Bearer $1" proxy "${proxy/#socks5:/socks5h:}" |
+    printf '%s = "%s"\n' header "Authorization: Bearer $1" proxy "$proxy" |
       curl --disable --config - --silent --globoff --proto =http,https --max-time 20 \
-        --noproxy "localhost,127.0.0.0/8,::1,$direct" --max-filesize 65536 \
+        --noproxy "$direct" --max-filesize 65536 \
         --write-out '\n%{http_code}' --url "${3%/}/stat/$2"
   ) || reply=000
   case $reply in
-    '{'*$'\n200') ;;
+    '{'*$'\n200') echo ok ;;
     *000) echo "${shown:0:120} (no reply)" ;;
     *404) echo "${shown:0:120} (the node there does not have this path)" ;;
     *401) echo "${shown:0:120} (it refuses StorageRPCSecret)" ;;
@@ -56,24 +51,35 @@ ping_all() {
   wait
 }
 
+# storage_secret ROWS: that of the last of Curio's layers that has one.
+storage_secret() {
+  local layer layers found secret=''
+  IFS=, read -r -a layers <<<"base,${config[layers]:-$(setting '' CURIO_LAYERS)}"
+  for layer in "${layers[@]}"; do
+    found=$(layer=$layer awk '$1 == "secret" && $2 == ENVIRON["layer"] { print $3 }' <<<"$1")
+    secret=${found:-$secret}
+  done
+  echo "$secret"
+}
+
 # check_access start|running: prints why Curio may not run, or `ok`. Nothing else is a pass, so
 # a list that was not read is never taken for an empty one.
 check_access() {
-  local rows lacking paths layer found secret='' layers dead
+  local rows lacking paths urls answers='' dead
   rows=$(read_database) || { database_complaint "$rows"; return; }
   lacking=$(sed -n 's/^lacks //p' <<<"$rows" | paste -s -d ',')
   if [[ $1 == start && -n $lacking ]]; then
     echo "the database refuses the role: it lacks ${lacking/,/ and }"
     return
   fi
-  paths=$(sed -n 's/^path //p' <<<"$rows")
-  IFS=, read -r -a layers <<<"base,${config[layers]:-$(setting '' CURIO_LAYERS)}"
-  for layer in "${layers[@]}"; do
-    found=$(layer=$layer awk '$1 == "secret" && $2 == ENVIRON["layer"] { print $3 }' <<<"$rows")
-    secret=${found:-$secret}
-  done
-  [[ -z $paths ]] || dead=$(ping_all "$(storage_token <<<"$secret")" <<<"$paths" | sort -u)
-  [[ -n ${dead-} ]] || { echo ok; return; }
+  # Curio keeps the secret that it started with, so the checks of a running Curio do too.
+  [[ $1 != start ]] || storage_secret "$rows" | storage_token >"$RUN/storage-token"
+  paths=$(sed -n 's/^path //p' <<<"$rows") urls=$(grep -c '^path ' <<<"$rows")
+  [[ -z $paths ]] || answers=$(ping_all "$(<"$RUN/storage-token")" <<<"$paths")
+  # The answers are counted, because a ping that is killed complains of nothing.
+  [[ -n $urls && $(grep -cx ok <<<"$answers") == "$urls" ]] && echo ok && return
+  dead=$(grep -vx ok <<<"$answers" | sort -u)
+  [[ -n $dead ]] || return
   awk -v most="$URLS_NAMED" '
     NR <= most { printf "%s%s", NR == 1 ? "storage does not answer at " : ", ", $0 }
     END { print (NR > most ? " and " (NR - most) " more" : "") }' <<<"$dead"
