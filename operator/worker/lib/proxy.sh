@@ -29,7 +29,7 @@ find_route() {
     [[ $entry == '*' ]] && return
     if [[ $entry =~ ^(\[.*\]|[^:]*):([0-9]+)$ ]]; then
       [[ ${BASH_REMATCH[2]} == "$port" ]] || continue
-      entry=${BASH_REMATCH[1]//[][]/}
+      entry=${BASH_REMATCH[1]#\[} entry=${entry%\]}
     fi
     entry=${entry/#'*.'/.}
     # A leading dot means the subdomains alone.
