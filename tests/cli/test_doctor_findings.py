@@ -131,6 +131,12 @@ def test_keys_as_ssh_keygen_writes_them(tmp_path, kind, phrase, wanted):
         ({}, {}, "warn: Add a tunnel"),
         ({}, {"CURIO_DB_HOST": "10.0.0.5,yugabyte,db.yb.svc.cluster.local"}, "warn: Add a tunnel"),
         ({}, {"CURIO_DB_HOST": "10.0.0.5, 203.0.113.5\n"}, None),
+        ({}, {"CURIO_HARMONYDB_HOSTS": "203.0.113.5"}, None),
+        ({"tunnel": tunnel(5432, 9042)}, {"CURIO_HARMONYDB_PORT": "5432"}, None),
+        ({"tunnel": tunnel()}, {"PROVINGFLEET_SOCKS_PORT": "1080"}, None),
+        ({"tunnel": tunnel()}, {"PROVINGFLEET_SOCKS_PORT": "1080\n"}, "fail: SOCKS_PORT"),
+        ({"tunnel": tunnel()}, {"PROVINGFLEET_SOCKS_PORT": "5433"}, "fail: SOCKS_PORT"),
+        ({"tunnel": tunnel()}, {"PROVINGFLEET_SOCKS_PORT": "9820"}, "fail: SOCKS_PORT"),
         ({"tunnel": tunnel()}, {}, None),
         ({"tunnel": tunnel(5433)}, {}, "warn: reach CQL"),
         ({"tunnel": tunnel()}, {"CURIO_DB_HOST": "10.0.0.1"}, "warn: reach SQL"),
@@ -167,6 +173,15 @@ def test_storage(url, wanted):
 def test_storage_through_the_tunnels_proxy(spec, url, wanted):
     env = {"PROVINGFLEET_SOCKS_PORT": "1080"}
     assert_found(worker_checks.storage_findings(worker(**spec), [url], env), wanted)
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "wanted"),
+    [("example.com, 10.0.0.7:80", None), ("example.com, 10.0.0.0/8", "warn: NO_PROXY")],
+)
+def test_storage_that_no_proxy_keeps_out_of_the_tunnel(no_proxy, wanted):
+    env, urls = {"PROVINGFLEET_SOCKS_PORT": "1080", "NO_PROXY": no_proxy}, ["http://10.0.0.7:12300"]
+    assert_found(worker_checks.storage_findings(worker(tunnel=tunnel()), urls, env), wanted)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from provingfleet.api.fleet_spec import FleetSpec, Tunnel, WorkerSpec
+from provingfleet.api.no_proxy import goes_direct
 from provingfleet.policy.checks.spec import Finding
 
 _TAKEN_PORTS = {22: "sshd", 9820: "cuzk", 9821: "cuzk's status page"}
@@ -55,10 +56,12 @@ def tunnel_findings(worker: WorkerSpec, key: str | None) -> Iterator[Finding]:
 
 def route_findings(worker: WorkerSpec, env: Mapping[str, str]) -> Iterator[Finding]:
     """The databases that the worker waits for, with its own defaults. It ignores `preStart`."""
-    sql = env.get("CURIO_DB_HOST") or "127.0.0.1"
+    yield from _socks_port(worker, env)
+    sql = env.get("CURIO_DB_HOST") or env.get("CURIO_HARMONYDB_HOSTS") or "127.0.0.1"
+    sql_port = env.get("CURIO_DB_PORT") or env.get("CURIO_HARMONYDB_PORT") or "5433"
     cql = env.get("CURIO_DB_HOST_CQL") or sql
     services = {
-        "SQL (CURIO_DB_HOST, and CURIO_DB_PORT or 5433)": (sql, env.get("CURIO_DB_PORT") or "5433"),
+        "SQL (CURIO_DB_HOST, and CURIO_DB_PORT or 5433)": (sql, sql_port),
         "CQL (CURIO_DB_HOST_CQL or the SQL host, and CURIO_DB_CASSANDRA_PORT or 9042)": (
             cql,
             env.get("CURIO_DB_CASSANDRA_PORT") or "9042",
@@ -91,7 +94,8 @@ def storage_findings(
         yield Finding(
             f"A worker has no visible way to reach {', '.join(closed[:_MOST_URLS])}{more}, and it"
             " runs Curio only while it reaches every storage URL. With a tunnel, set"
-            " PROVINGFLEET_SOCKS_PORT in spec.worker.env. Otherwise open a VPN in preStart."
+            " PROVINGFLEET_SOCKS_PORT in spec.worker.env, and keep storage out of NO_PROXY."
+            " Otherwise open a VPN in preStart."
         )
 
 
@@ -122,6 +126,18 @@ def _local_ports(tunnel: Tunnel) -> Iterator[Finding]:
             )
 
 
+def _socks_port(worker: WorkerSpec, env: Mapping[str, str]) -> Iterator[Finding]:
+    if not (worker.tunnel and (port := env.get("PROVINGFLEET_SOCKS_PORT"))):
+        return
+    taken = {*_TAKEN_PORTS, *(each.local_port for each in worker.tunnel.forwards)}
+    if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16) or int(port) in taken:
+        yield Finding(
+            "PROVINGFLEET_SOCKS_PORT must be a port that nothing else on the rental uses, such as"
+            " 1080, with no newline after it. Otherwise a worker cannot reach your storage.",
+            fatal=True,
+        )
+
+
 def _key_fault(key: str) -> str | None:
     # The worker removes carriage returns too.
     data = key.replace("\r", "").encode()
@@ -147,16 +163,16 @@ def _closed_url(worker: WorkerSpec, url: str, env: Mapping[str, str]) -> str | N
     except ValueError:
         return "a malformed URL"
     host = parts.hostname or ""
-    if _proxied(worker, parts.scheme, host, env) or _reaches(worker, host, str(port)):
+    if _proxied(worker, parts.scheme, host, port, env) or _reaches(worker, host, str(port)):
         return None
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if parts.netloc else url
 
 
-def _proxied(worker: WorkerSpec, scheme: str, host: str, env: Mapping[str, str]) -> bool:
-    """Curio sends nothing for loopback to a proxy. The hosts of NO_PROXY are not looked at."""
+def _proxied(worker: WorkerSpec, scheme: str, host: str, port: int, env: Mapping[str, str]) -> bool:
     socks = scheme == "http" and worker.tunnel and env.get("PROVINGFLEET_SOCKS_PORT")
     proxy = socks or env.get(f"{scheme.upper()}_PROXY") or env.get(f"{scheme}_proxy")
-    return bool(proxy) and host not in ("localhost", "::1") and not host.startswith("127.")
+    no_proxy = env.get("NO_PROXY") or env.get("no_proxy", "")
+    return bool(proxy) and not goes_direct(host, port, no_proxy)
 
 
 def _reaches(worker: WorkerSpec, host: str, port: str) -> bool:
