@@ -5,7 +5,7 @@ using up the operator's time, which removals and the Lease need.
 """
 
 from provingfleet.policy.admission.refusal import Refusal
-from provingfleet.policy.fleet.blockers import Blocker
+from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 
 FLEETS = 100
 DIAGNOSES_OF_AN_INSTANCE = 20
@@ -18,7 +18,7 @@ PROPOSALS = 1_000
 TOO_MANY_DIAGNOSES = "TooManyDiagnoses"
 TOO_MANY_PROPOSALS = "TooManyProposals"
 TOO_MANY_FLEETS = Blocker(
-    "TooManyFleets",
+    BlockerReason.TOO_MANY_FLEETS,
     f"One installation serves at most {FLEETS} fleets, so this one rents nothing. Delete another"
     " fleet, or apply this one in the namespace of another installation.",
     stalls=True,

@@ -108,7 +108,7 @@ def _route(fleet: ProvingFleet, env: Variables) -> list[Check]:
     if env is None:
         return skipped("route", fleet, "The way to Curio is checked once the secrets check passes.")
     findings = list(worker_checks.route_findings(worker, env))
-    if findings and worker.pre_start:
+    if findings and worker.pre_start and not any(each.fatal for each in findings):
         return skipped("route", fleet, f"Can a worker reach Curio's database? {UNDER_PRE_START}")
     fine = "A forward or a public address leads to SQL and CQL. Neither was dialled."
     return from_findings("route", fleet, findings, fine)

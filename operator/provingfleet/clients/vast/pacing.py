@@ -96,6 +96,8 @@ class RowBudget:
     @property
     def left(self) -> int:
         now = self._clock.now()
+        if self._resets_at - now > timedelta(days=1):  # The clock was ahead, and has been set back.
+            self._resets_at = self._refused_until = now
         if now >= self._resets_at:
             self._spent = 0
             self._resets_at = datetime.combine(now.astimezone(UTC), time(), UTC) + timedelta(days=1)

@@ -24,10 +24,13 @@ from provingfleet.clients.vast.errors import (
 from provingfleet.clients.vast.pacing import DOCUMENTED_GAPS, Pacer
 from provingfleet.clients.vast.replies import Reply
 from provingfleet.clients.vast.rows import Row
+from provingfleet.clients.vast.sizes import holds_more
 
 T = TypeVar("T")
 
 LARGEST_REPLY = 8 * 2**20
+MOST_ROWS, MOST_VALUES = 50_000, 500_000
+"""Of one reply. LARGEST_REPLY of real offers stays within both."""
 DEADLINE = 30.0
 """Seconds for a whole exchange, so that a reply that trickles in ends too."""
 
@@ -143,7 +146,12 @@ class Wire:
         except (httpx.HTTPError, OSError) as error:
             raise _NoReplyError(f"no reply from vast.ai ({type(error).__name__})") from None
         retry_after = response.headers.get("Retry-After") if response.status_code != 200 else None
-        return Reply(response.status_code, b"".join(chunks), retry_after, secrets)
+        content = b"".join(chunks)
+        if holds_more(content, containers=MOST_ROWS, values=MOST_VALUES):
+            raise _NoReplyError(
+                f"the reply holds over {MOST_ROWS:,} rows or {MOST_VALUES:,} values. Check VAST_URL"
+            )
+        return Reply(response.status_code, content, retry_after, secrets)
 
 
 def _proxy(url: httpx.URL) -> str | None:

@@ -8,7 +8,6 @@ from datetime import timedelta
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
-from provingfleet.api.grant import Action
 from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, RefusedError
@@ -29,7 +28,7 @@ from provingfleet.policy.fleet.conditions import Outages, report
 from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.capacity import never_rented
 from provingfleet.policy.instance.edits import pending_edit
-from provingfleet.policy.instance.specs import edited, new_instance
+from provingfleet.policy.instance.specs import new_instance
 from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
 
 log = logging.getLogger(__name__)
@@ -177,9 +176,7 @@ class FleetController:
     async def _change(self, fleet: ProvingFleet | None, step: Change) -> None:
         edit = step.edit
         instance = edit.instance
-        hold = instance.spec.hold_until if edit.action in (Action.RESTART, Action.REBOOT) else None
-        spec = edited(instance.spec, edit.action, edit.reason, self.clock.now(), hold)
-        await self.editor.write_spec(instance, spec)
+        await self.editor.write_spec(instance, step.spec(self.clock.now()))
         await self.events.record(fleet or instance, edit.action, f"{instance.name}: {step.why}.")
 
     def _next_pass(self, view: View, planned: Plan) -> timedelta:

@@ -15,7 +15,7 @@ from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.controllers.framework.intake import Intake
-from provingfleet.controllers.framework.queues import Queues as Queues
+from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 
 # In a fleet with this many instances, work is spread over time by the two figures below.

@@ -18,6 +18,7 @@ class BlockerReason(StrEnum):
     SUSPENDED = "Suspended"
     NO_OFFERS = "NoOffers"
     DISK_TOO_SMALL = "DiskTooSmall"
+    TOO_MANY_FLEETS = "TooManyFleets"
     FLEET_NOT_FOUND = "FleetNotFound"
     WORKER_CONFIG_MISSING = "WorkerConfigMissing"
     WORKER_CONFIG_UNREAD = "WorkerConfigUnread"

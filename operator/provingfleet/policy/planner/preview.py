@@ -21,10 +21,11 @@ from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost import costs
 from provingfleet.policy.demand.desired import DesiredCapacity, desire
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
+from provingfleet.policy.fleet.canaries import extra_canaries
+from provingfleet.policy.fleet.fault_domain import trial_time
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.status import assess
 from provingfleet.policy.fleet.view import FleetView, total
-from provingfleet.policy.instance import specs
 from provingfleet.policy.instance.capacity import is_leaving
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.edits import Edit
@@ -242,6 +243,8 @@ class _Copy:
         """Move on to the next moment at which something changes. False if there is none."""
         status = self._fleet.status
         times = [*self._ready_at.values(), status.scale_in_at]
+        for canary in (each.status for each in extra_canaries(self.view)):
+            times.append(canary.ready_at and canary.ready_at + trial_time(canary))
         if self.blocker and self.blocker.reason == AdmissionRule.RATE_LIMITED:
             times.append(status.next_launch_at)
         coming = [time for time in times if time and time > self.now]
@@ -255,10 +258,7 @@ class _Copy:
 
     def _edit(self, step: Launch | Change) -> Edit:
         if isinstance(step, Change):
-            edit, spec = step.edit, step.edit.instance.spec
-            hold = spec.hold_until if edit.action in (Action.RESTART, Action.REBOOT) else None
-            spec = specs.edited(spec, edit.action, edit.reason, self.now, hold)
-            return replace(edit, instance=edit.instance.but(spec=spec))
+            return replace(step.edit, instance=step.edit.instance.but(spec=step.spec(self.now)))
         # A name that no object can have.
         name = f"new#{sum(each.action == Action.LAUNCH for each in self.moves) + 1}"
         spec = InstanceSpec(fleet=self._fleet.name, priority=step.priority).but(

@@ -1,12 +1,14 @@
 """What the planner can ask for."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from provingfleet.api.grant import Action, Priority, Quote, Reason
-from provingfleet.api.instance import VastInstance
+from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.policy.admission.removals import check_reason, diagnosis_required
 from provingfleet.policy.fleet.view import View
 from provingfleet.policy.instance.edits import Edit
+from provingfleet.policy.instance.specs import edited
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,12 @@ class Change:
 
     edit: Edit
     why: str
+
+    def spec(self, now: datetime) -> InstanceSpec:
+        """The spec that asks for it. A restart undoes no edit, so it keeps a person's hold."""
+        edit, spec = self.edit, self.edit.instance.spec
+        hold = spec.hold_until if edit.action in (Action.RESTART, Action.REBOOT) else None
+        return edited(spec, edit.action, edit.reason, now, hold)
 
 
 @dataclass(frozen=True, slots=True)
