@@ -54,7 +54,8 @@ async def _not_there(self, vast_id):
 
 def _unknown_is_zero(fleet, snapshot, **rest):
     found = _desire(fleet, snapshot, **rest)
-    return found if snapshot else replace(found, proofs_per_hour=0)
+    fixed = fleet.spec.scaling.mode == "Fixed"
+    return found if snapshot or fixed else replace(found, proofs_per_hour=0)
 
 
 def _no_daily_cap(self, *args):

@@ -211,6 +211,8 @@ class Auditor:
         fixed = all(spec.scaling.mode == "Fixed" for spec in specs)
         if instance.vast_id not in self.rig.world.proving or instance.status.drift or not fixed:
             return
+        if instance.status.grant.reason == "Replaced" and self._no_room(fleet.name, instance):
+            return  # It may go for a canary, which invariant 10 judges.
         rest = sum(
             self.rig.world.natures[each.id].proofs_per_hour
             for each in self.vast.all_rentals.values()
@@ -224,6 +226,17 @@ class Auditor:
             self.breach(
                 6, f"{instance.name} went as {instance.status.grant.reason}, and was needed"
             )
+
+    def _no_room(self, fleet, instance):
+        held = self.rentals_of(fleet)
+        dollars = sum(each.committed_dollars_per_hour for each in held)
+        dollars += self.vast.all_rentals[instance.vast_id].committed_dollars_per_hour
+        return any(
+            len(held) >= limits.max_instances
+            or dollars > limits.max_dollars_per_hour
+            or dollars * 24 * _WITH_TRAFFIC > (limits.max_dollars_per_day or math.inf)
+            for limits in (spec.limits for spec in self._recent_specs(fleet))
+        )
 
     def _called(self, entry):
         rental = self.vast.all_rentals[entry.vast_id]
