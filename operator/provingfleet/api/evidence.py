@@ -81,6 +81,8 @@ class Evidence:
     """Its fleet's circuit breaker is open for a fault that is not the machines'."""
     repair_tried: bool = False
     """It was recently restarted or rebooted for a fault."""
+    holding_for: timedelta = timedelta(0)
+    """How long Curio has shown it with tasks, and with no recent success or failure."""
     starting_for: timedelta = timedelta(0)
     """How long we have seen it up and not Ready, whatever the worker says of itself."""
     curio_known: bool = False

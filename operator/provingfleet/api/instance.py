@@ -79,6 +79,7 @@ class Suspicion(StrEnum):
     NOT_REGISTERED = "NotRegistered"
     NOT_READY = "NotReady"
     FAILING_TASKS = "FailingTasks"
+    HOLDS_TASKS = "HoldsTasks"
     SLOW = "Slow"
     NOT_HEALED = "NotHealed"
 

@@ -37,6 +37,8 @@ class CurioReading:
     """By address."""
     demand: DemandStatus = field(default_factory=lambda: DemandStatus(state=DemandState.UNKNOWN))
     trouble: Blocker | None = None
+    holding_since: Mapping[str, datetime] = field(default_factory=dict)
+    """By address: since when a prover has held tasks, and neither finished nor failed one."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,14 @@ class DemandReader:
             return CurioReading(began, curio, trouble=Blocker(error.reason, str(error)))
         # Of two rows with one address, the live one counts.
         provers = {each.address: each for each in sorted(snapshot.provers, key=lambda p: p.live)}
-        return CurioReading(began, curio, snapshot, provers, classify(snapshot, source))
+        known = last.holding_since if (last := self._readings.get(fleet.name)) else {}
+        holding = {
+            address: known.get(address, began)
+            for address, each in provers.items()
+            if each.live and each.running and not (each.recent_successes or each.recent_failures)
+        }
+        demand = classify(snapshot, source)
+        return CurioReading(began, curio, snapshot, provers, demand, holding_since=holding)
 
     async def _connect(self, fleet: ProvingFleet, source: CurioSource) -> Curio:
         known = self._connections.get(fleet.name)

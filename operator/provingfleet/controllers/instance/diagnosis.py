@@ -137,6 +137,7 @@ class DiagnosisController:
             ),
             waits_on_cluster=bool(breaker and breaker.domain in WAITING_DOMAINS),
             repair_tried=repair_tried(status, observation.now),
+            holding_for=observation.holding_for,
             starting_for=observation.now - (status.starting_since or observation.now),
             curio_known=observation.curio_read_at is not None,
             prover=observation.prover,

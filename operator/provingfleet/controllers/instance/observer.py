@@ -36,5 +36,6 @@ class Observer:
             probe=self.probes.get(vast_id),
             source=fleet.spec.demand.curio if fleet else None,
             curio_read_at=reading.began_at if reading and reading.snapshot else None,
+            holding_since=reading.holding_since.get(curio_address(vast_id)) if reading else None,
             prover=reading.provers.get(curio_address(vast_id)) if reading else None,
         )

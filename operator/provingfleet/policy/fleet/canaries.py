@@ -92,8 +92,9 @@ def may_make_room(view: FleetView, instance: VastInstance) -> bool:
     waiting = [each for each in view.staying if is_waiting(each)]
     if breaker is None or not is_due(view):
         return False
-    # Several hosts seldom fall silent at once, and they may all be proving.
-    ours = breaker.domain == FaultDomain.OPERATOR and len(waiting) > 1
+    # Several hosts seldom fall silent at once, and only Curio could show that they prove nothing.
+    unseen = view.spec.demand.curio is None and any(each.status.ready_at for each in waiting)
+    ours = breaker.domain == FaultDomain.OPERATOR and len(waiting) > 1 and unseen
     last = breaker.made_room_at or (breaker.since if ours else None)
     newest = max(waiting, key=lambda each: each.vast_id or 0)
     return newest.name == instance.name and not (last and view.now - last < _BETWEEN_MAKING_ROOM)

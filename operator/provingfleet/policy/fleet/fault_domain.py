@@ -74,7 +74,7 @@ def contrast(
     well = [each for each in others if has_settled(each, observation.now)]
     troubled = [each for each in others if is_waiting(each) or _in_doubt(each, observation.now)]
     prover = observation.prover
-    if prover and (prover.recent_failures or prover.failed_tasks):
+    if prover and (prover.recent_failures or prover.failed_tasks or observation.holding_since):
         # An idle peer looks well whatever is down: only a finished proof shows otherwise.
         well = [each for each in well if _proves(provers.get(curio_address(each.vast_id or 0)))]
     failure = instance.status.failure

@@ -11,6 +11,7 @@ from provingfleet.api.vast import RentalState
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy import verdicts
 from provingfleet.policy.instance.observation import Observation
+from provingfleet.policy.verdicts.thresholds import HOLDING_LIMIT
 
 # A started worker gets this long to answer SSH, or to show up in Curio, before it is suspected.
 _GRACE = timedelta(minutes=2)
@@ -56,6 +57,8 @@ def _on_host(status: InstanceStatus, observation: Observation) -> Suspicion | No
     settled = observation.now - (status.started_at or observation.now) > _GRACE
     if observation.prover and verdicts.failing_tasks(observation.prover):
         return Suspicion.FAILING_TASKS
+    if observation.holding_for > HOLDING_LIMIT / 2:
+        return Suspicion.HOLDS_TASKS
     if report and (found := _in_report(report)):
         return found
     if status.unreachable_since and (settled or status.host_key):

@@ -108,11 +108,11 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
         return status  # It keeps the failure that it is removed for.
     failure = _failure(status.failure, found, observed_at)
     since = status.troubled_since or (failure.since if failure else None)
-    waited = (
-        status.failure and status.failure.cluster_side and status.failure.cause != Cause.STALLED
-    )
-    if waited and failure is None and status.starting_since:
-        status = status.but(starting_since=observed_at)
+    if failure is None and status.failure and status.starting_since:
+        if status.failure.cause == Cause.START_OVERDUE:
+            failure = status.failure  # Its word that it is starting again clears nothing.
+        elif status.failure.cluster_side:
+            status = status.but(starting_since=observed_at)
     return with_totals(status.but(failure=failure, troubled_since=since))
 
 

@@ -63,6 +63,12 @@ class Observation:
     curio_read_at: datetime | None = None
     """None while Curio's database is unknown."""
     prover: Prover | None = None
+    holding_since: datetime | None = None
+    """Since when Curio has shown it with tasks, and with no recent success or failure."""
+
+    @property
+    def holding_for(self) -> timedelta:
+        return self.now - (self.holding_since or self.now)
 
     def probe_since(self, start: datetime | None) -> Probe | None:
         return self.probe if self.probe and self.probe.since(start) else None

@@ -19,6 +19,7 @@ from provingfleet.policy.fleet.canaries import (
     may_make_room,
 )
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
+from provingfleet.policy.fleet.fault_domain import is_waiting
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, total
 from provingfleet.policy.instance.capacity import (
@@ -92,8 +93,18 @@ def canary(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
 
 
 def without_canaries(view: FleetView) -> FleetView:
-    """The view without canaries, so that scale-in neither removes one nor counts on it."""
-    extra = {each.name for each in extra_canaries(view)} if view.desired else set()
+    """The view to scale in by, in which no machine is spare on account of an untested one.
+
+    Canaries are left out. Of the machines that wait on a fault and those that do not, only the
+    larger group is kept, so that neither covers for the other.
+    """
+    if not view.desired:
+        return view
+    untested = extra_canaries(view)
+    if waiting := [each for each in view.counted if is_waiting(each)]:
+        others = [each for each in view.counted if not is_waiting(each)]
+        untested += min(others, waiting, key=total)
+    extra = {each.name for each in untested}
     if not extra:
         return view
     return replace(view, instances=InstanceSet(e for e in view.instances if e.name not in extra))

@@ -36,6 +36,7 @@ class Cause(StrEnum):
 
     NOT_CONFIGURED = "NotConfigured"
     STALLED = "Stalled"
+    START_OVERDUE = "StartOverdue"
     CRASH_LOOP = "CrashLoop"
     WORKER_FAILED = "WorkerFailed"
     NOT_REGISTERED = "NotRegistered"

@@ -25,6 +25,8 @@ TASK_MEMORY = timedelta(seconds=RECENT_SECONDS)
 """Failures in Curio's history may date from before a restart that is newer than this."""
 REPAIR_WAIT = timedelta(minutes=30)
 """How long a worker that is overdue gets after each repair."""
+HOLDING_LIMIT = timedelta(minutes=40)
+"""The slowest machine finishes a proof in a fraction of this, and Curio gives up after 30 min."""
 CRASH_LOOP = 3
 TASK_FAILURES = 3
 FAILED_TASKS = 2

@@ -18,6 +18,7 @@ from provingfleet.policy.verdicts.conclusion import (
     cluster_fault,
     degraded,
     failed,
+    minutes,
     starting,
 )
 from provingfleet.policy.verdicts.host import Host, report_line
@@ -119,6 +120,9 @@ def _by_database(evidence: Evidence, report: WorkerReport, host: Host) -> Conclu
             return starting("Curio is registering.", prover_line(evidence))
         summary = "It does not take the wanted tasks: check worker.layers."
         return failed(Cause.WRONG_TASKS, Remedy.RESTART, summary, prover_line(evidence))
+    if evidence.holding_for > thresholds.HOLDING_LIMIT:
+        summary = f"It holds tasks, and has ended none for {minutes(evidence.holding_for)}."
+        return failed(Cause.CUZK_STUCK, Remedy.RESTART, summary, prover_line(evidence))
     return _failing(evidence, prover, host) if thresholds.failing_tasks(prover) else None
 
 

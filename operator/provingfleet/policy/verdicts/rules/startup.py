@@ -88,7 +88,7 @@ def _only_claims_to_start(
     summary = (
         f"It says that it is starting, and has not been Ready for {minutes(evidence.starting_for)}."
     )
-    conclusion = failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
+    conclusion = failed(Cause.START_OVERDUE, Remedy.REPLACE, summary, report_line(report))
     return apportion(conclusion, evidence, host)
 
 
