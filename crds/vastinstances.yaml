@@ -408,6 +408,7 @@ spec:
                 - NotRegistered
                 - NotReady
                 - FailingTasks
+                - HoldsTasks
                 - Slow
                 - NotHealed
               suspicionChangedAt:

@@ -1809,6 +1809,7 @@ spec:
                 - NotRegistered
                 - NotReady
                 - FailingTasks
+                - HoldsTasks
                 - Slow
                 - NotHealed
               suspicionChangedAt:

@@ -266,8 +266,10 @@ async def test_workers_that_vast_wrongly_lists_as_offline_are_kept(scene, demand
 async def test_a_worker_that_holds_tasks_with_a_lost_gpu_goes(scene, target):
     lost, *others = await scene.working(target, demand=CURIO)
     scene.workers.inject(lost.vast_id, Fault.GPU_UNREADABLE, "GPU is lost. Reboot the system")
-    scene.curio.hang(lost.vast_id)
-    scene.world.on_proving = lambda id_, up: up and id_ == lost.vast_id and scene.curio.hang(id_)
+    scene.curio.worker_up(lost.vast_id, 0.001)
+    scene.world.on_proving = lambda id_, up: (
+        up and id_ == lost.vast_id and scene.curio.worker_up(id_, 0.001)
+    )
     scene.curio.post(2000)
     await scene.until(lambda: not kept(scene, [lost]), "3h", step=60)
     assert kept(scene, others)

@@ -1746,6 +1746,7 @@ spec:
                 - NotRegistered
                 - NotReady
                 - FailingTasks
+                - HoldsTasks
                 - Slow
                 - NotHealed
               suspicionChangedAt:

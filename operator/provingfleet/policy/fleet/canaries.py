@@ -19,6 +19,7 @@ from provingfleet.policy.fleet.circuit_breaker import (
 )
 from provingfleet.policy.fleet.fault_domain import is_waiting
 from provingfleet.policy.fleet.view import FleetView, View
+from provingfleet.policy.instance.capacity import is_ready
 
 # Each pause doubles, from the first time to the second.
 _LAUNCH_PAUSE = (timedelta(minutes=15), timedelta(hours=6))
@@ -63,9 +64,7 @@ def is_due(view: FleetView) -> bool:
     if breaker is None or view.demand_unknown or not (view.desired or view.min_instances):
         return False
     # Failures that have only not been disproved, for want of work, are not worth a download.
-    failing = [
-        e for e in view.staying if is_waiting(e) and e.status.suspicion != Suspicion.NOT_HEALED
-    ]
+    failing = [each for each in view.staying if is_waiting(each) and not _looks_well(each)]
     if not failing or _canaries(view, breaker):
         return False
     if slot := next_launch_at(breaker):
@@ -120,6 +119,10 @@ def _waiting_breaker(view: FleetView) -> CircuitBreaker | None:
 def _canaries(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
     running = (each for each in view.staying if each.status.granted_state == State.RUNNING)
     return [each for each in running if launched_at(each, view.now) >= breaker.since]
+
+
+def _looks_well(instance: VastInstance) -> bool:
+    return is_ready(instance) and instance.status.suspicion == Suspicion.NOT_HEALED
 
 
 def _outdated(view: FleetView, instance: VastInstance) -> bool:
