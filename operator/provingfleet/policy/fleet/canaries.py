@@ -17,7 +17,7 @@ from provingfleet.policy.fleet.circuit_breaker import (
     revision_proven,
     stored,
 )
-from provingfleet.policy.fleet.fault_domain import is_waiting
+from provingfleet.policy.fleet.fault_domain import is_waiting, well_since
 from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.capacity import is_ready
 
@@ -27,6 +27,7 @@ _REMOVAL_PAUSE = (timedelta(minutes=5), timedelta(minutes=30))
 _CANARY_STAY = (timedelta(hours=2), timedelta(hours=24))
 # Most outages end sooner than a canary could start.
 _FIRST_WAIT = timedelta(hours=2)
+_UNDECIDED = timedelta(hours=5)
 _BETWEEN_MAKING_ROOM = timedelta(hours=23)
 
 
@@ -118,7 +119,17 @@ def _waiting_breaker(view: FleetView) -> CircuitBreaker | None:
 
 def _canaries(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
     running = (each for each in view.staying if each.status.granted_state == State.RUNNING)
-    return [each for each in running if launched_at(each, view.now) >= breaker.since]
+    return [
+        each
+        for each in running
+        if launched_at(each, view.now) >= breaker.since and not _tells_nothing(each, view.now)
+    ]
+
+
+def _tells_nothing(canary: VastInstance, now: datetime) -> bool:
+    """It has long neither worked well nor failed, and must not keep the next one out."""
+    undecided = well_since(canary) is None and not is_waiting(canary)
+    return undecided and now - launched_at(canary, now) > _UNDECIDED
 
 
 def _looks_well(instance: VastInstance) -> bool:
