@@ -68,7 +68,7 @@ async def test_a_bad_verdict_starts_a_run_in_seconds(scene):
     sick, *_ = await scene.working(advisor=APPLY)
     async with advisor_of(scene, interval="24h").running() as advisor:
         await scene.run("1m")
-        scene.workers.inject(sick.vast_id, Illness.NO_SSH)
+        scene.workers.inject(sick.vast_id, Illness.STORAGE_UNREACHABLE)
         await scene.until(lambda: scene.instance(sick.name).status.diagnosis, step=1)
         await scene.until(lambda: advisor.model.requests, within="5s", step=1)
     assert f"Verdict: {sick.name} is " in concerns(advisor)

@@ -151,7 +151,8 @@ async def test_troubled_fleets_go_on_from_where_they_were(scene):
     assert scene.stored.get(ProvingFleet, "failing").status.holds("FailingAlike")
     drifted = scene.stored.get(ProvingFleet, "bad-canary").status.condition("Drifted")
     assert drifted.reason == "CanaryFailed"
-    (cut_off,) = (each for each in of(scene, "cut-off") if each.status.drift == "CutOff")
+    (cut_off,) = (each for each in OBJECTS if getattr(each.status, "drift", None) == "CutOff")
+    assert scene.stored.get(ProvingFleet, "cut-off").status.circuit_breaker.domain == "Cluster"
     for old in OBJECTS:
         new = scene.stored.get(type(old), old.name)
         if isinstance(old, VastMachine):
