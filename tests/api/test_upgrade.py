@@ -156,7 +156,10 @@ async def test_troubled_fleets_go_on_from_where_they_were(scene):
     for old in OBJECTS:
         new = scene.stored.get(type(old), old.name)
         if isinstance(old, VastMachine):
-            assert new.status.failures == old.status.failures
+            # A ban from while machines failed alike may be cut short.
+            for now, was in zip(new.status.failures, old.status.failures, strict=True):
+                assert (now.vast_id, now.cause, now.at) == (was.vast_id, was.cause, was.at)
+                assert now.until <= was.until
         elif isinstance(old, Proposal):
             assert new.status.outcome == old.status.outcome
 

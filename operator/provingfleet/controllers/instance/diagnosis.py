@@ -27,7 +27,7 @@ from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS
 from provingfleet.policy.fleet.fault_domain import contrast
 from provingfleet.policy.instance.host_keys import ssh_target
-from provingfleet.policy.instance.lifecycle import diagnosed
+from provingfleet.policy.instance.lifecycle import diagnosed, starting_for
 from provingfleet.policy.instance.observation import Observation
 from provingfleet.policy.planner.repair import repair_tried
 from provingfleet.policy.verdicts import diagnose
@@ -138,7 +138,7 @@ class DiagnosisController:
             waits_on_cluster=bool(breaker and breaker.domain in WAITING_DOMAINS),
             repair_tried=repair_tried(status, observation.now),
             holding_for=observation.holding_for,
-            starting_for=observation.now - (status.starting_since or observation.now),
+            starting_for=starting_for(status, observation.now),
             curio_known=observation.curio_read_at is not None,
             prover=observation.prover,
             wanted_tasks=tuple(observation.source.tasks) if observation.source else (),

@@ -129,7 +129,9 @@ def _canaries(view: FleetView, breaker: CircuitBreaker) -> list[VastInstance]:
 def _tells_nothing(canary: VastInstance, now: datetime) -> bool:
     """It has long neither worked well nor failed, and must not keep the next one out."""
     undecided = well_since(canary) is None and not is_waiting(canary)
-    return undecided and now - launched_at(canary, now) > _UNDECIDED
+    return (
+        undecided and now - (canary.status.starting_since or launched_at(canary, now)) > _UNDECIDED
+    )
 
 
 def _looks_well(instance: VastInstance) -> bool:

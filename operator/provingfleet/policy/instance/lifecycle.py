@@ -3,7 +3,7 @@
 The controllers store these. `plan` runs the same functions on a predicted rental.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import DiagnosisStatus, Finding
@@ -122,6 +122,13 @@ def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> 
         phase=phase, message=message, finished_at=now, progress=None, suspicion=None, drift=None
     )
     return _with_milestones(instance, with_totals(status), now)
+
+
+def starting_for(status: InstanceStatus, now: datetime) -> timedelta:
+    """How long it has been up and not Ready. A wait for the cluster is not held against it."""
+    failure = status.failure
+    waits = failure and failure.cluster_side and failure.cause != Cause.START_OVERDUE
+    return timedelta(0) if waits else now - (status.starting_since or now)
 
 
 def _starting_since(status: InstanceStatus, observation: Observation) -> datetime | None:

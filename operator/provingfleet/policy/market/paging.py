@@ -61,7 +61,11 @@ class Search:
         self._barred = frozenset(sorted(barred)[:_MOST_BARRED])
         self._queries = offers.queries(spec)
         self._loose = replace(offers.loose_query(spec), limit=64) if loosen else None
-        self._start()
+        self._cursor: Cursor | None = None
+        self._fruitful: Cursor | None = None
+        """The first of the later pages that held a usable offer."""
+        self._seen: dict[int, Offer] = {}
+        self._count = 0
 
     @property
     def query(self) -> OfferQuery | None:
@@ -137,8 +141,4 @@ class Search:
         self._start()
 
     def _start(self) -> None:
-        self._cursor: Cursor | None = None
-        self._fruitful: Cursor | None = None
-        """The first of the later pages that held a usable offer."""
-        self._seen: dict[int, Offer] = {}
-        self._count = 0
+        self._cursor, self._fruitful, self._seen, self._count = None, None, {}, 0
