@@ -81,6 +81,7 @@ class Evidence:
     """Its fleet's circuit breaker is open for a fault that is not the machines'."""
     repair_tried: bool = False
     """It was recently restarted or rebooted for a fault."""
+    benchmarked: bool = False
     holding_for: timedelta = timedelta(0)
     """How long Curio has shown it with tasks, and with no recent success or failure."""
     starting_for: timedelta = timedelta(0)

@@ -137,6 +137,7 @@ class DiagnosisController:
             ),
             waits_on_cluster=bool(breaker and breaker.domain in WAITING_DOMAINS),
             repair_tried=repair_tried(status, observation.now),
+            benchmarked=status.benchmark_proofs_per_hour is not None,
             holding_for=observation.holding_for,
             starting_for=starting_for(status, observation.now),
             curio_known=observation.curio_read_at is not None,

@@ -74,6 +74,8 @@ def observed(
         status = status.but(worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE)
     if (suspect := suspicion(status, observation)) != status.suspicion:
         status = status.but(suspicion=suspect, suspicion_changed_at=now)
+    if status.benchmark_proofs_per_hour and not instance.status.benchmark_proofs_per_hour:
+        status = status.but(starting_since=None)  # The rest of the start has its own limit.
     if status.troubled_since and has_settled(instance.but(status=status), now):
         status = status.but(troubled_since=None)
     status = status.but(

@@ -71,7 +71,8 @@ def start_overdue(evidence: Evidence) -> bool:
 
     A worker that has been Ready already has its parameters, so its limit is shorter.
     """
-    limit = _RESTART_LIMIT if evidence.was_ready else startup_limit(evidence.rental)
+    prepared = evidence.was_ready or evidence.benchmarked
+    limit = _RESTART_LIMIT if prepared else startup_limit(evidence.rental)
     return evidence.starting_for > limit and since_start(evidence) > REPAIR_WAIT
 
 
