@@ -328,6 +328,10 @@ spec:
                     description: The price of incoming traffic.
                     type: number
                     default: 0
+                  parametersGb:
+                    description: 'What its launch downloads, in mode Cuzk. Absent: the 135 GiB of mode
+                      Curio.'
+                    type: number
                   dollarsPerHour:
                     description: GPU and disk, while it runs.
                     type: number
@@ -359,7 +363,7 @@ spec:
                 description: The worker's own benchmark.
                 type: number
               measuredProofsPerHour:
-                description: Its rate while busy, from Curio's history.
+                description: Its rate while busy, by Curio's history or the gateway's clock.
                 type: number
               dollarsPerHour:
                 description: What it counts toward the spend cap.
@@ -371,6 +375,37 @@ spec:
               workerRevision:
                 description: A hash of the `worker` that it was rented with.
                 type: string
+              cuzk:
+                description: Set if it was rented in mode Cuzk.
+                type: object
+                properties:
+                  proofs:
+                    description: The kinds of proof that it was rented for.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - PoRep
+                      - Snap
+                  ssh:
+                    description: Tried in order. Empty until its worker has run, and while it is stopped.
+                    type: array
+                    items:
+                      description: Where a rental's sshd answers.
+                      type: object
+                      properties:
+                        host:
+                          description: Its address, or that of vast.ai's proxy.
+                          type: string
+                        port:
+                          description: The port.
+                          type: integer
+                          format: int64
+                      required:
+                      - host
+                      - port
+                required:
+                - proofs
               drift:
                 description: Why it is due for replacement.
                 type: string
@@ -507,6 +542,10 @@ spec:
                         description: The price of incoming traffic.
                         type: number
                         default: 0
+                      parametersGb:
+                        description: 'What its launch downloads, in mode Cuzk. Absent: the 135 GiB of
+                          mode Curio.'
+                        type: number
                       dollarsPerHour:
                         description: GPU and disk, while it runs.
                         type: number
@@ -748,7 +787,7 @@ spec:
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               cordonedAt:
-                description: When we cordoned it in Curio.
+                description: When we cordoned it, so that Curio or the gateway gives it no more work.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

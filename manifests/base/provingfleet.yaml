@@ -293,9 +293,9 @@ spec:
                     - message: write a size with its unit, such as 250Gi, 256GB or 12.5G
                       rule: self.matches(r'^[0-9]{1,7}(\.[0-9]{1,6})? ?[MGTmgt][Ii]?[Bb]?$')
                   minRam:
-                    description: 'The rental''s share of RAM. A host may report 5% less than its nominal
-                      size. The least RAM also follows `demand.curio.tasks`: it is more when they hold
-                      both PoRep and UpdateProve.'
+                    description: The rental's share of RAM. A host may report 5% less than its nominal
+                      size. The least RAM is more for a fleet that makes both PoRep and Snap proofs, by
+                      `worker.proofs` or `demand.curio.tasks`.
                     type: string
                     default: 128Gi
                     maxLength: 32
@@ -323,7 +323,9 @@ spec:
                     minimum: 0
                     format: int64
                   maxDownloadDollarsPerGb:
-                    description: The host's price for incoming traffic. Each launch downloads 135 GiB.
+                    description: 'The host''s price for incoming traffic. Each launch downloads the proof
+                      parameters: 135 GiB in mode Curio; in mode Cuzk, 44 GiB for PoRep and 33 GiB for
+                      Snap.'
                     type: number
                     maximum: 1000000
                     minimum: 0
@@ -363,10 +365,33 @@ spec:
                 type: object
                 properties:
                   image:
-                    description: The worker image, built for your cluster's version of Curio.
+                    description: The worker image. In mode Curio it must be built for your cluster's version
+                      of Curio.
                     type: string
                     maxLength: 1024
                     pattern: ^[^\s\v\x85\p{Z}]+$
+                  mode:
+                    description: Cuzk runs only the prover, behind the gateway, and gets no secret. Curio
+                      runs a member of your cluster, which needs your database password.
+                    type: string
+                    enum:
+                    - Curio
+                    - Cuzk
+                    default: Curio
+                  proofs:
+                    description: 'In mode Cuzk, the kinds of proof to serve: PoRep, Snap or both. They
+                      decide the parameters, the default disk and the least RAM. Curio does not verify
+                      a Snap proof of its own sectors, so listing Snap is a choice to trust the hosts.'
+                    type: array
+                    default:
+                    - PoRep
+                    items:
+                      type: string
+                      enum:
+                      - PoRep
+                      - Snap
+                    maxItems: 2
+                    minItems: 1
                   imagePullSecret:
                     description: A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this
                       login.
@@ -380,9 +405,9 @@ spec:
                     required:
                     - name
                   disk:
-                    description: The rental's disk. It cannot be resized later.
+                    description: 'The rental''s disk. It cannot be resized later. Absent: 250Gi in mode
+                      Curio; in mode Cuzk, 80Gi for PoRep, 60Gi for Snap and 130Gi for both.'
                     type: string
-                    default: 250Gi
                     maxLength: 32
                     x-kubernetes-validations:
                     - message: write a size with its unit, such as 250Gi, 256GB or 12.5G
@@ -560,6 +585,22 @@ spec:
                     maxLength: 16384
                 required:
                 - image
+                x-kubernetes-validations:
+                - fieldPath: .tunnel
+                  message: 'is refused with mode Cuzk, where the gateway dials the rental: remove it'
+                  rule: self.mode != 'Cuzk' || !(has(self.tunnel))
+                - fieldPath: .layers
+                  message: 'is refused with mode Cuzk, which runs no Curio: remove it'
+                  rule: self.mode != 'Cuzk' || !(has(self.layers) && size(self.layers) > 0)
+                - fieldPath: .env
+                  message: 'is refused with mode Cuzk, which gives a rental no secret: remove each valueFrom'
+                  rule: self.mode != 'Cuzk' || !(has(self.env) && self.env.exists(e, has(e.valueFrom)))
+                - fieldPath: .envFrom
+                  message: 'is refused with mode Cuzk, which gives a rental no secret: remove each secretRef'
+                  rule: self.mode != 'Cuzk' || !(has(self.envFrom) && self.envFrom.exists(e, has(e.secretRef)))
+                - fieldPath: .proofs
+                  message: 'needs mode Cuzk: in mode Curio, the layers choose the tasks'
+                  rule: self.mode == 'Cuzk' || !('Snap' in self.proofs)
               scaling:
                 description: How capacity follows the target or demand.
                 type: object
@@ -618,7 +659,9 @@ spec:
                 type: object
                 properties:
                   curio:
-                    description: Without it the fleet has no demand, no emergency and no drain.
+                    description: In mode Curio, a fleet without it has no demand, no emergency and no
+                      drain. In mode Cuzk the gateway gives those, and this adds the forecast and Curio's
+                      verdict on each proof.
                     type: object
                     properties:
                       dsnSecretRef:
@@ -766,8 +809,9 @@ spec:
             - worker
             x-kubernetes-validations:
             - fieldPath: .scaling.mode
-              message: FollowDemand needs spec.demand.curio
-              rule: self.scaling.mode != 'FollowDemand' || has(self.demand.curio)
+              message: FollowDemand needs spec.demand.curio, or spec.worker.mode Cuzk
+              rule: self.scaling.mode != 'FollowDemand' || has(self.demand.curio) || self.worker.mode
+                == 'Cuzk'
           status:
             description: What the fleet has, what it costs, and why it is not at its target.
             type: object
@@ -990,6 +1034,10 @@ spec:
                       description: The price of incoming traffic.
                       type: number
                       default: 0
+                    parametersGb:
+                      description: 'What its launch downloads, in mode Cuzk. Absent: the 135 GiB of mode
+                        Curio.'
+                      type: number
                     dollarsPerHour:
                       description: GPU and disk, while it runs.
                       type: number
@@ -1102,6 +1150,10 @@ spec:
                           description: The price of incoming traffic.
                           type: number
                           default: 0
+                        parametersGb:
+                          description: 'What its launch downloads, in mode Cuzk. Absent: the 135 GiB of
+                            mode Curio.'
+                          type: number
                         dollarsPerHour:
                           description: GPU and disk, while it runs.
                           type: number
@@ -1729,6 +1781,10 @@ spec:
                     description: The price of incoming traffic.
                     type: number
                     default: 0
+                  parametersGb:
+                    description: 'What its launch downloads, in mode Cuzk. Absent: the 135 GiB of mode
+                      Curio.'
+                    type: number
                   dollarsPerHour:
                     description: GPU and disk, while it runs.
                     type: number
@@ -1760,7 +1816,7 @@ spec:
                 description: The worker's own benchmark.
                 type: number
               measuredProofsPerHour:
-                description: Its rate while busy, from Curio's history.
+                description: Its rate while busy, by Curio's history or the gateway's clock.
                 type: number
               dollarsPerHour:
                 description: What it counts toward the spend cap.
@@ -1772,6 +1828,37 @@ spec:
               workerRevision:
                 description: A hash of the `worker` that it was rented with.
                 type: string
+              cuzk:
+                description: Set if it was rented in mode Cuzk.
+                type: object
+                properties:
+                  proofs:
+                    description: The kinds of proof that it was rented for.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - PoRep
+                      - Snap
+                  ssh:
+                    description: Tried in order. Empty until its worker has run, and while it is stopped.
+                    type: array
+                    items:
+                      description: Where a rental's sshd answers.
+                      type: object
+                      properties:
+                        host:
+                          description: Its address, or that of vast.ai's proxy.
+                          type: string
+                        port:
+                          description: The port.
+                          type: integer
+                          format: int64
+                      required:
+                      - host
+                      - port
+                required:
+                - proofs
               drift:
                 description: Why it is due for replacement.
                 type: string
@@ -1908,6 +1995,10 @@ spec:
                         description: The price of incoming traffic.
                         type: number
                         default: 0
+                      parametersGb:
+                        description: 'What its launch downloads, in mode Cuzk. Absent: the 135 GiB of
+                          mode Curio.'
+                        type: number
                       dollarsPerHour:
                         description: GPU and disk, while it runs.
                         type: number
@@ -2149,7 +2240,7 @@ spec:
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
               cordonedAt:
-                description: When we cordoned it in Curio.
+                description: When we cordoned it, so that Curio or the gateway gives it no more work.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

@@ -42,7 +42,9 @@ def test_the_names_that_derive_from_a_rentals_id():
 
 
 def test_the_revision_of_a_worker_with_every_field():
-    assert set(WORKER) == {field.alias for field in WorkerSpec.model_fields.values()}
+    assert {*WORKER, "mode", "proofs"} == {
+        field.alias for field in WorkerSpec.model_fields.values()
+    }
     assert revision(WORKER) == revision(dict(reversed(WORKER.items()))) == "1fddd8544b"
 
 

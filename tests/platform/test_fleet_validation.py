@@ -16,7 +16,26 @@ from provingfleet.clients.cluster import RefusedError
 from tests.support.platform import fleet_manifest, path_of
 
 SECRET = {"name": "curio", "key": "dsn"}
+CUZK = {"worker.mode": "Cuzk"}
+TUNNEL = {
+    "host": "jump.example",
+    "user": "tunnel",
+    "keySecretRef": SECRET,
+    "hostKey": "ssh-ed25519 AAAA",
+    "forwards": [{"localPort": 5433, "host": "db", "port": 5433}],
+}
 BAD = [
+    ({"worker.mode": "cuzk"}, "spec.worker.mode"),
+    ({"worker.proofs": ["Snap"]}, "spec.worker.proofs"),
+    ({"worker.proofs": [], **CUZK}, "spec.worker.proofs"),
+    ({"worker.proofs": ["WindowPoSt"], **CUZK}, "spec.worker.proofs[0]"),
+    ({"worker.tunnel": TUNNEL, **CUZK}, "spec.worker.tunnel"),
+    ({"worker.layers": ["seal"], **CUZK}, "spec.worker.layers"),
+    ({"worker.envFrom": [{"secretRef": {"name": "curio"}}], **CUZK}, "spec.worker.envFrom"),
+    (
+        {"worker.env": [{"name": "A", "valueFrom": {"secretKeyRef": SECRET}}], **CUZK},
+        "spec.worker.env",
+    ),
     ({"targetProofsPerHour": -1}, "spec.targetProofsPerHour"),
     ({"targetProofsPerHour": 2.5}, "spec.targetProofsPerHour"),
     ({"targetProofsPerHour": "500"}, "spec.targetProofsPerHour"),
@@ -58,6 +77,8 @@ BAD = [
 ]
 GOOD = [
     {},
+    {"scaling.mode": "FollowDemand", "worker.proofs": ["Snap", "PoRep"], **CUZK},
+    {"worker.layers": [], "worker.envFrom": [{"configMapRef": {"name": "tuning"}}], **CUZK},
     {"limits.maxDollarsPerHour": 0.5, "offers.maxDollarsPerHour": 12},
     {"scaling.scaleDownAfter": "1h30m", "limits.launches": {"per": "90s"}},
     {"limits.emergencyLaunches": {"per": "1.5h"}, "scaling.keepStoppedFor": "0"},
@@ -132,7 +153,21 @@ async def test_a_bad_name_is_refused(cluster, load, name):
 async def test_the_server_fills_in_the_default_offer(cluster):
     spec = (await submit(cluster, fleet_manifest()))["spec"]
     assert (spec["offers"]["minRam"], spec["offers"]["minVram"]) == ("128Gi", "12.5G")
-    assert spec["worker"]["disk"] == "250Gi"
+
+
+@pytest.mark.parametrize(
+    ("changes", "disk"),
+    [
+        ({}, "250Gi"),
+        (CUZK, "80Gi"),
+        ({"worker.proofs": ["Snap"], **CUZK}, "60Gi"),
+        ({"worker.proofs": ["Snap", "PoRep"], **CUZK}, "130Gi"),
+        ({"worker.disk": "250Gi", **CUZK}, "250Gi"),
+    ],
+)
+async def test_the_default_disk_follows_the_mode_and_the_proofs(cluster, changes, disk):
+    stored = ProvingFleet.model_validate(await submit(cluster, fleet_manifest(changes)))
+    assert stored.spec.worker.disk == disk
 
 
 def test_kubectl_shows_the_field_and_the_fix(control_plane, namespace):

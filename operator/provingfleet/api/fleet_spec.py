@@ -3,9 +3,9 @@
 import hashlib
 from datetime import timedelta
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from provingfleet.api.base import Dollars, KeyReference, Model, Port, Reference, Rule
 from provingfleet.api.units import Duration, Percent, Quantity, cel_duration
@@ -82,7 +82,8 @@ class OfferFilters(Model):
     """Memory of one GPU. A card may report 7% less than its nominal size."""
     min_ram: Quantity = "128Gi"
     """The rental's share of RAM. A host may report 5% less than its nominal size. The least
-    RAM also follows `demand.curio.tasks`: it is more when they hold both PoRep and UpdateProve."""
+    RAM is more for a fleet that makes both PoRep and Snap proofs, by `worker.proofs` or
+    `demand.curio.tasks`."""
     min_cores: int = Field(default=0, ge=0, le=4096)
     """The rental's share of vCPUs."""
     min_cuda: float | None = Field(default=None, ge=0, le=100)
@@ -91,7 +92,8 @@ class OfferFilters(Model):
     min_download_mbps: int = Field(default=0, ge=0, le=1_000_000)
     """Download bandwidth in Mbit/s."""
     max_download_dollars_per_gb: Dollars | None = None
-    """The host's price for incoming traffic. Each launch downloads 135 GiB."""
+    """The host's price for incoming traffic. Each launch downloads the proof parameters: 135 GiB
+    in mode Curio; in mode Cuzk, 44 GiB for PoRep and 33 GiB for Snap."""
     min_reliability: float = Field(default=0, ge=0, le=1)
     """vast.ai's reliability score, from 0 to 1."""
     countries: list[Country] = Field(default=[], max_length=250)
@@ -163,15 +165,72 @@ class Tunnel(Model):
     """What to forward: SQL, CQL, the chain node and the storage nodes."""
 
 
+class WorkerMode(StrEnum):
+    CURIO = "Curio"
+    CUZK = "Cuzk"
+
+
+class Proof(StrEnum):
+    POREP = "PoRep"
+    SNAP = "Snap"
+
+
+Proofs = Annotated[
+    list[Proof],
+    Field(min_length=1, max_length=2),
+    AfterValidator(lambda proofs: sorted(set(proofs))),
+]
+
+_CUZK_DISKS = {(Proof.POREP,): "80Gi", (Proof.SNAP,): "60Gi", (Proof.POREP, Proof.SNAP): "130Gi"}
+
+
+def _default_disk(worker: dict[str, Any]) -> str:
+    """Room for the parameters, cuzk's precomputation and the logs."""
+    return _CUZK_DISKS[*worker["proofs"]] if worker["mode"] == WorkerMode.CUZK else "250Gi"
+
+
+def _not_with_cuzk(field: str, present: str, advice: str) -> Rule:
+    rule = f"self.mode != 'Cuzk' || !(has(self.{field}){present})"
+    return Rule(rule, f"is refused with mode Cuzk, {advice}", f".{field}")
+
+
 class WorkerSpec(Model):
     """What runs on each rental. A change rolls the fleet."""
 
+    rules = (
+        _not_with_cuzk("tunnel", "", "where the gateway dials the rental: remove it"),
+        _not_with_cuzk("layers", " && size(self.layers) > 0", "which runs no Curio: remove it"),
+        _not_with_cuzk(
+            "env",
+            " && self.env.exists(e, has(e.valueFrom))",
+            "which gives a rental no secret: remove each valueFrom",
+        ),
+        _not_with_cuzk(
+            "envFrom",
+            " && self.envFrom.exists(e, has(e.secretRef))",
+            "which gives a rental no secret: remove each secretRef",
+        ),
+        Rule(
+            "self.mode == 'Cuzk' || !('Snap' in self.proofs)",
+            "needs mode Cuzk: in mode Curio, the layers choose the tasks",
+            ".proofs",
+        ),
+    )
+
     image: str = Field(max_length=1024, pattern=r"^\S+$")
-    """The worker image, built for your cluster's version of Curio."""
+    """The worker image. In mode Curio it must be built for your cluster's version of Curio."""
+    mode: WorkerMode = WorkerMode.CURIO
+    """Cuzk runs only the prover, behind the gateway, and gets no secret. Curio runs a member of
+    your cluster, which needs your database password."""
+    proofs: Proofs = [Proof.POREP]
+    """In mode Cuzk, the kinds of proof to serve: PoRep, Snap or both. They decide the parameters,
+    the default disk and the least RAM. Curio does not verify a Snap proof of its own sectors, so
+    listing Snap is a choice to trust the hosts."""
     image_pull_secret: Reference | None = None
     """A `kubernetes.io/dockerconfigjson` Secret. vast.ai and the host see this login."""
-    disk: Quantity = "250Gi"
-    """The rental's disk. It cannot be resized later."""
+    disk: Quantity = Field(default_factory=_default_disk)
+    """The rental's disk. It cannot be resized later. Absent: 250Gi in mode Curio; in mode Cuzk,
+    80Gi for PoRep, 60Gi for Snap and 130Gi for both."""
     env: list[EnvVar] = Field(default=[], max_length=200)
     """Variables for Curio and cuzk, handed over SSH. They win over `envFrom`."""
     env_from: list[EnvFrom] = Field(default=[], max_length=20)
@@ -188,7 +247,8 @@ class WorkerSpec(Model):
     @property
     def revision(self) -> str:
         """A hash of the fields that are set, so that a new field with a default rolls nothing."""
-        text = self.model_dump_json(exclude_defaults=True)
+        usual = {"disk"} if self.disk == _default_disk(vars(self)) else None
+        text = self.model_dump_json(exclude_defaults=True, exclude=usual)
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
@@ -235,7 +295,8 @@ class DemandSource(Model):
     """Where demand is read."""
 
     curio: CurioSource | None = None
-    """Without it the fleet has no demand, no emergency and no drain."""
+    """In mode Curio, a fleet without it has no demand, no emergency and no drain. In mode Cuzk the
+    gateway gives those, and this adds the forecast and Curio's verdict on each proof."""
 
 
 class Disruption(Model):
@@ -278,8 +339,9 @@ class FleetSpec(Model):
 
     rules = (
         Rule(
-            "self.scaling.mode != 'FollowDemand' || has(self.demand.curio)",
-            "FollowDemand needs spec.demand.curio",
+            "self.scaling.mode != 'FollowDemand' || has(self.demand.curio)"
+            " || self.worker.mode == 'Cuzk'",
+            "FollowDemand needs spec.demand.curio, or spec.worker.mode Cuzk",
             ".scaling.mode",
         ),
     )

@@ -57,6 +57,8 @@ class Quote(Model):
     """Download bandwidth in Mbit/s."""
     download_dollars_per_gb: float = 0
     """The price of incoming traffic."""
+    parameters_gb: float | None = None
+    """What its launch downloads, in mode Cuzk. Absent: the 135 GiB of mode Curio."""
     dollars_per_hour: float
     """GPU and disk, while it runs."""
     stopped_dollars_per_hour: float

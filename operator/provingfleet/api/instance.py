@@ -19,6 +19,7 @@ from provingfleet.api.base import (
     short_name,
 )
 from provingfleet.api.diagnosis import Finding, Remedy
+from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.grant import Grant, Priority, Quote, Reason, State
 
 
@@ -175,6 +176,24 @@ class VastProgress(Model):
     """When a listing first showed that status and message."""
 
 
+class SshAddress(Model):
+    """Where a rental's sshd answers."""
+
+    host: str
+    """Its address, or that of vast.ai's proxy."""
+    port: int
+    """The port."""
+
+
+class CuzkBackend(Model):
+    """What the gateway needs to send work to a rental."""
+
+    proofs: list[Proof]
+    """The kinds of proof that it was rented for."""
+    ssh: list[SshAddress] = []
+    """Tried in order. Empty until its worker has run, and while it is stopped."""
+
+
 class InstanceStatus(Status):
     """The rental as vast.ai, the worker and Curio show it."""
 
@@ -206,13 +225,15 @@ class InstanceStatus(Status):
     benchmark_proofs_per_hour: float | None = None
     """The worker's own benchmark."""
     measured_proofs_per_hour: float | None = None
-    """Its rate while busy, from Curio's history."""
+    """Its rate while busy, by Curio's history or the gateway's clock."""
     dollars_per_hour: float = 0
     """What it counts toward the spend cap."""
     dollars_per_proof: float | None = None
     """dollarsPerHour over proofsPerHour."""
     worker_revision: str | None = None
     """A hash of the `worker` that it was rented with."""
+    cuzk: CuzkBackend | None = None
+    """Set if it was rented in mode Cuzk."""
     drift: Drift | None = None
     """Why it is due for replacement."""
     waived_filters: list[str] | None = None
@@ -264,13 +285,18 @@ class InstanceStatus(Status):
     unreachable_since: Time | None = None
     """Since when SSH has failed."""
     cordoned_at: Time | None = None
-    """When we cordoned it in Curio."""
+    """When we cordoned it, so that Curio or the gateway gives it no more work."""
     resume_failed_at: Time | None = None
     """When a queued start was given up."""
     ends_at: Time | None = None
     """When its contract ends."""
     finished_at: Time | None = None
     """When it became Destroyed or Failed."""
+
+    @property
+    def mode(self) -> WorkerMode:
+        """The mode that it was rented in, which its fleet may since have left."""
+        return WorkerMode.CUZK if self.cuzk else WorkerMode.CURIO
 
     def after_last_start(self, time: datetime) -> bool:
         return self.started_at is None or time > self.started_at

@@ -26,7 +26,14 @@ _SECOND = timedelta(seconds=1)
 TWINS: dict[type[Model], tuple[Callable[[Any], bool], ...]] = {
     ProvingFleet: (lambda it: len(it.name) <= 50,),
     fleet_spec.FleetSpec: (
-        lambda it: it.scaling.mode != fleet_spec.ScalingMode.FOLLOW_DEMAND or it.demand.curio,
+        lambda it: it.scaling.mode != "FollowDemand" or it.demand.curio or it.worker.mode == "Cuzk",
+    ),
+    fleet_spec.WorkerSpec: (
+        lambda it: it.mode != "Cuzk" or it.tunnel is None,
+        lambda it: it.mode != "Cuzk" or not it.layers,
+        lambda it: it.mode != "Cuzk" or not any(each.value_from for each in it.env),
+        lambda it: it.mode != "Cuzk" or not any(each.secret_ref for each in it.env_from),
+        lambda it: it.mode == "Cuzk" or "Snap" not in it.proofs,
     ),
     fleet_spec.Limits: (lambda it: it.min_instances <= it.max_instances,),
     fleet_spec.LaunchWindow: (lambda it: it.per >= _SECOND,),
@@ -143,7 +150,9 @@ def _fleet(document: dict[str, Any]) -> ProvingFleet:
             json.dumps(body, default=str), strict=True, extra="forbid", by_name=False
         )
     except ValidationError as error:
-        raise ManifestError(*map(_explain, error.errors()[:_MAX_FAULTS])) from None
+        # A default that follows from a bad field is no fault of its own.
+        errors = [each for each in error.errors() if each["type"] != "default_factory_not_called"]
+        raise ManifestError(*map(_explain, errors[:_MAX_FAULTS])) from None
     faults = list(_broken_rules(fleet, ""))
     if not re.fullmatch(NAME_PATTERN, fleet.name):
         faults.append("metadata.name: use lower-case letters, digits, '-' and '.'")

@@ -4,11 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from provingfleet.api.fleet_spec import Tunnel
+from provingfleet.api.fleet_spec import Proof, Tunnel, WorkerMode, WorkerSpec
 from provingfleet.api.vast import Endpoint
 
 PARAMETERS_GB = 135 * 2**30 / 1e9
-"""What each launch downloads."""
+"""What each launch downloads in mode Curio, which fetches the parameters of every proof."""
+PROOF_PARAMETERS_GIB = {Proof.POREP: 44, Proof.SNAP: 33}
+CUZK_PORT = 9820
+"""Where cuzk listens on a rental's loopback."""
+
+
+def parameters_gb(worker: WorkerSpec) -> float:
+    """What each launch downloads."""
+    if worker.mode == WorkerMode.CURIO:
+        return PARAMETERS_GB
+    return sum(PROOF_PARAMETERS_GIB[each] for each in worker.proofs) * 2**30 / 1e9
 
 
 class WorkerPhase(StrEnum):
@@ -57,6 +67,11 @@ class WorkerConfig:
     """The rental's share of vCPUs. 0 if vast.ai does not say."""
     tasks: tuple[str, ...] = ()
     """`demand.curio.tasks`: empty if the fleet does not name them."""
+    mode: WorkerMode = WorkerMode.CURIO
+    proofs: tuple[Proof, ...] = ()
+    """In mode Cuzk, the kinds whose parameters it fetches."""
+    gateway_key: str = ""
+    """In mode Cuzk, the public SSH key that may open cuzk's port, and do nothing else."""
 
 
 @dataclass(frozen=True, slots=True)

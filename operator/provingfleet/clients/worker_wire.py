@@ -11,6 +11,7 @@ import json
 from base64 import b64encode
 
 from provingfleet.api.evidence import SECTIONS
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.worker import (
     WorkerConfig,
     WorkerPhase,
@@ -62,6 +63,12 @@ def _body(config: WorkerConfig) -> bytes:
     # A script passes over the keys that it does not know, and does without these.
     optional = {"ram-mb": config.ram_mb, "cores": config.cores, "tasks": ",".join(config.tasks)}
     entries += [(key, str(value)) for key, value in optional.items() if value]
+    if config.mode == WorkerMode.CUZK:
+        entries += [
+            ("mode", config.mode),
+            ("proofs", ",".join(config.proofs)),
+            ("gateway-key", config.gateway_key),
+        ]
     if tunnel := config.tunnel:
         entries += [
             ("tunnel-host", tunnel.host),

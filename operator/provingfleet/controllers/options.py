@@ -11,6 +11,7 @@ from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.clients.alerts import AlertSink
 from provingfleet.clients.cluster import Cluster
 from provingfleet.clients.curio import Curio
+from provingfleet.clients.gateway import Gateway
 from provingfleet.clients.vast import Vast
 from provingfleet.clients.vault import Vault
 from provingfleet.clients.workers import Workers
@@ -42,3 +43,5 @@ class Clients:
     connect_curio: Callable[[str, CurioSource], Curio]
     vault: Vault
     alerts: AlertSink | None = None
+    gateway: Gateway | None = None
+    gateway_public_key: str = ""

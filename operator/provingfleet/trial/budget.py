@@ -73,7 +73,7 @@ def choose(
         if quote.dollars_per_hour > spec.limits.max_dollars_per_hour:
             continue
         offer = by_id[quote.offer_id or 0]
-        span = _CHECKS + RESERVE + benchmark * costs.startup_hours(offer.download_mbps) * HOUR
+        span = _CHECKS + RESERVE + benchmark * costs.startup_hours(quote) * HOUR
         needs = Prices.of(offer, quote.disk_gb).most(span, parameters=benchmark)
         rate = quote.proofs_per_hour
         fitting.append(

@@ -147,7 +147,7 @@ def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
     # An unknown offer costs something, so it cannot fit where nothing is left.
     if offer is None:
         return _over(view, 0.001, 0, 0)
-    return _over(view, *costs.cost_of(offer), costs.download_hours(offer.download_mbps))
+    return _over(view, *costs.cost_of(offer), costs.download_hours(offer))
 
 
 def _over(view: FleetView, *more: float) -> Refusal | None:

@@ -94,7 +94,7 @@ def affordable(view: FleetView, ranking: Ranking) -> list[Quote]:
     return [
         each
         for each in untaken(view, ranking)
-        if room.cap_passed(*cost_of(each), download_hours(each.download_mbps)) is None
+        if room.cap_passed(*cost_of(each), download_hours(each)) is None
     ]
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from provingfleet.api.fleet import HALT_ANNOTATION, ProvingFleet
-from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.fleet_spec import FleetSpec, Proof
 from provingfleet.api.units import format_duration, to_bytes
+from provingfleet.api.worker import parameters_gb
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 
-LEAST_DISK = "140Gi"
-"""The 135 GiB of proof parameters, and room for logs."""
-ROOMY_DISK = "166Gi"
-"""That, and the 26 GiB precomputation that cuzk saves."""
+_LOGS_GIB = 5
+_PRECOMPUTATION_GIB = {Proof.POREP: 26, Proof.SNAP: 17}
+"""What cuzk saves beside the parameters. Snap's is an estimate, from the size of its circuit."""
 
 _CURIO_HEARTBEAT = timedelta(minutes=1)
 _IMAGE_PULL = timedelta(minutes=10)
@@ -28,24 +28,28 @@ class Finding:
 
 
 def disk_too_small(spec: FleetSpec) -> Blocker | None:
-    if to_bytes(spec.worker.disk) >= to_bytes(LEAST_DISK):
+    least = _parameters_gib(spec) + _LOGS_GIB
+    if to_bytes(spec.worker.disk) >= least * 2**30:
         return None
     return Blocker(
         BlockerReason.DISK_TOO_SMALL,
-        f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, too small for the 135Gi of proof"
-        f" parameters and the logs. Set it to {LEAST_DISK} or more, or leave it out.",
+        f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, too small for the"
+        f" {_parameters_gib(spec)}Gi of proof parameters and the logs. Set it to {least}Gi or more,"
+        " or leave it out.",
         stalls=True,
     )
 
 
 def disk_findings(spec: FleetSpec) -> Iterator[Finding]:
+    saved = sum(_PRECOMPUTATION_GIB[each] for each in spec.worker.proofs)
+    roomy = _parameters_gib(spec) + _LOGS_GIB + saved
     if small := disk_too_small(spec):
         yield Finding(small.message, fatal=True)
-    elif to_bytes(spec.worker.disk) < to_bytes(ROOMY_DISK):
+    elif to_bytes(spec.worker.disk) < roomy * 2**30:
         yield Finding(
             f"spec.worker.disk is {_in_gibibytes(spec.worker.disk)}, which holds the proof"
-            " parameters but not the 26Gi precomputation that cuzk saves. Set it to"
-            f" {ROOMY_DISK} or more, or leave it out."
+            f" parameters but not the {saved}Gi precomputation that cuzk saves. Set it to"
+            f" {roomy}Gi or more, or leave it out."
         )
 
 
@@ -59,6 +63,10 @@ def spec_findings(fleet: ProvingFleet) -> Iterator[Finding]:
 
 def wants_machines(spec: FleetSpec) -> bool:
     return bool(spec.target_proofs_per_hour or spec.limits.min_instances)
+
+
+def _parameters_gib(spec: FleetSpec) -> int:
+    return round(parameters_gb(spec.worker) * 1e9 / 2**30)
 
 
 def _in_gibibytes(size: str) -> str:

@@ -3,12 +3,12 @@
 import math
 from datetime import timedelta
 
-from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
+from provingfleet.api.fleet_spec import FleetSpec, ScalingMode, WorkerMode, WorkerSpec
 from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import to_bytes
 from provingfleet.api.vast import Listed, Offer
-from provingfleet.api.worker import PARAMETERS_GB
+from provingfleet.api.worker import PARAMETERS_GB, parameters_gb
 from provingfleet.policy.instance.capacity import capacity
 from provingfleet.policy.market.rates import MachineStats
 
@@ -36,23 +36,26 @@ def expected_stay(spec: FleetSpec) -> timedelta:
     return _EXPECTED_STAY[spec.scaling.mode]
 
 
-def download_hours(download_mbps: float) -> float:
-    return PARAMETERS_GB * 8000 / (download_mbps or _UNSTATED_MBPS) / 3600
+def download_gb(machine: Quote | None) -> float:
+    return (machine and machine.parameters_gb) or PARAMETERS_GB
 
 
-def startup_hours(download_mbps: float) -> float:
-    return _FIXED_STARTUP_HOURS + download_hours(download_mbps)
+def download_hours(machine: Quote | None) -> float:
+    mbps = (machine and machine.download_mbps) or _UNSTATED_MBPS
+    return download_gb(machine) * 8000 / mbps / 3600
+
+
+def startup_hours(machine: Quote | None) -> float:
+    return _FIXED_STARTUP_HOURS + download_hours(machine)
 
 
 def download_dollars(machine: Quote) -> float:
-    return PARAMETERS_GB * machine.download_dollars_per_gb
+    return download_gb(machine) * machine.download_dollars_per_gb
 
 
 def start_dollars(machine: Quote) -> float:
     """What is spent before the first proof."""
-    return download_dollars(machine) + machine.dollars_per_hour * startup_hours(
-        machine.download_mbps
-    )
+    return download_dollars(machine) + machine.dollars_per_hour * startup_hours(machine)
 
 
 def traffic_dollars_per_hour(machine: Quote, proofs_per_hour: float) -> float:
@@ -75,8 +78,15 @@ def running_traffic(instance: VastInstance) -> float:
     return traffic_dollars_per_hour(machine, capacity(instance)) if machine else 0
 
 
-def quote(listed: Listed, disk: float, stats: MachineStats, stay: timedelta) -> Quote:
-    """Price and rate an offer, or a rental that we found."""
+def quote(
+    listed: Listed,
+    disk: float,
+    stats: MachineStats,
+    stay: timedelta,
+    worker: WorkerSpec | None = None,
+) -> Quote:
+    """Price and rate an offer for this worker, or a rental that we found."""
+    cuzk = worker if worker and worker.mode == WorkerMode.CUZK else None
     ram_gib = round(listed.ram_mb / 1024)
     rate = stats.estimate(listed.machine_id, listed.gpu_name, ram_gib)
     machine = Quote(
@@ -90,6 +100,7 @@ def quote(listed: Listed, disk: float, stats: MachineStats, stay: timedelta) -> 
         verified=listed.verified,
         download_mbps=listed.download_mbps,
         download_dollars_per_gb=listed.download_dollars_per_gb,
+        parameters_gb=round(parameters_gb(cuzk), 2) if cuzk else None,
         dollars_per_hour=round(listed.dollars_per_hour(disk), 4),
         stopped_dollars_per_hour=round(listed.disk_dollars_per_hour(disk), 4),
         proofs_per_hour=max(0.1, round(rate, 1)),

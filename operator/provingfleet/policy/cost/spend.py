@@ -162,7 +162,7 @@ def _downloads_left(view: FleetView) -> Iterator[tuple[float, float]]:
         if machine and status.phase in _BEFORE_DOWNLOAD_ENDS and not fetched:
             percent = (status.progress or "").removesuffix("%")
             left = max(0.01, 1 - int(percent) / 100) if percent.isdecimal() else 1
-            yield download_dollars(machine) * left, download_hours(machine.download_mbps) * left
+            yield download_dollars(machine) * left, download_hours(machine) * left
 
 
 def _hours_gone(now: datetime) -> float:

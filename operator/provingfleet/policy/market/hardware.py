@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from provingfleet.api.curio import MARKET, POREP, SNAP
-from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.fleet_spec import FleetSpec, WorkerMode
 from provingfleet.api.vast import Offer
 
 DEFAULT_CUDA = 12.8
@@ -37,6 +37,8 @@ def compute_cap(offer: Offer) -> int | None:
 
 
 def needs_both_proofs(spec: FleetSpec) -> bool:
+    if spec.worker.mode == WorkerMode.CUZK:
+        return len(spec.worker.proofs) > 1
     tasks = spec.demand.curio.tasks if spec.demand.curio else []
     return SNAP in tasks and (POREP in tasks or MARKET in tasks)
 

@@ -96,10 +96,10 @@ def appraise(
     stay, disk = costs.expected_stay(spec), costs.disk_gb(spec)
     if offer.ends_at:
         stay = min(stay, offer.ends_at - now)
-    quote = costs.quote(offer, disk, stats, stay)
+    quote = costs.quote(offer, disk, stats, stay, spec.worker)
     if _too_dear(quote, spec) and (
         not stats.due_for_trial(quote.machine_id, quote.ram_gib, now, short=short)
-        or _too_dear(costs.quote(offer, disk, _NOTHING_MEASURED, stay), spec)
+        or _too_dear(costs.quote(offer, disk, _NOTHING_MEASURED, stay, spec.worker), spec)
     ):
         return Rejection("maxDollarsPerProof", f"about ${quote.dollars_per_proof:.4f} a proof")
     return quote

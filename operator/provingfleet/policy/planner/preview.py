@@ -297,7 +297,7 @@ class _Copy:
 
     def _expect(self, instance: VastInstance) -> None:
         status = instance.status
-        hours = costs.startup_hours(status.machine.download_mbps if status.machine else 0)
+        hours = costs.startup_hours(status.machine)
         due = (status.rented_at or self.now) + timedelta(hours=hours)
         self._ready_at[instance.name] = max(due, self.now + _OVERDUE)
 

@@ -1,0 +1,1 @@
+"""Calls to a cuzk daemon, on a rental or on the user's own machine."""
