@@ -15,7 +15,8 @@ from provingfleet.policy.market.machine_history import learn, reconsider
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.virtual_time import EPOCH
 from provingfleet.sandbox.workers import Fault
-from tests.support.economy import COARSE, offer
+from provingfleet.sandbox.world import usual
+from tests.support.economy import COARSE, ever_rented, offer
 from tests.support.fleets import CURIO, make_fleet, make_instance, plain_market
 from tests.support.rig import scenario
 
@@ -121,3 +122,28 @@ async def test_a_mended_image_gets_back_the_machines_that_the_leaky_one_failed_o
     await scene.edit(scene.fleet, worker={"image": "example/curio-cuzk:2"})
     await scene.until(lambda: not banned(), "1m")
     await scene.until(scene.at_capacity)
+
+
+@scenario(lambda: plain_market(3), options={"poll": timedelta(minutes=5)})
+async def test_a_host_that_keeps_taking_its_rental_away_is_not_rented_in_a_loop(scene):
+    def nature(rental):
+        if rental.offer.id == 1:
+            asyncio.get_running_loop().call_later(1800, scene.vast.vanish, rental.id)
+        return usual(rental)
+
+    scene.world.nature = nature
+    await scene.apply(90)
+    await scene.run("12h")
+    assert ever_rented(scene) == [1, 2, 3]
+    assert scene.world.proofs_per_hour() == 90
+
+
+def test_the_ban_grows_each_time_that_a_rental_vanishes():
+    known, at, lengths = MachineStatus(), EPOCH, []
+    grant = Grant(sequence=1, instance="x", uid="x", generation=1, action=Action.LAUNCH, at=at)
+    for vast_id in range(1, 5):
+        gone = rental(vast_id, at - HOUR, grant=grant, phase=Phase.DESTROYED, finished_at=at)
+        known = learn(known, gone, FleetStatus(), at)
+        lengths.append((until(known) - at) / HOUR)
+        at = until(known) + HOUR
+    assert lengths == [0.5, 2, 8, 32]

@@ -2850,8 +2850,7 @@ spec:
                 description: Its recent failures.
                 type: array
                 items:
-                  description: A rental on the machine that was removed for a fault, and the ban that
-                    follows.
+                  description: A rental that vanished or was removed for a fault, and the ban on its machine.
                   type: object
                   properties:
                     vastId:
@@ -2859,7 +2858,7 @@ spec:
                       type: integer
                       format: int64
                     cause:
-                      description: The Diagnosis's cause.
+                      description: The Diagnosis's cause, or Vanished if the rental ended unasked.
                       type: string
                     at:
                       description: When it was found.

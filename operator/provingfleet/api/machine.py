@@ -36,12 +36,12 @@ class Measurement(Model):
 
 
 class MachineFailure(Model):
-    """A rental on the machine that was removed for a fault, and the ban that follows."""
+    """A rental that vanished or was removed for a fault, and the ban on its machine."""
 
     vast_id: int
     """The rental."""
     cause: str
-    """The Diagnosis's cause."""
+    """The Diagnosis's cause, or Vanished if the rental ended unasked."""
     at: Time
     """When it was found."""
     until: Time

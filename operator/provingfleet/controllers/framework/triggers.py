@@ -121,4 +121,5 @@ def _reachability(instance: VastInstance) -> object:
 
 def _machine_facts(instance: VastInstance) -> object:
     status = instance.status
-    return status.benchmark_proofs_per_hour, status.measured_proofs_per_hour, status.granted_state
+    rates = status.benchmark_proofs_per_hour, status.measured_proofs_per_hour
+    return rates, status.granted_state, instance.finished

@@ -21,6 +21,7 @@ from provingfleet.policy.verdicts import Cause
 # A host that worked and then went offline is worth renting again as soon as it is listed again.
 _BAN_AFTER_OUTAGE = timedelta(minutes=30)
 _OUTAGES_FORGIVEN = 2
+_VANISHED, _VANISHED_GROWTH = "Vanished", 4
 _BAN_IN_DOUBT = timedelta(hours=6)
 # It takes several failures to notice that they are alike, and each may take hours.
 _BEFORE_NOTICED = timedelta(hours=12)
@@ -42,7 +43,7 @@ def learn(
     if not instance.finished:
         known = known.but(measurement=_measurement(known.measurement, status, now))
     new = all(each.vast_id != status.vast_id for each in known.failures)
-    if new and (entry := _failure(known, instance, fleet, peers)):
+    if new and (entry := _failure(known, instance, fleet, peers) or _vanished(known, instance)):
         known = unexpired(known.but(failures=[entry, *known.failures][:_FAILURES_KEPT]), now)
     return known
 
@@ -145,6 +146,27 @@ def _failure(
     ):
         return ban.but(confirmed=True)
     return in_doubt if fleet.failing_alike or cause == Cause.BAD_IMAGE else ban
+
+
+def _vanished(known: MachineStatus, instance: VastInstance) -> MachineFailure | None:
+    """The ban for a rental that ended unasked, which leaves nothing to diagnose.
+
+    A person may have destroyed it at vast.ai, so the ban begins short and grows with each repeat.
+    """
+    status = instance.status
+    at, vast_id = status.finished_at, status.vast_id
+    if not (at and vast_id and status.rented_at) or status.granted_state == State.DESTROYED:
+        return None
+    repeats = sum(each.cause == _VANISHED for each in known.failures)
+    return MachineFailure(
+        vast_id=vast_id,
+        cause=_VANISHED,
+        at=at,
+        until=at + min(FAILURE_LIFE, _BAN_AFTER_OUTAGE * _VANISHED_GROWTH**repeats),
+        fleet=instance.spec.fleet,
+        worker_revision=status.worker_revision,
+        in_doubt=True,
+    )
 
 
 def _did_better(peer: VastInstance, failed: InstanceStatus, earlier: MachineFailure) -> bool:
