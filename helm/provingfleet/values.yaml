@@ -56,6 +56,53 @@ webhook:
   # For an operator outside the cluster: https://HOST:PORT/admit.
   url: ""
 
+# Curio sends its proofs here, for fleets with `worker.mode: Cuzk`.
+gateway:
+  enabled: true
+  # Who may call it. It has no TLS and no login, so by default the NetworkPolicy admits no one.
+  clients:
+    # Curio nodes outside Kubernetes, such as 10.0.8.0/24.
+    cidrs: []
+    # Curio pods, as NetworkPolicy peers: a namespaceSelector, a podSelector or both.
+    peers: []
+  service:
+    # For Curio nodes outside Kubernetes: LoadBalancer with a private address, or NodePort.
+    type: ClusterIP
+    annotations: {}
+    loadBalancerClass: ""
+    nodePort: null
+    externalIPs: []
+    # Local keeps a caller's address, by which the NetworkPolicy knows it.
+    externalTrafficPolicy: Local
+  networkPolicy:
+    enabled: true
+    # Peers that may read its metrics and its report, besides the operator.
+    readers:
+      - namespaceSelector: {}
+        podSelector:
+          matchLabels: {app.kubernetes.io/name: prometheus}
+  # Your own cuzk daemons, which get work first and count as capacity. For example:
+  # {name: gpu-1, address: "10.0.8.21:9820", proofs: [PoRep], proofsPerHour: 60}
+  backends: []
+  # Calls at once, held and running. It refuses the next.
+  maxCalls: 400
+  spool:
+    # Disk for the requests of those calls. A PoRep request is about 51 MB.
+    size: 20Gi
+    # Take it from a volume of this class. By default it is on the node's own disk.
+    storageClassName: ""
+  # How long a pod that is told to stop may go on with its calls. Keep it at Curio's ProveTimeout.
+  drainTimeout: 4h
+  resources:
+    requests: {cpu: 200m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  extraEnv: []
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 advisor:
   enabled: false
   model: ""

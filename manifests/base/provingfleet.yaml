@@ -21,6 +21,36 @@ metadata:
     kustomize.toolkit.fluxcd.io/prune: disabled
 
 ---
+# Source: provingfleet/templates/gateway-network.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: provingfleet
+      app.kubernetes.io/component: gateway
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - {port: 9821, protocol: TCP}
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: provingfleet
+              app.kubernetes.io/component: operator
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/name: prometheus
+
+---
 # Source: provingfleet/templates/operator.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -45,6 +75,17 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: "provingfleet-advisor"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: provingfleet/templates/gateway-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "provingfleet-gateway"
   namespace: "provingfleet-system"
   labels:
     app.kubernetes.io/name: provingfleet
@@ -3030,6 +3071,37 @@ rules:
     resources: [diagnoses, proposals]
     verbs: [create]
 ---
+# Source: provingfleet/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [provingfleet.io]
+    resources: [provingfleets, vastinstances]
+    verbs: [get, list, watch]
+---
+# Source: provingfleet/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [provingfleet-gateway-ssh]
+    verbs: [get]
+---
 # Source: provingfleet/templates/operator-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -3068,7 +3140,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [provingfleet-webhook-tls, provingfleet-ssh, provingfleet-redactions]
+    resourceNames: [provingfleet-webhook-tls, provingfleet-ssh, provingfleet-gateway-ssh, provingfleet-redactions]
     verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -3189,6 +3261,45 @@ subjects:
     namespace: provingfleet-system
 
 ---
+# Source: provingfleet/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "proving"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "provingfleet-gateway"
+subjects:
+  - kind: ServiceAccount
+    name: provingfleet-gateway
+    namespace: provingfleet-system
+---
+# Source: provingfleet/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "provingfleet-gateway"
+subjects:
+  - kind: ServiceAccount
+    name: provingfleet-gateway
+    namespace: provingfleet-system
+
+---
 # Source: provingfleet/templates/operator-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -3228,6 +3339,48 @@ subjects:
     namespace: provingfleet-system
 
 ---
+# Source: provingfleet/templates/gateway-network.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: gateway
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/component: gateway
+  ports:
+    - name: grpc
+      port: 9820
+      targetPort: grpc
+---
+# Source: provingfleet/templates/gateway-network.yaml
+# The operator and Prometheus read every pod, also one that only finishes its calls.
+apiVersion: v1
+kind: Service
+metadata:
+  name: "provingfleet-gateway-pods"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: gateway
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/component: gateway
+  ports:
+    - {name: status, port: 9821, targetPort: http}
+---
 # Source: provingfleet/templates/operator.yaml
 apiVersion: v1
 kind: Service
@@ -3246,6 +3399,105 @@ spec:
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
     - {name: http, port: 8080, targetPort: http}
+---
+# Source: provingfleet/templates/gateway.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "provingfleet-gateway"
+  namespace: "provingfleet-system"
+  labels:
+    app.kubernetes.io/name: provingfleet
+    app.kubernetes.io/instance: "provingfleet"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # One process owns the queue. A second runs only while the first finishes its calls.
+  replicas: 1
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  minReadySeconds: 10
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: provingfleet
+      app.kubernetes.io/component: gateway
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: provingfleet
+        app.kubernetes.io/component: gateway
+    spec:
+      serviceAccountName: provingfleet-gateway
+      terminationGracePeriodSeconds: 14520
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: gateway
+          args: [gateway]
+          image: "provingfleet:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 200m
+              memory: 512Mi
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # It takes calls until every node has heard that the Service leads elsewhere.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 15}
+          ports:
+            - {name: grpc, containerPort: 9820}
+            - {name: http, containerPort: 9821}
+          env:
+            - name: PROVINGFLEET_BIND_ADDRESS
+              value: "0.0.0.0"
+            - name: PROVINGFLEET_GATEWAY_DRAIN_TIMEOUT
+              value: "4h"
+            - name: PROVINGFLEET_GATEWAY_MAX_CALLS
+              value: "400"
+            - name: PROVINGFLEET_GATEWAY_SPOOL_DIR
+              value: "/var/spool/provingfleet"
+            - name: PROVINGFLEET_GATEWAY_SPOOL_SIZE
+              value: "20Gi"
+            - name: PROVINGFLEET_LOG_FORMAT
+              value: "text"
+            - name: PROVINGFLEET_NAMESPACE
+              value: "proving"
+            - name: PROVINGFLEET_OPERATOR_NAMESPACE
+              value: "provingfleet-system"
+          volumeMounts:
+            - {name: spool, mountPath: /var/spool/provingfleet}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        # Each pod has its own, and it goes with the pod: a call does not outlive its process.
+        - name: spool
+          emptyDir: {sizeLimit: 23Gi}
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+
 ---
 # Source: provingfleet/templates/operator.yaml
 apiVersion: apps/v1
@@ -3319,6 +3571,8 @@ spec:
           env:
             - name: PROVINGFLEET_BIND_ADDRESS
               value: "0.0.0.0"
+            - name: PROVINGFLEET_GATEWAY_URL
+              value: "http://provingfleet-gateway-pods.provingfleet-system.svc:9821"
             - name: PROVINGFLEET_HTTP_PORT
               value: "8080"
             - name: PROVINGFLEET_LOG_FORMAT

@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from provingfleet.api.diagnosis import Diagnosis, Verdict
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.gateway import KEY_SECRET
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
@@ -39,6 +41,7 @@ def kubeconfigs(control_plane):
         "admin": control_plane.kubeconfig,
         "operator": release.operator_kubeconfig,
         "advisor": release.advisor_kubeconfig,
+        "gateway": Path(release.gateway_environment["KUBECONFIG"]),
     }
 
 
@@ -164,3 +167,47 @@ async def test_the_operator_keeps_to_its_namespace_and_its_own_secrets(kubeconfi
     async with connect(f"{WATCHED}-system", kubeconfigs["operator"]) as at_home:
         assert await at_home.read_secret("provingfleet-ssh") is None
         await forbidden(at_home.read_secret("llm"))
+
+
+async def test_the_gateway_reads_fleets_and_instances_and_the_key_that_the_operator_keeps(
+    by, kubeconfigs
+):
+    fleet = await by.editor.create(resource(ProvingFleet, "mainnet", **FLEET_SPEC))
+    made = await by.editor.create(instance())
+    assert await by.gateway.list(ProvingFleet) == [fleet]
+    async with contextlib.aclosing(by.gateway.watch(VastInstance)) as watch:
+        assert await anext(watch) == ("changed", made)
+    await forbidden(by.gateway.write_status(made, made.status.but(gpu="H100")))
+    home = f"{WATCHED}-system"
+    secrets = f"/api/v1/namespaces/{home}/secrets"
+    key = {"metadata": {"name": KEY_SECRET}, "stringData": {"key": "first"}}
+    await by.operator.request("POST", secrets, body=key)
+    key["stringData"]["key"] = "second"
+    await by.operator.request("PUT", f"{secrets}/{KEY_SECRET}", body=key)
+    async with connect(home, kubeconfigs["gateway"]) as at_home:
+        assert await at_home.read_secret(KEY_SECRET) == {"key": "second"}
+        for name in ("vast", "llm", "provingfleet-ssh"):
+            await forbidden(at_home.read_secret(name))
+
+
+async def test_the_gateway_has_no_other_right(by):
+    async def rights(who, namespace):
+        path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+        review = await who.request("POST", path, body={"spec": {"namespace": namespace}})
+        return {
+            (verb, kind, *rule.get("resourceNames", ()))
+            for rule in review["status"]["resourceRules"]
+            for verb in rule["verbs"]
+            for kind in rule["resources"]
+        }
+
+    anyone = await rights(by.viewer, "default")
+    assert await rights(by.gateway, "default") == anyone
+    assert await rights(by.gateway, f"{WATCHED}-system") - anyone == {
+        ("get", "secrets", KEY_SECRET)
+    }
+    assert await rights(by.gateway, WATCHED) - anyone == {
+        (verb, kind)
+        for verb in ("get", "list", "watch")
+        for kind in ("provingfleets", "vastinstances")
+    }

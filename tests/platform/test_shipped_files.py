@@ -14,23 +14,9 @@ from provingfleet.api.manifest import load_fleet
 from provingfleet.clients.llm import OWN_FIELDS, LlmSettings
 from provingfleet.sandbox.chart import CHART
 from provingfleet.sandbox.tools import ensure_tools
-from tests.support.platform import ROOT
+from tests.support.platform import ROOT, by_name, of_kind
 
 MANIFESTS = ROOT / "manifests"
-
-
-@pytest.fixture
-def render(control_plane):
-    def with_values(values):
-        arguments = ("template", "provingfleet", CHART, "-n", "provingfleet-system", "-f", "-")
-        values = json.dumps({"crds": {"install": False}} | values)
-        return control_plane.helm(*arguments, stdin=values, check=False)
-
-    return with_values
-
-
-def of_kind(text, kind):
-    return [each for each in yaml.safe_load_all(text) if each and each["kind"] == kind]
 
 
 @pytest.mark.parametrize(
@@ -56,12 +42,13 @@ def test_the_pods_meet_the_restricted_standard(control_plane, namespace, render)
     tuned = {"nodeSelector": {"disk": "ssd"}, "extraEnv": [{"name": "A", "value": "b"}]}
     values = {
         "operator": tuned,
+        "gateway": tuned,
         "advisor": {"enabled": True, "model": "m", "baseUrl": "http://127.0.0.1:9/v1", **tuned},
         "alerts": {"webhookSecret": {"name": "slack"}},
         "image": {"pullSecrets": [{"name": "registry"}]},
     }
     deployments = of_kind(render(values).stdout, "Deployment")
-    assert len(deployments) == 2
+    assert len(deployments) == 3
     control_plane.kubectl("label", "ns", namespace, "pod-security.kubernetes.io/warn=restricted")
     for deployment in deployments:
         deployment["metadata"]["namespace"] = namespace
@@ -77,8 +64,10 @@ def test_the_pods_meet_the_restricted_standard(control_plane, namespace, render)
 
 def test_by_default_there_is_no_advisor_and_the_webhook_leads_to_the_operator(render):
     text = render({}).stdout
-    (deployment,) = of_kind(text, "Deployment")
-    (service,) = of_kind(text, "Service")
+    deployments, services = (by_name(text, kind) for kind in ("Deployment", "Service"))
+    assert deployments.keys() == {"provingfleet", "provingfleet-gateway"}
+    assert services.keys() == {*deployments, "provingfleet-gateway-pods"}
+    deployment, service = deployments["provingfleet"], services["provingfleet"]
     (webhook,) = of_kind(text, "ValidatingWebhookConfiguration")[0]["webhooks"]
     target, pod = webhook["clientConfig"]["service"], deployment["spec"]["template"]
     assert (target["name"], target["path"]) == (service["metadata"]["name"], "/admit")

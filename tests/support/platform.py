@@ -3,6 +3,8 @@
 import copy
 from pathlib import Path
 
+import yaml
+
 from provingfleet.api.base import API_VERSION
 
 ROOT = Path(__file__).parents[2]
@@ -35,3 +37,11 @@ def resource(model, name, /, **spec):
 
 def path_of(namespace, plural, name=""):
     return f"/apis/{API_VERSION}/namespaces/{namespace}/{plural}/{name}".rstrip("/")
+
+
+def of_kind(text, kind):
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each and each["kind"] == kind]
+
+
+def by_name(text, kind):
+    return {each["metadata"]["name"]: each for each in of_kind(text, kind)}

@@ -56,7 +56,7 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{/* What both pods share. Takes the root and the component's values. */}}
+{{/* What all pods share. Takes the root and the component's values. */}}
 {{- define "provingfleet.pod" -}}
 enableServiceLinks: false
 securityContext:
@@ -76,7 +76,7 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{/* What both containers share. Takes the root and the component's values. */}}
+{{/* What all containers share. Takes the root and the component's values. */}}
 {{- define "provingfleet.container" -}}
 {{- $root := index . 0 -}}
 image: "{{ $root.Values.image.repository }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}"
@@ -100,4 +100,28 @@ readinessProbe:
   httpGet: {path: /readyz, port: http}
   periodSeconds: 5
   timeoutSeconds: 5
+{{- end }}
+
+{{/*
+The gateway's values, as YAML. `helm upgrade --reuse-values` hides the defaults of values.yaml that
+the installed chart lacked, so they come from a generated copy.
+*/}}
+{{- define "provingfleet.gateway" -}}
+{{- $given := .Values.gateway | default dict }}
+{{- $defaults := .Files.Get "files/gateway-defaults.yaml" | fromYaml }}
+{{- if hasKey $given "resources" }}
+{{- $defaults = omit $defaults "resources" }}
+{{- end }}
+{{- mergeOverwrite $defaults $given | toYaml }}
+{{- end }}
+
+{{/* Takes a duration, such as 1h30m. */}}
+{{- define "provingfleet.seconds" -}}
+{{- $units := dict "ms" 0.001 "s" 1 "m" 60 "h" 3600 "d" 86400 }}
+{{- $seconds := 0 }}
+{{- range regexFindAll "[0-9.]+[a-z]+" . -1 }}
+{{- $unit := regexFind "[a-z]+" . }}
+{{- $seconds = addf $seconds (mulf (trimSuffix $unit .) (get $units $unit)) }}
+{{- end }}
+{{- ceil $seconds | int64 }}
 {{- end }}

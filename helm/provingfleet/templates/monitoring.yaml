@@ -15,9 +15,28 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: provingfleet
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [gateway]}
   endpoints:
     - port: http
       path: /metrics
+{{- if (include "provingfleet.gateway" . | fromYaml).enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: provingfleet-gateway
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "provingfleet.monitoringLabels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "provingfleet.selector" "gateway" | nindent 6 }}
+  endpoints:
+    - port: status
+      path: /metrics
+{{- end }}
 {{- end }}
 {{- if .Values.monitoring.rules.enabled }}
 ---

@@ -60,7 +60,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [provingfleet-webhook-tls, provingfleet-ssh, provingfleet-redactions]
+    resourceNames: [provingfleet-webhook-tls, provingfleet-ssh, provingfleet-gateway-ssh, provingfleet-redactions]
     verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -1,4 +1,5 @@
-{{- $operator := .Values.operator -}}
+{{- $operator := .Values.operator }}
+{{- $gateway := include "provingfleet.gateway" . | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "provingfleet.metadata" (list . "provingfleet" .Release.Namespace) }}
@@ -44,6 +45,7 @@ spec:
               "PROVINGFLEET_HTTP_PORT" 8080
               "PROVINGFLEET_WEBHOOK_PORT" 9443
               "PROVINGFLEET_WEBHOOK_CONFIGURATION" (ternary (include "provingfleet.clusterName" .) "" .Values.webhook.enabled)
+              "PROVINGFLEET_GATEWAY_URL" (and $gateway.enabled (printf "http://provingfleet-gateway-pods.%s.svc:9821" .Release.Namespace))
               "VAST_URL" .Values.vast.url
               "VAST_API_KEY_FILE" "/etc/provingfleet/vast/api-key"
             ) | trim | nindent 12 }}

@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +16,7 @@ CHART = _IN_WHEEL if _IN_WHEEL.exists() else Path(__file__).parents[3] / "helm" 
 RELEASE = "provingfleet"
 OPERATOR = "provingfleet"
 ADVISOR = "provingfleet-advisor"
+GATEWAY = "provingfleet-gateway"
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Release:
     """An installed chart.
 
     Each environment is the container's own, with KUBECONFIG for its ServiceAccount, volumes
-    as local paths, and free loopback ports. The advisor's is empty unless it is enabled.
+    as local paths, and free loopback ports. That of a part which is not enabled is empty.
     """
 
     namespace: str
@@ -32,6 +33,7 @@ class Release:
     advisor_kubeconfig: Path
     operator_environment: dict[str, str]
     advisor_environment: dict[str, str]
+    gateway_environment: dict[str, str] = field(default_factory=dict)
 
 
 def install_chart(
@@ -70,8 +72,9 @@ def install_chart(
     objects = {
         (each["kind"], each["metadata"]["name"]): each for each in json.loads(found)["items"]
     }
-    kubeconfigs = {name: control_plane.kubeconfig_for(name, home) for name in (OPERATOR, ADVISOR)}
-    environments: dict[str, dict[str, str]] = {OPERATOR: {}, ADVISOR: {}}
+    accounts = [OPERATOR, ADVISOR, *([GATEWAY] if ("Deployment", GATEWAY) in objects else [])]
+    kubeconfigs = {name: control_plane.kubeconfig_for(name, home) for name in accounts}
+    environments: dict[str, dict[str, str]] = {OPERATOR: {}, ADVISOR: {}, GATEWAY: {}}
     for name, kubeconfig in kubeconfigs.items():
         if deployment := objects.get(("Deployment", name)):
             root = control_plane.directory / "pods" / home / name
@@ -80,6 +83,10 @@ def install_chart(
                 "PROVINGFLEET_BIND_ADDRESS": LOOPBACK,
                 "PROVINGFLEET_HTTP_PORT": str(free_port()),
             }
+    if gateway := environments[GATEWAY]:
+        gateway["PROVINGFLEET_GATEWAY_PORT"] = str(free_port())
+        url = f"http://{LOOPBACK}:{gateway['PROVINGFLEET_HTTP_PORT']}"
+        environments[OPERATOR]["PROVINGFLEET_GATEWAY_URL"] = url
     webhook_port = urlsplit(webhook_url).port if webhook_url else free_port()
     environments[OPERATOR]["PROVINGFLEET_WEBHOOK_PORT"] = str(webhook_port)
     if not wait_until(lambda: _policies_hold(control_plane, namespace)):
@@ -91,6 +98,7 @@ def install_chart(
         kubeconfigs[ADVISOR],
         environments[OPERATOR],
         environments[ADVISOR],
+        environments[GATEWAY],
     )
 
 

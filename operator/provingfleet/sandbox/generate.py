@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import yaml
+
 from provingfleet.api.crds import definitions
 from provingfleet.api.reference import reference
 from provingfleet.sandbox.tools import ensure_tools
@@ -20,6 +22,9 @@ def generated() -> Iterator[tuple[Path, str]]:
     # A template, because Helm never upgrades what is in a chart's crds/.
     template = "{{- if .Values.crds.install }}\n" + "".join(crds.values()) + "{{- end }}\n"
     yield _CHART / "templates/crds.yaml", template
+    gateway = yaml.safe_dump(yaml.safe_load((_CHART / "values.yaml").read_text())["gateway"])
+    note = "# Generated from values.yaml by `make generate`.\n"
+    yield _CHART / "files/gateway-defaults.yaml", note + gateway
     yield Path("manifests/base/provingfleet.yaml"), _rendered()
     yield Path("docs/reference/fields.md"), reference()
 

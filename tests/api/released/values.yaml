@@ -1,0 +1,99 @@
+# The namespace that holds fleets. It must differ from the release's, which holds the keys.
+watchNamespace: proving
+# Create it if it is missing. Uninstalling never deletes it.
+createNamespace: true
+# This installation's id in the labels of its rentals; by default, watchNamespace.
+# Under a new id, the old id's rentals are no longer recognised as ours.
+installation: ""
+
+crds:
+  # Install and upgrade the CRDs. Uninstalling never deletes them.
+  install: true
+
+image:
+  repository: provingfleet
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+vast:
+  # A Secret in the release's namespace. It is mounted as a file, so a new key needs no restart.
+  apiKeySecret: {name: vast, key: api-key}
+  # By default, vast.ai's own address.
+  url: ""
+
+alerts:
+  # A Secret that holds the URL of a Slack-compatible webhook. With no name, alerts are only Events.
+  webhookSecret: {name: "", key: url}
+
+# text or json.
+logFormat: text
+# Use "::" where pods have IPv6 addresses only.
+bindAddress: 0.0.0.0
+
+operator:
+  replicas: 2
+  # How often vast.ai's account is listed; by default, the operator's own interval.
+  pollInterval: ""
+  # Also destroy inactive rentals that this installation did not launch.
+  reapUntracked: false
+  # Further Kubernetes users that count as the operator, for one that runs outside the cluster.
+  usernames: []
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+webhook:
+  # Without it, a refused edit is stored and waits, with a condition that gives the reason.
+  enabled: true
+  # For an operator outside the cluster: https://HOST:PORT/admit.
+  url: ""
+
+advisor:
+  enabled: false
+  model: ""
+  # Required: any OpenAI-compatible endpoint, such as https://api.openai.com/v1.
+  baseUrl: ""
+  # A Secret in the release's namespace. Give no name for an endpoint that needs no key.
+  apiKeySecret: {name: llm, key: api-key}
+  # tools, or json for a server without tool calls.
+  output: tools
+  # By default, the advisor's own interval, timeout and budget.
+  interval: ""
+  timeout: ""
+  tokensPerDay: null
+  resources:
+    requests: {cpu: 20m, memory: 192Mi}
+    limits: {memory: 384Mi}
+  extraEnv: []
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# RBAC subjects, such as {kind: Group, name: storage-team}, for the Roles in watchNamespace.
+people:
+  viewers: []
+  editors: []
+  approvers: []
+  overriders: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+  rules:
+    enabled: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+  # Labels by which your Prometheus selects these objects.
+  labels: {}
