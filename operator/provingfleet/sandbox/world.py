@@ -57,7 +57,7 @@ class World:
         self.natures: dict[int, Nature] = {}
         """By rental, from its first boot."""
         self.proving: set[int] = set()
-        """The rentals whose Curio runs."""
+        """The rentals whose Curio runs, or whose cuzk does in mode Cuzk."""
         self.on_proving: Callable[[int, bool], None] = lambda vast_id, running: None
         self._cluster_reachable = self._storage_reachable = True
         self._curio_error: str | None = None
@@ -108,12 +108,23 @@ class World:
 
     @property
     def operator_cut_off(self) -> bool:
-        """Whether all SSH to the workers fails. They work on, and vast.ai's API answers."""
+        """Whether all its SSH to the workers fails. They work on, and vast.ai's API answers."""
         return self.workers.network.cut_off
 
     @operator_cut_off.setter
     def operator_cut_off(self, cut_off: bool) -> None:
         self.workers.network.cut_off = cut_off
+
+    @property
+    def gateway_cut_off(self) -> bool:
+        """The same for the gateway."""
+        return self.workers.network.gateway_cut_off
+
+    @gateway_cut_off.setter
+    def gateway_cut_off(self, cut_off: bool) -> None:
+        self.workers.network.gateway_cut_off = cut_off
+        for vast_id in self.proving if cut_off else ():
+            self.workers.cuzk(vast_id).break_tunnel()
 
     def proofs_per_hour(self) -> float:
         """What the running workers really give."""
@@ -151,10 +162,12 @@ class World:
         return self.workers.logs(rental.id)
 
     def _curio_changed(self, vast_id: int, running: bool) -> None:
-        if running:
-            self.proving.add(vast_id)
-            self.curio.worker_up(vast_id, self.natures[vast_id].proofs_per_hour)
+        (self.proving.add if running else self.proving.discard)(vast_id)
+        rate = self.natures[vast_id].proofs_per_hour
+        if self.workers.serves_gateway(vast_id):
+            self.workers.cuzk(vast_id).proofs_per_hour = rate
+        elif running:
+            self.curio.worker_up(vast_id, rate)
         else:
-            self.proving.discard(vast_id)
             self.curio.worker_down(vast_id)
         self.on_proving(vast_id, running)

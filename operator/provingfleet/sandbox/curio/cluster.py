@@ -1,6 +1,7 @@
 """The simulated Curio cluster's controls. Its state is brought up to the clock at each call."""
 
 import itertools
+import math
 import random
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address, curio_name
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.curio import Curio, CurioError
+from provingfleet.sandbox.curio.node import Layer, Node, Prove
 from provingfleet.sandbox.curio.pipeline import Pipeline
 from provingfleet.sandbox.curio.scheduler import Scheduler
 from provingfleet.sandbox.curio.shapes import Shape
@@ -17,6 +19,8 @@ from provingfleet.sandbox.curio.state import MINER, Agenda, Books, Machine, Task
 
 SEALER = "sealer"
 """The storage provider's own node. It is always up, and runs no SNARK task."""
+NODE = "snark"
+"""The storage provider's node that has `Cuzk.Address`, once there is one."""
 _MARKET_DEPTH = 8
 
 
@@ -54,7 +58,7 @@ class SimulatedCurio:
             *scheduler.books.waits,
             *(now - task.due for task in unclaimed),
             *(
-                (task.claimed if machine.up else now) - task.due
+                ((task.sent or now) if machine.up else now) - task.due
                 for machine in scheduler.registered
                 for task in machine.owned
             ),
@@ -73,6 +77,22 @@ class SimulatedCurio:
     ) -> None:
         """Start a machine that is not ours."""
         self._start(self._machine(name), proofs_per_hour, tasks)
+
+    def add_node(
+        self,
+        prove: Prove,
+        tasks: Sequence[str] = SNARK_TASKS,
+        layer: Layer | None = None,
+        name: str = NODE,
+    ) -> None:
+        """Start a machine that calls `Cuzk.Address` for each proof, or restart it."""
+        machine, layer = self._machine(name), layer or Layer()
+        if machine.up:
+            self.scheduler.stop(machine)
+        machine.tasks, machine.max_pending = tuple(tasks), layer.max_pending or math.inf
+        machine.remote = Node(self.scheduler, machine, self.advance, prove, layer)
+        self._agenda.keep_time(lambda: self._clock.now().timestamp())
+        self.scheduler.start(machine)
 
     def worker_down(self, worker: int | str) -> None:
         """Its tasks are stranded until it is back, or its row is deleted."""

@@ -11,8 +11,6 @@ from provingfleet.api.curio import MARKET, POREP, SNAP, SNARK_TASKS
 from provingfleet.sandbox.curio.failures import FailureLog
 from provingfleet.sandbox.curio.state import Agenda, Attempt, Books, Machine, Task, Timings, Window
 
-MAX_PENDING = 10
-"""Tasks that one worker holds. It finishes them one after another."""
 CUZK_DOWN = "error: cuzk Prove RPC: rpc error: code = Unavailable desc = connection refused"
 _ATTEMPTS = {POREP: 10, SNAP: 3, MARKET: 20}
 
@@ -63,7 +61,9 @@ class Scheduler:
         machine.failures = Window(curio.RECENT_SECONDS)
         self.failure_log.restarted(machine.key)
         for task in machine.owned:
-            task.claimed = self._agenda.now
+            task.claimed = task.sent = self._agenda.now
+            if machine.remote:
+                machine.remote.begin(task)
         self._work(machine)
         self.dispatch()
 
@@ -93,11 +93,17 @@ class Scheduler:
         if unposted and self.runs(POREP):
             while unposted:
                 self.post(unposted.popleft())
-        takers = [each for each in self.registered if len(each.owned) < MAX_PENDING]
+        takers = [each for each in self.registered if len(each.owned) < each.max_pending]
         while takers:
             taker = min(takers, key=lambda each: len(each.owned))
             if not self._claim(taker):
                 takers.remove(taker)
+
+    def answered(self, machine: Machine, task: Task, error: str | None) -> None:
+        """A machine's call for a proof has ended."""
+        machine.owned.remove(task)
+        machine.last_error = error or machine.last_error
+        self._record(machine, task, error is None)
 
     def waiting(self) -> Iterator[Task]:
         """Posted tasks with no owner."""
@@ -122,13 +128,15 @@ class Scheduler:
         self.settle([machine])
         machine.busy_since = None
         machine.run += 1
+        if machine.remote:
+            machine.remote.abandon()
 
     def _enqueue(self, task: Task) -> None:
         heapq.heappush(self.queued[task.name], (task.posted, task.id, task))
 
     def _claim(self, machine: Machine) -> bool:
         now, cordoned_at = self._agenda.now, machine.cordoned_at
-        if not machine.up or len(machine.owned) >= MAX_PENDING:
+        if not machine.up or len(machine.owned) >= machine.max_pending:
             return False
         if (
             cordoned_at is not None
@@ -138,8 +146,10 @@ class Scheduler:
         task = self._next_for(machine)
         if task is None:
             return False
-        task.claimed = now
+        task.claimed = task.sent = now
         machine.owned.append(task)
+        if machine.remote:
+            machine.remote.begin(task)
         if machine.busy_since is None:
             self._work(machine)
         return True
@@ -161,7 +171,7 @@ class Scheduler:
 
     def _work(self, machine: Machine) -> None:
         machine.busy_since = self._agenda.now if machine.owned else None
-        if machine.owned:
+        if machine.owned and not machine.remote:
             failure = self._timings.failure * self._timings.scale
             # A bad sector takes as long as a good one, because only its finished proof is checked.
             doomed = self._fails_all(machine)
@@ -178,18 +188,22 @@ class Scheduler:
     def _finish(self, machine: Machine, run: int, doomed: bool) -> None:
         if run != machine.run:
             return
-        now, task = self._agenda.now, machine.owned.popleft()
+        task = machine.owned.popleft()
         good = not (doomed or self._fails_all(machine) or task.sector in self.bad_sectors)
-        self.settle([machine])
         if not good:
             machine.last_error = machine.doomed_by if doomed else self._error(machine, task)
+        self._record(machine, task, good)
+
+    def _record(self, machine: Machine, task: Task, good: bool) -> None:
+        now = self._agenda.now
+        self.settle([machine])
         if self.history is not None:
             span = task.posted, task.claimed, now
             error = "" if good else machine.last_error or CUZK_DOWN
             self.history.append(Attempt(task.id, task.name, *span, good, error, machine.address))
         if good:
             self.books.done[machine.key] += 1
-            self.books.waits.append(task.claimed - task.due)
+            self.books.waits.append((task.sent or now) - task.due)
             self.flow[task.name].add(now)
             machine.successes.add(now)
             self.failure_log.succeeded(machine.key, task, now)

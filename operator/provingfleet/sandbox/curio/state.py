@@ -1,14 +1,17 @@
 """What the simulated Curio is made of. Times are Unix seconds."""
 
+import asyncio
 import heapq
 import itertools
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 MINER = 1000
 """Whose sectors they all are. It is the default of `sp_id` in the schema."""
+MAX_PENDING = 10
+"""Tasks that one worker holds. It finishes them one after another."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,12 @@ class Books:
     lost: Counter[int | str] = field(default_factory=Counter)
     """Proofs that a worker held when it went down or lost its row. They are done again later."""
     failures: Counter[int | str] = field(default_factory=Counter)
+    wrong_proofs: Counter[str] = field(default_factory=Counter)
+    """By task type, those that a call brought back. A wrong Snap is taken as done."""
     dropped: int = 0
     """Tasks given up after too many failures."""
     waits: list[float] = field(default_factory=list)
-    """For each finished proof, the seconds from when it was due until its last claim."""
+    """For each finished proof, the seconds from when it was due until a prover last took it."""
 
 
 class Failure(NamedTuple):
@@ -66,6 +71,8 @@ class Task:
     """The number of its sector or market request. A sector that is resumed gets a new task."""
     posted: float = 0
     claimed: float = 0
+    sent: float | None = None
+    """When its present attempt last reached a prover. A gateway may hold it long after a claim."""
     retries: int = 0
     done: bool = False
     failures: tuple[Failure, ...] = ()
@@ -103,6 +110,14 @@ class Window:
         return len(entries), self._sum
 
 
+class Remote(Protocol):
+    """What proves the tasks of a machine that has no GPU of its own, all at once."""
+
+    def begin(self, task: Task) -> None: ...
+
+    def abandon(self) -> None: ...
+
+
 @dataclass(slots=True, eq=False, kw_only=True)
 class Machine:
     key: int | str
@@ -110,6 +125,8 @@ class Machine:
     name: str
     tasks: tuple[str, ...] = ()
     seconds_per_proof: float = 0
+    max_pending: float = MAX_PENDING
+    remote: Remote | None = None
     up: bool = False
     row: int | None = None
     """Its id in `harmony_machines`. One that is up with no row is a zombie."""
@@ -142,9 +159,31 @@ class Agenda:
         self.now = now
         self._events: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
         self._order = itertools.count()
+        self._clock: Callable[[], float] | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     def after(self, seconds: float, action: Callable[..., None], *arguments: Any) -> None:
-        heapq.heappush(self._events, (self.now + seconds, next(self._order), action, arguments))
+        event = (self.now + seconds, next(self._order), action, arguments)
+        heapq.heappush(self._events, event)
+        if self._clock and self._events[0] is event:
+            self._set_timer()
+
+    def keep_time(self, clock: Callable[[], float]) -> None:
+        """From now on run each event when it is due, because it may lead to a call."""
+        self._clock = clock
+        self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._clock and self._events:
+            # A clock shows whole microseconds, so a timer for the very instant may find it ahead.
+            seconds = self._events[0][0] - self._clock() + 1e-3
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._ring, self._clock)
+
+    def _ring(self, clock: Callable[[], float]) -> None:
+        self.run_until(clock())
+        self._set_timer()
 
     def run_until(self, time: float) -> None:
         events, time = self._events, max(time, self.now)

@@ -18,7 +18,7 @@ class Fault(StrEnum):
     CUZK_CRASH = "CuzkCrash"
     """A restart ends it."""
     ZOMBIE_CURIO = "ZombieCurio"
-    """The process is up and does nothing. A restart ends it."""
+    """The process is up and does nothing. A restart ends it. In mode Cuzk, cuzk hangs."""
     CLUSTER_UNREACHABLE = "ClusterUnreachable"
     """From this rental alone."""
     STORAGE_UNREACHABLE = "StorageUnreachable"
@@ -60,6 +60,7 @@ class Host:
     """The benchmark's result."""
     connect_seconds: float = 10
     fetch_seconds: float = 40 * 60
+    """For the parameters of every proof. Mode Cuzk takes its share of that."""
     benchmark_seconds: float = 30 * 60
     """The warm-up is part of it."""
     start_seconds: float = 90

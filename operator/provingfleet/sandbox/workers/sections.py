@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 
-from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase, curio_address
+from provingfleet.api.worker import WorkerPhase, curio_address
 from provingfleet.sandbox.workers.host import Fault
 from provingfleet.sandbox.workers.worker import Worker
 
@@ -27,6 +27,7 @@ _LAST_WORDS = {
     ' cudaGetLastError()@sppark/util/gpu_t.cuh:62 failed: "no CUDA-capable device is detected"',
 }
 _CURIO_EXITED = "curio exited with status 1"
+_FETCH_FAILED = "the parameters could not be fetched"
 _EXIT_STATUS = {Fault.OUT_OF_MEMORY: 137, Fault.CUZK_CRASH: 139}
 
 
@@ -67,7 +68,7 @@ def entrypoint(worker: Worker) -> list[str]:
     lines = [f"{_stamp(at)} phase {phase}" for at, phase in worker.history]
     if _failed_of(worker, Fault.BROKEN_IMAGE):
         lines.append(
-            "curio: error while loading shared libraries: libhwloc.so.15:"
+            f"{_program(worker)}: error while loading shared libraries: libhwloc.so.15:"
             " cannot open shared object file: No such file or directory"
         )
     if worker.failure:
@@ -94,15 +95,20 @@ def _error(worker: Worker) -> str:
         return _CURIO_EXITED if again else ""
     fault, phase = worker.failure
     if fault == Fault.BROKEN_IMAGE:
-        return "the image is broken: curio does not run"
+        return f"the image is broken: {_program(worker)} does not run"
     if phase == WorkerPhase.FETCHING:
-        return "curio fetch-params exited with status 1"
+        return _FETCH_FAILED if worker.proofs else "curio fetch-params exited with status 1"
     end = f"cuzk exited with status {_EXIT_STATUS.get(fault, 1)}"
     if fault == Fault.CURIO_EXITS:
         end = _CURIO_EXITED
     if phase == WorkerPhase.BENCHMARKING:
         return f"the benchmark failed: {end}"
     return f"{end}: {worker.crashes} crashes in a row"
+
+
+def _program(worker: Worker) -> str:
+    """The first that the script tries."""
+    return "cuzk" if worker.proofs else "curio"
 
 
 def _failed_of(worker: Worker, fault: Fault) -> bool:
@@ -131,6 +137,8 @@ def _processes(worker: Worker) -> list[str]:
         age = _age(worker, 0)
         lines += [f"     31 {age:7}  7424 sshd", f"     48 {age:7}  3968 provingfleet-wo"]
         names = ("cuzk",) if worker.stopped_curio else _PROCESSES.get(worker.phase, ())
+        if worker.proofs:
+            names = tuple(each for each in names if each != "curio")
         for pid, name in enumerate(names, 412):
             rss = _used_bytes(worker) // 1024 if name == "cuzk" else 183_000
             lines.append(f"{pid:7} {_age(worker, -1):7} {rss} {name}")
@@ -145,7 +153,7 @@ def _memory(worker: Worker) -> list[str]:
 
 def _disk(worker: Worker) -> list[str]:
     share = worker.progress if worker.phase == WorkerPhase.FETCHING else worker.fetched
-    used = int((8 + (share or 0) * PARAMETERS_GB) * 1e9 / 1024)
+    used = int((8 + (share or 0) * worker.parameters_gb) * 1e9 / 1024)
     if _failed_of(worker, Fault.DISK_FULL):
         used = _DISK_KIB
     return [
@@ -160,6 +168,8 @@ def _gpu(worker: Worker) -> list[str]:
     if Fault.GPU_UNREADABLE in worker.faults:
         return [worker.lines.get(Fault.GPU_UNREADABLE, "")]
     busy = worker.phase == WorkerPhase.RUNNING and Fault.ZOMBIE_CURIO not in worker.faults
+    if worker.proofs:
+        busy = worker.cuzk.working
     load = "87 %, 13210 MiB" if busy else "0 %, 2 MiB"
     return [f"NVIDIA {worker.host.gpu_name}, {load}, 24564 MiB"]
 
@@ -169,13 +179,12 @@ def _cuzk_status(worker: Worker) -> list[str]:
         return ["curl: (7) Failed to connect to 127.0.0.1 port 9821: Connection refused"]
     uptime, budget = _age(worker, -1), int(worker.host.ram_gib * 0.9) * _GIB
     used = _used_bytes(worker)
-    done = int(uptime * worker.host.proofs_per_hour / 3600)
     status = {
         "uptime_secs": float(uptime),
         "memory": {"total_bytes": budget, "used_bytes": used, "available_bytes": budget - used},
         "pipelines": [],
         "gpu_workers": [{"worker_id": 0, "gpu_ordinal": 0, "state": "idle", "busy_secs": None}],
-        "counters": {"total_completed": done, "total_failed": 0, "queue_depth": 0},
+        "counters": {"total_completed": _completed(worker), "total_failed": 0, "queue_depth": 0},
     }
     return [json.dumps(status)]
 
@@ -183,8 +192,13 @@ def _cuzk_status(worker: Worker) -> list[str]:
 def _cuzk_metrics(worker: Worker) -> list[str]:
     if worker.phase not in _WITH_CUZK:
         return []
-    done = int(_age(worker, -1) * worker.host.proofs_per_hour / 3600)
-    return [f"cuzk_proofs_completed_total {done}", "cuzk_proofs_failed_total 0"]
+    return [f"cuzk_proofs_completed_total {_completed(worker)}", "cuzk_proofs_failed_total 0"]
+
+
+def _completed(worker: Worker) -> int:
+    if worker.cuzk.running:
+        return worker.cuzk.completed
+    return int(_age(worker, -1) * worker.host.proofs_per_hour / 3600)
 
 
 def _services(worker: Worker) -> list[str]:
@@ -194,7 +208,8 @@ def _services(worker: Worker) -> list[str]:
 
 def _cluster(worker: Worker) -> list[str]:
     state = "open" if worker.reaches_cluster else "closed"
-    return [f"{service} {state}" for service in _services(worker)] if worker.digest else []
+    checked = worker.digest and not worker.proofs
+    return [f"{service} {state}" for service in _services(worker)] if checked else []
 
 
 def _fetch(worker: Worker) -> list[str]:
@@ -248,7 +263,7 @@ def _cuzk(worker: Worker) -> list[str]:
 def _curio(worker: Worker) -> list[str]:
     began = _began(worker, WorkerPhase.RUNNING)
     exits = [f"ERROR: {error}" for error in worker.curio_exits]
-    if began is None:
+    if began is None or worker.proofs:
         return exits
     said = (
         "cuzk proving daemon enabled",

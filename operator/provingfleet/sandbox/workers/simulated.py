@@ -14,9 +14,12 @@ from provingfleet.api.evidence import SshFault
 from provingfleet.api.vast import Endpoint
 from provingfleet.api.worker import SshTarget, WorkerPhase
 from provingfleet.clients.clock import Clock
+from provingfleet.clients.cuzk.protocol import Cuzk, CuzkError
 from provingfleet.clients.ssh import Limits, Outcome, Shell, SshError, worst_fault
 from provingfleet.sandbox.workers.commands import NOT_FOUND, execute
+from provingfleet.sandbox.workers.cuzk import SimulatedCuzk
 from provingfleet.sandbox.workers.host import Fault, Host
+from provingfleet.sandbox.workers.link import Link
 from provingfleet.sandbox.workers.sections import entrypoint
 from provingfleet.sandbox.workers.worker import Surroundings, Worker
 
@@ -47,10 +50,15 @@ class Network:
     containers: dict[str, Container] = field(default_factory=dict)
     keys: dict[int, set[str]] = field(default_factory=dict)
     cut_off: bool = False
-    """Nobody answers, because the caller's own way out is blocked."""
+    """Nobody answers the operator, because its own way out is blocked."""
+    gateway_cut_off: bool = False
+    """The same for the gateway, in process."""
+    on_command: Callable[[int, str, bytes], None] = lambda vast_id, command, stdin: None
+    """Hears all that is sent to a rental's shell in process."""
 
-    def answering(self, address: str) -> Container | None:
-        container = None if self.cut_off else self.containers.get(address)
+    def answering(self, address: str, *, gateway: bool = False) -> Container | None:
+        cut_off = self.gateway_cut_off if gateway else self.cut_off
+        container = None if cut_off else self.containers.get(address)
         if container is None or not container.up or container.worker.faults & _SILENCING:
             return None
         dead = address == container.direct and Fault.DIRECT_PORT_DEAD in container.worker.faults
@@ -60,6 +68,27 @@ class Network:
         worker = container.worker
         known = _without_comment(public_key) in self.keys.get(worker.vast_id, ())
         return known and Fault.KEYS_DROPPED not in worker.faults
+
+    def forwards_for(self, container: Container, public_key: str) -> bool:
+        """Whether this is the key that may open cuzk's port, and do nothing else."""
+        worker = container.worker
+        known = worker.gateway_key and _without_comment(worker.gateway_key)
+        return known == _without_comment(public_key) and Fault.KEYS_DROPPED not in worker.faults
+
+    def log_in(
+        self, target: SshTarget, public_key: str, *, gateway: bool = False
+    ) -> tuple[Container, str]:
+        """Gives the container and the address at which it answered, or raises `SshError`."""
+        faults = []
+        for endpoint in target.endpoints:
+            if container := self.answering(endpoint.host, gateway=gateway):
+                if target.host_key not in (None, _public_text(container.host_key)):
+                    faults.append(SshFault.HOST_KEY_CHANGED)
+                elif (self.forwards_for if gateway else self.admits)(container, public_key):
+                    return container, endpoint.host
+                else:
+                    faults.append(SshFault.LOGIN_REFUSED)
+        raise SshError(worst_fault(faults))
 
 
 class SimulatedWorkers:
@@ -80,6 +109,7 @@ class SimulatedWorkers:
             clock, on_curio, on_download, cluster_reachable, storage_reachable, curio_error
         )
         self._containers: dict[int, Container] = {}
+        self.daemons: dict[int, SimulatedCuzk] = {}
         self._made = 0
 
     def boot(self, vast_id: int, host: Host) -> tuple[Endpoint, ...]:
@@ -89,6 +119,7 @@ class SimulatedWorkers:
             worker = Worker(vast_id, host, self._around)
             container = Container(worker, str(_DIRECT + self._made), str(_PROXY + self._made))
             self._made += 1
+            self.daemons[vast_id] = worker.cuzk
             self._containers[vast_id] = container
             self.network.containers |= {container.direct: container, container.proxy: container}
         container.up = True
@@ -139,12 +170,23 @@ class SimulatedWorkers:
         container = self._containers.get(vast_id)
         return frozenset(container.worker.faults if container else ())
 
+    def cuzk(self, vast_id: int) -> SimulatedCuzk:
+        """The daemon of a rental that has booted, to watch or to harm. It outlives the rental."""
+        return self.daemons[vast_id]
+
+    def serves_gateway(self, vast_id: int) -> bool:
+        """Whether it was configured in mode Cuzk."""
+        container = self._containers.get(vast_id)
+        return bool(container and container.worker.proofs)
+
     def inject(self, vast_id: int, fault: Fault, line: str = "") -> None:
         """Strikes a booted rental now, or when its startup reaches the step where it would show."""
         worker = self._containers[vast_id].worker
         if fault == Fault.LOG_LINE:
             worker.extra_lines.append(line)
         worker.inject(fault, line)
+        if fault in _SILENCING or fault == Fault.DIRECT_PORT_DEAD:
+            worker.cuzk.break_tunnel()
 
     def heal(self, vast_id: int) -> None:
         """Ends its faults. A worker that had given up starts afresh."""
@@ -156,6 +198,9 @@ class SimulatedWorkers:
     def shell(self, public_key: str) -> Shell:
         return _InProcessShell(self.network, public_key)
 
+    def tunnel(self, target: SshTarget, public_key: str) -> Cuzk:
+        return Link(_InProcessTunnel(self.network, target, public_key).reach)
+
 
 @dataclass(frozen=True)
 class _InProcessShell:
@@ -163,7 +208,9 @@ class _InProcessShell:
     public_key: str
 
     async def run(self, target: SshTarget, command: str, stdin: bytes, limits: Limits) -> Outcome:
-        container, host_key = self._log_in(target)
+        container, _ = self.network.log_in(target, self.public_key)
+        host_key = _public_text(container.host_key)
+        self.network.on_command(container.worker.vast_id, command, stdin)
         reply = execute(container.worker, command, stdin)
         if reply.status is None:
             await asyncio.sleep(limits.seconds)
@@ -174,18 +221,31 @@ class _InProcessShell:
                 return Outcome(host_key=host_key, stdout=stdout[: limits.output_bytes])
         return Outcome(host_key=host_key, stdout=stdout, stderr=reply.stderr, status=reply.status)
 
-    def _log_in(self, target: SshTarget) -> tuple[Container, str]:
-        faults = []
-        for endpoint in target.endpoints:
-            if container := self.network.answering(endpoint.host):
-                host_key = _public_text(container.host_key)
-                if target.host_key not in (None, host_key):
-                    faults.append(SshFault.HOST_KEY_CHANGED)
-                elif self.network.admits(container, self.public_key):
-                    return container, host_key
-                else:
-                    faults.append(SshFault.LOGIN_REFUSED)
-        raise SshError(worst_fault(faults))
+
+@dataclass(slots=True)
+class _InProcessTunnel:
+    """A connection that stands outlives a change of keys, as a real one does."""
+
+    network: Network
+    target: SshTarget
+    public_key: str
+    _open: tuple[Container, str, int] | None = None
+
+    def reach(self) -> SimulatedCuzk:
+        if self._open:
+            container, address, connection = self._open
+            stands = self.network.answering(address, gateway=True) is container
+            if stands and container.worker.cuzk.connection == connection:
+                return container.worker.cuzk
+        self._open = None
+        if self.target.host_key is None:
+            raise CuzkError("no host key is pinned")
+        try:
+            container, address = self.network.log_in(self.target, self.public_key, gateway=True)
+        except SshError as error:
+            raise CuzkError(str(error)) from None
+        self._open = container, address, container.worker.cuzk.connection
+        return container.worker.cuzk
 
 
 def _without_comment(public_key: str) -> str:

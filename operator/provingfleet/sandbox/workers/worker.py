@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
+from provingfleet.api.fleet_spec import Proof, WorkerMode
+from provingfleet.api.worker import PARAMETERS_GB, PROOF_PARAMETERS_GIB, WorkerPhase
 from provingfleet.clients.clock import Clock
+from provingfleet.sandbox.workers.cuzk import CuzkFault, SimulatedCuzk
 from provingfleet.sandbox.workers.host import Fault, Host
 
 _RETRY_SECONDS = 15
@@ -46,10 +48,15 @@ class Worker:
         self.extra_lines: list[str] = []
         self.lines: dict[Fault, str] = {}
         """The text that came with a fault."""
+        self.cuzk = SimulatedCuzk(host.proofs_per_hour, lambda gb: around.on_download(vast_id, gb))
+        """It takes calls in mode Cuzk alone."""
         # On its disk.
         self.config: list[tuple[str, str]] = []
         self.digest = ""
         self.trial = False
+        self.proofs: tuple[Proof, ...] = ()
+        """Empty unless its mode is Cuzk."""
+        self.gateway_key = ""
         self.fetched = 0.0
         self.benchmarked = False
         # Since the script started.
@@ -69,12 +76,23 @@ class Worker:
         self._proving = False
 
     @property
+    def parameters_gb(self) -> float:
+        gib = sum(PROOF_PARAMETERS_GIB[each] for each in self.proofs)
+        return gib * 2**30 / 1e9 if gib else PARAMETERS_GB
+
+    @property
+    def _fetch_seconds(self) -> float:
+        return self.host.fetch_seconds * (self.parameters_gb / PARAMETERS_GB)
+
+    @property
     def reaches_cluster(self) -> bool:
         return Fault.CLUSTER_UNREACHABLE not in self.faults and self._around.cluster_reachable()
 
     @property
     def blocker(self) -> Fault | None:
         """What its check of the cluster finds."""
+        if self.proofs:
+            return None
         if not self.reaches_cluster:
             return Fault.CLUSTER_UNREACHABLE
         if Fault.DATABASE_REFUSED in self.faults:
@@ -90,6 +108,8 @@ class Worker:
 
     @property
     def _curio_error(self) -> str | None:
+        if self.proofs:
+            return None
         if Fault.CURIO_EXITS in self.faults:
             return self.lines.get(Fault.CURIO_EXITS, "")
         return self._around.curio_error()
@@ -101,7 +121,7 @@ class Worker:
     @property
     def progress(self) -> float | None:
         if self.phase == WorkerPhase.FETCHING:
-            return min(self._goal, self.fetched + self._share(self.host.fetch_seconds))
+            return min(self._goal, self.fetched + self._share(self._fetch_seconds))
         if self.phase == WorkerPhase.BENCHMARKING:
             return self._share(self.host.benchmark_seconds)
         return None
@@ -134,6 +154,9 @@ class Worker:
 
     def configure(self, config: list[tuple[str, str]], digest: str) -> None:
         self.config, self.digest = config, digest
+        if (told := dict(config)).get("mode") == WorkerMode.CUZK:
+            self.proofs = tuple(map(Proof, told["proofs"].split(",")))
+            self.gateway_key = told["gateway-key"]
         if self.pretends:
             return
         if self.phase in (WorkerPhase.WAITING, WorkerPhase.CONNECTING):
@@ -161,6 +184,7 @@ class Worker:
             self.stop()
         self.faults.clear()
         self.extra_lines.clear()
+        self.cuzk.heal()
         if self.phase == WorkerPhase.FETCHING:
             self._fetch()
         self.watch_cluster()
@@ -197,7 +221,7 @@ class Worker:
         self._connect()
 
     def _connect(self) -> None:
-        if self.trial:
+        if self.trial or self.proofs:
             (self._fetch if self.fetched < 1 else self._benchmark)()
             return
         self._enter(WorkerPhase.CONNECTING)
@@ -218,7 +242,7 @@ class Worker:
         self._enter(WorkerPhase.FETCHING)
         cut_short = self._fatal() or Fault.STALLED_FETCH in self.faults
         self._goal = max(self.fetched, _PART_WAY) if cut_short else 1
-        self._after((self._goal - self.fetched) * self.host.fetch_seconds, self._end_fetch)
+        self._after((self._goal - self.fetched) * self._fetch_seconds, self._end_fetch)
 
     def _end_fetch(self) -> None:
         self._count_download(self._goal)
@@ -288,14 +312,20 @@ class Worker:
     def _count_download(self, share: float) -> None:
         if share > self.fetched:
             more, self.fetched = share - self.fetched, share
-            self._around.on_download(self.vast_id, more * PARAMETERS_GB)
+            self._around.on_download(self.vast_id, more * self.parameters_gb)
 
     def _tell_curio(self) -> None:
         cut_off = self.faults & {Fault.ZOMBIE_CURIO, Fault.CLUSTER_UNREACHABLE}
-        proving = self.phase == WorkerPhase.RUNNING and not cut_off
+        proving = self.phase == WorkerPhase.RUNNING and (bool(self.proofs) or not cut_off)
         if proving != self._proving:
             self._proving = proving
+            if self.proofs and proving:
+                self.cuzk.start(self.proofs)
+            else:
+                self.cuzk.stop()
             self._around.on_curio(self.vast_id, proving)
+        if self.cuzk.running and Fault.ZOMBIE_CURIO in self.faults:
+            self.cuzk.inject(CuzkFault.HANGS)
 
     def _elapsed(self) -> float:
         return (self.clock.now() - self._moved_at).total_seconds()

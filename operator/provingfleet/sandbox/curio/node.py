@@ -1,0 +1,116 @@
+"""A Curio node with `Cuzk.Address`: it claims tasks, and has each proved by a call."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from provingfleet.api.curio import MARKET, POREP, SNAP
+from provingfleet.api.fleet_spec import Proof
+from provingfleet.clients.cuzk.protocol import ProofRequest, ProofResult
+from provingfleet.sandbox.curio.scheduler import Scheduler
+from provingfleet.sandbox.curio.state import MINER, Machine, Task
+from provingfleet.sandbox.proofs import UNPROVABLE, UNREADABLE, proof_of
+
+Prove = Callable[[ProofRequest, float | None], Awaitable[ProofResult]]
+"""One `Prove` call, with its deadline in seconds. It raises `RpcError`."""
+
+_SEAL_PROOF = 8
+_CONTEXT = {
+    POREP: "failed to compute seal proof: cuzk porep prove failed",
+    SNAP: "proving update: cuzk snap prove failed",
+    MARKET: "failed to compute proof: cuzk porep prove failed",
+}
+
+
+class RpcError(Exception):
+    """A call that ended with a gRPC status, such as `Unavailable`. It reads as in Go."""
+
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(f"rpc error: code = {code} desc = {text}")
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """The settings under `Cuzk`. 0 means no limit, in both."""
+
+    max_pending: int = 100
+    prove_timeout: float = 4 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class _Input:
+    vanilla: bytes
+    on_read: Callable[[], None]
+
+    async def read(self) -> bytes:
+        self.on_read()
+        return self.vanilla
+
+
+class Node:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        machine: Machine,
+        advance: Callable[[], float],
+        prove: Prove,
+        layer: Layer,
+    ) -> None:
+        self._scheduler, self._machine, self._advance = scheduler, machine, advance
+        self._prove, self._layer = prove, layer
+        self._calls: dict[Task, asyncio.Task[None]] = {}
+
+    def begin(self, task: Task) -> None:
+        task.sent = None
+        self._calls[task] = asyncio.create_task(self._attempt(task))
+
+    def abandon(self) -> None:
+        while self._calls:
+            self._calls.popitem()[1].cancel()
+
+    async def _attempt(self, task: Task) -> None:
+        machine = self._machine
+        error = await self._failure(task)
+        self._advance()
+        if self._calls.get(task) is asyncio.current_task():
+            del self._calls[task]
+            self._scheduler.answered(machine, task, error and f"error: {error}")
+
+    async def _failure(self, task: Task) -> str | None:
+        def sent() -> None:
+            task.sent = self._advance()
+
+        kind, name = Proof.SNAP if task.name == SNAP else Proof.POREP, _request_id(task)
+        vanilla = self._flaw(task) + name.encode()
+        request = ProofRequest(id=name, proof=kind, digest=name, body=_Input(vanilla, sent))
+        try:
+            result = await self._prove(request, self._layer.prove_timeout or None)
+        except RpcError as error:
+            return f"{_CONTEXT[task.name]}: cuzk Prove RPC: {error}"
+        if result.proof is None:
+            return f"{_CONTEXT[task.name]}: cuzk proof failed: {result.error}"
+        if result.proof == proof_of(kind, vanilla):
+            return None
+        self._scheduler.books.wrong_proofs[task.name] += 1
+        return _rejection(task, len(result.proof))
+
+    def _flaw(self, task: Task) -> bytes:
+        shared, own = self._scheduler.shared_error, self._scheduler.bad_sectors.get(task.sector)
+        mark, error = (UNPROVABLE, own) if shared is None else (UNREADABLE, shared)
+        return b"" if error is None else mark + error.removeprefix("error: ").encode() + b"\n"
+
+
+def _request_id(task: Task) -> str:
+    sector = f"{MINER}-{task.sector}"
+    if task.name == MARKET:
+        return f"ps-porep-{sector}-{task.id}"
+    return f"{'snap' if task.name == SNAP else 'porep'}-{sector}"
+
+
+def _rejection(task: Task, length: int) -> str | None:
+    """Curio's words for a wrong proof. It does not verify a Snap of its own sectors."""
+    if task.name == POREP:
+        facts = f"proofLen={length}, sealProof={_SEAL_PROOF}, miner={MINER}, sector={task.sector}"
+        return f"failed to compute seal proof: cuzk porep proof failed to validate ({facts})"
+    return "failed to compute proof: porep failed to validate" if task.name == MARKET else None
