@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from provingfleet.api.reference import reference
 from provingfleet.sandbox.tools import ensure_tools
 
 _CHART = Path("helm/provingfleet")
+_SOURCE, _PROTO = Path("operator"), "provingfleet/clients/cuzk/proving.proto"
 
 
 def generated() -> Iterator[tuple[Path, str]]:
@@ -27,6 +29,15 @@ def generated() -> Iterator[tuple[Path, str]]:
     yield _CHART / "files/gateway-defaults.yaml", note + gateway
     yield Path("manifests/base/provingfleet.yaml"), _rendered()
     yield Path("docs/reference/fields.md"), reference()
+    yield from _compiled()
+
+
+def _compiled() -> Iterator[tuple[Path, str]]:
+    with tempfile.TemporaryDirectory() as out:
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{_SOURCE}"]
+        subprocess.run([*protoc, f"--python_out={out}", f"--pyi_out={out}", _PROTO], check=True)
+        for path in sorted(Path(out).rglob("*_pb2.*")):
+            yield _SOURCE / path.relative_to(out), path.read_text()
 
 
 def _rendered() -> str:
