@@ -71,7 +71,7 @@ async def test_a_release_from_install_to_uninstall(plane, tmp_path):
 
     newer = shutil.copytree(CHART, tmp_path / "chart")
     crds = newer / "templates/crds.yaml"
-    crds.write_text(crds.read_text().replace("The rental's disk.", "A newer schema."))
+    crds.write_text(crds.read_text().replace("It cannot be resized", "A newer schema."))
     at_home = ("-n", release.operator_namespace)
     plane.helm("upgrade", RELEASE, newer, *at_home, "--reuse-values")
     assert "A newer schema." in plane.kubectl("get", "crd", "-o", "json").stdout
