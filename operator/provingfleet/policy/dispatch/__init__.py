@@ -1,0 +1,1 @@
+"""The gateway's decisions: where a call goes, and whom a failure is held against."""
