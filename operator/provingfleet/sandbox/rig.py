@@ -8,6 +8,8 @@ from random import Random
 from typing import Self
 
 from provingfleet.api.base import Resource
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.alerts import AlertSink
 from provingfleet.clients.cluster import ClusterError, RefusedError
@@ -16,6 +18,8 @@ from provingfleet.clients.workers import WorkerClient
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients, Options
+from provingfleet.policy.dispatch.roster import roster
+from provingfleet.sandbox import gateway
 from provingfleet.sandbox.memory_cluster import MemoryCluster, MemoryVault
 from provingfleet.sandbox.world import World
 
@@ -38,6 +42,8 @@ class Replica:
             connect_curio=lambda dsn, source: world.curio.client(source),
             vault=rig.vault,
             alerts=rig.alerts,
+            gateway=rig.gateway,
+            gateway_public_key=gateway.PUBLIC_KEY,
         )
         self.manager = Manager(rig.options, clients, world.clock, Random(rig.chance.random()))
         self.manager.report_webhook(None)
@@ -79,13 +85,18 @@ class Rig:
         self.webhook = True
         """Whether the first gate answers."""
         self.watch_lag = 0.0
-        """Seconds by which the operator hears of others' writes late."""
+        """Seconds by which the operator and the gateway hear of others' writes late."""
         self.cluster = MemoryCluster(world.clock)
         self.cluster.admission = self._admit
         self.vault = MemoryVault()
         self.stored = Store(self.cluster)
         """What the API server holds now, to read without a call."""
         self.cluster.subscribe(lambda what, obj: _taker(self.stored, what)(obj))
+        self.gateway = gateway.SimulatedGateway(world)
+        """It lives on while no operator runs."""
+        self.gateway.on_own = self._tell_gateway
+        self.cluster.subscribe(self._gateway_watches)
+        self._telling: asyncio.Handle | None = None
         self.replicas: list[Replica] = []
         self._crashes = 0
 
@@ -95,12 +106,13 @@ class Rig:
 
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
+        self.gateway.crash()
 
     @property
     def crashes(self) -> int:
-        """Reconciles that ended in an error which nobody expected, in any life."""
+        """Reconciles and dispatches that ended in an error which nobody expected, in any life."""
         queues = (queue for each in self.replicas for queue in each.manager.queues.all())
-        return self._crashes + sum(queue.crashes for queue in queues)
+        return self._crashes + len(self.gateway.errors) + sum(queue.crashes for queue in queues)
 
     def start(self) -> Replica:
         """Start an operator. A second one leads beside the first, as if the Lease had failed."""
@@ -121,6 +133,19 @@ class Rig:
     async def run(self, span: timedelta) -> None:
         """Move the clock on."""
         await asyncio.sleep(span.total_seconds())
+
+    def _gateway_watches(self, what: str, obj: Resource) -> None:
+        calls_for_it = isinstance(obj, ProvingFleet) and obj.spec.worker.mode == WorkerMode.CUZK
+        watched = self.gateway.used and isinstance(obj, ProvingFleet | VastInstance)
+        if (calls_for_it or watched) and self._telling is None:
+            loop = asyncio.get_running_loop()
+            self._telling = loop.call_later(self.watch_lag, self._tell_gateway)
+
+    def _tell_gateway(self) -> None:
+        self._telling, stored = None, self.stored
+        latest = roster(stored.all(ProvingFleet), stored.all(VastInstance), self.gateway.own)
+        if latest != self.gateway.roster:
+            self.gateway.set_roster(latest)
 
     async def _admit(self, old: Resource | None, new: Resource | None) -> None:
         if not (self.webhook and self.replicas):

@@ -94,6 +94,11 @@ class SimulatedCurio:
         self._agenda.keep_time(lambda: self._clock.now().timestamp())
         self.scheduler.start(machine)
 
+    def set_tasks(self, worker: int | str, tasks: Sequence[str]) -> None:
+        """Change what it claims. It finishes what it holds."""
+        self._machine(worker).tasks = tuple(tasks)
+        self.scheduler.dispatch()
+
     def worker_down(self, worker: int | str) -> None:
         """Its tasks are stranded until it is back, or its row is deleted."""
         machine = self._machine(worker)

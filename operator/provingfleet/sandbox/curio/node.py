@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provingfleet.api.curio import MARKET, POREP, SNAP
 from provingfleet.api.fleet_spec import Proof
-from provingfleet.clients.cuzk.protocol import ProofRequest, ProofResult
+from provingfleet.clients.cuzk.protocol import Body, ProofRequest, ProofResult
 from provingfleet.sandbox.curio.scheduler import Scheduler
 from provingfleet.sandbox.curio.state import MINER, Machine, Task
+from provingfleet.sandbox.cuzk.requests import curio_request, proof_request
 from provingfleet.sandbox.proofs import UNPROVABLE, UNREADABLE, proof_of
 
 Prove = Callable[[ProofRequest, float | None], Awaitable[ProofResult]]
 """One `Prove` call, with its deadline in seconds. It raises `RpcError`."""
 
 _SEAL_PROOF = 8
+_INPUT_BYTES = 512
 _CONTEXT = {
     POREP: "failed to compute seal proof: cuzk porep prove failed",
     SNAP: "proving update: cuzk snap prove failed",
@@ -40,12 +42,12 @@ class Layer:
 
 @dataclass(frozen=True, slots=True)
 class _Input:
-    vanilla: bytes
+    body: Body
     on_read: Callable[[], None]
 
     async def read(self) -> bytes:
         self.on_read()
-        return self.vanilla
+        return await self.body.read()
 
 
 class Node:
@@ -81,16 +83,15 @@ class Node:
         def sent() -> None:
             task.sent = self._advance()
 
-        kind, name = Proof.SNAP if task.name == SNAP else Proof.POREP, _request_id(task)
-        vanilla = self._flaw(task) + name.encode()
-        request = ProofRequest(id=name, proof=kind, digest=name, body=_Input(vanilla, sent))
+        request = _request(task, self._flaw(task))
+        request = replace(request, body=_Input(request.body, sent))
         try:
             result = await self._prove(request, self._layer.prove_timeout or None)
         except RpcError as error:
             return f"{_CONTEXT[task.name]}: cuzk Prove RPC: {error}"
         if result.proof is None:
             return f"{_CONTEXT[task.name]}: cuzk proof failed: {result.error}"
-        if result.proof == proof_of(kind, vanilla):
+        if result.proof == proof_of(request.proof, request.digest):
             return None
         self._scheduler.books.wrong_proofs[task.name] += 1
         return _rejection(task, len(result.proof))
@@ -101,11 +102,16 @@ class Node:
         return b"" if error is None else mark + error.removeprefix("error: ").encode() + b"\n"
 
 
-def _request_id(task: Task) -> str:
-    sector = f"{MINER}-{task.sector}"
+def _request(task: Task, flaw: bytes) -> ProofRequest:
+    kind = Proof.SNAP if task.name == SNAP else Proof.POREP
+    message = curio_request(task.sector, kind, miner=MINER, size=_INPUT_BYTES)
     if task.name == MARKET:
-        return f"ps-porep-{sector}-{task.id}"
-    return f"{'snap' if task.name == SNAP else 'porep'}-{sector}"
+        message.request_id = f"ps-{message.request_id}-{task.id}"
+    if kind == Proof.SNAP:
+        message.vanilla_proofs[0] = flaw + message.vanilla_proofs[0]
+    else:
+        message.vanilla_proof = flaw + message.vanilla_proof
+    return proof_request(message)
 
 
 def _rejection(task: Task, length: int) -> str | None:

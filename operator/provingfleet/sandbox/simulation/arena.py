@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from provingfleet.api.vast import Offer
 from provingfleet.policy.cost.costs import INPUT_GB_PER_PROOF
 from provingfleet.policy.market.hardware import image_cuda
+from provingfleet.sandbox.curio import NODE
 from provingfleet.sandbox.market.truth import SETUP
 from provingfleet.sandbox.simulation.outcome import Cost, Outcome, Sample, proofs_due
 from provingfleet.sandbox.simulation.trial import Trial
@@ -50,7 +51,8 @@ class Arena:
         """Call it at the end of each step."""
         world = self.world
         for vast_id, proofs in (world.curio.books.done - self._inputs_paid).items():
-            world.vast.charge_download(int(vast_id), proofs * INPUT_GB_PER_PROOF)
+            if vast_id != NODE:  # A cuzk behind the gateway is charged as each request arrives.
+                world.vast.charge_download(int(vast_id), proofs * INPUT_GB_PER_PROOF)
             self._inputs_paid[vast_id] += proofs
         hours = (self.clock.now() - EPOCH) / _HOUR
         spent = self._credit - world.vast.books.credit
@@ -62,13 +64,16 @@ class Arena:
         books, cost = curio.books, Cost()
         for vast_id, rental in vast.all_rentals.items():
             bill = vast.books.bill(vast_id)
-            if rental.destroyed_at and not books.done[vast_id]:
+            done, busy_seconds = books.done[vast_id], books.busy_seconds[vast_id]
+            if daemon := self.world.workers.daemons.get(vast_id):
+                done, busy_seconds = done + daemon.proved, busy_seconds + daemon.busy_seconds
+            if rental.destroyed_at and not done:
                 cost.failed += bill.total
                 continue
             times = [*self._changes[vast_id], self.clock.now()]
             spans = zip(times[::2], times[1::2], strict=False)
             proving = sum(vast.books.bill(vast_id, *span).gpu for span in spans)
-            busy = rental.offer.gpu_dollars_per_hour * books.busy_seconds[vast_id] / 3600
+            busy = rental.offer.gpu_dollars_per_hour * busy_seconds / 3600
             cost.productive += busy
             cost.idle += max(0, proving - busy)
             cost.startup += bill.gpu - proving

@@ -3,12 +3,14 @@
 import asyncio
 from datetime import datetime, timedelta
 
+from provingfleet.api.gateway import Backend, Roster
 from provingfleet.api.vast import Offer, RentalRequest
-from provingfleet.api.worker import SshTarget, WorkerConfig
+from provingfleet.api.worker import SshTarget, WorkerConfig, curio_name
 from provingfleet.clients.vast import NO_PACING, VastClient
 from provingfleet.clients.workers import ONSTART, WorkerClient
 from provingfleet.policy.cost import costs
 from provingfleet.policy.market.rates import prior
+from provingfleet.sandbox.gateway import PUBLIC_KEY, SimulatedGateway
 from provingfleet.sandbox.simulation.arena import LOADING_SECONDS, Arena
 from provingfleet.sandbox.simulation.outcome import Outcome
 from provingfleet.sandbox.simulation.trial import Trial
@@ -30,7 +32,10 @@ async def run_baseline(trial: Trial) -> Outcome:
 
 
 class _Script:
-    """It sees the whole market, and never goes back to a machine that did not boot."""
+    """It sees the whole market, and never goes back to a machine that did not boot.
+
+    In mode Cuzk its rentals work behind the same gateway as the operator's.
+    """
 
     def __init__(self, trial: Trial, arena: Arena) -> None:
         self._trial, self._spec, self._world = trial, trial.fleet.spec, arena.world
@@ -44,6 +49,9 @@ class _Script:
             pacing=NO_PACING,
         )
         self._workers = WorkerClient(arena.world.workers.shell(_KEY))
+        self._gateway = SimulatedGateway(arena.world)
+        self._gateway.layer = trial.layer
+        self._backends: dict[int, Backend] = {}
         self._duds: set[int] = set()
         self._benchmarked: set[int] = set()
         self._setups: list[asyncio.Task[None]] = []
@@ -59,10 +67,12 @@ class _Script:
                 await self._client.destroy(rental.id)
         while self._short() and self._may_launch(now) and (offer := self._cheapest()):
             await self._rent(offer)
+        self._tell_gateway()
 
     async def close(self) -> None:
         for task in self._setups:
             task.cancel()
+        self._gateway.crash()
         await self._client.aclose()
 
     def _short(self) -> bool:
@@ -109,5 +119,22 @@ class _Script:
         """As soon as it is up, not at the next look."""
         await asyncio.sleep(LOADING_SECONDS + 1)
         if rental.up:
-            config = WorkerConfig(vast_id=rental.id, env={})
-            await self._workers.configure(SshTarget(rental.ssh, None), config)
+            worker, target = self._spec.worker, SshTarget(rental.ssh, None)
+            proofs = tuple(worker.proofs)
+            config = WorkerConfig(
+                vast_id=rental.id, env={}, mode=worker.mode, proofs=proofs, gateway_key=PUBLIC_KEY
+            )
+            await self._workers.configure(target, config)
+            if self._trial.layer:
+                self._backends[rental.id] = Backend(
+                    name=curio_name(rental.id),
+                    proofs=proofs,
+                    vast_id=rental.id,
+                    ssh=SshTarget(rental.ssh, (await self._workers.probe(target)).host_key),
+                    proofs_per_hour=self._rate(rental),
+                )
+
+    def _tell_gateway(self) -> None:
+        if self._trial.layer:
+            held = (each for id_, each in self._backends.items() if id_ in self._vast.rentals)
+            self._gateway.set_roster(Roster(tuple(held), frozenset(self._spec.worker.proofs)))

@@ -11,6 +11,7 @@ from provingfleet.policy.cost import costs
 from provingfleet.sandbox.simulation.outcome import Cost, Outcome, Sample, proofs_due
 from provingfleet.sandbox.simulation.trial import STEP, Trial
 from provingfleet.sandbox.virtual_time import VirtualClock
+from provingfleet.sandbox.workers.cuzk import INPUT_GB
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +129,7 @@ class _Bound:
         for offer in listed:
             if self._trial.allows(offer) and not truth.never_boots(offer.machine_id):
                 rate = truth.rate(offer)
-                traffic = rate * costs.INPUT_GB_PER_PROOF * offer.download_dollars_per_gb
+                traffic = rate * INPUT_GB[self._trial.kind] * offer.download_dollars_per_gb
                 rent = offer.gpu_dollars_per_hour, offer.disk_dollars_per_hour(disk)
                 self._slices[offer.machine_id].add(Holding(rate, *rent, traffic))
 

@@ -16,6 +16,7 @@ async def run_operator(trial: Trial) -> Outcome:
     arena = Arena(trial)
     options = Options(installation="simulation", poll=trial.poll)
     async with Rig(arena.world, options, seed=trial.seed) as rig:
+        rig.gateway.layer = trial.layer
         rig.cluster.secrets[_DSN.name] = {_DSN.key: "postgresql://simulated.invalid/curio"}
         fleet = await rig.cluster.create(_self_contained(trial.fleet))
         async for _ in trial.steps():
@@ -29,14 +30,16 @@ async def run_operator(trial: Trial) -> Outcome:
 
 def _self_contained(fleet: ProvingFleet) -> ProvingFleet:
     """Without its Secrets, image and brakes, none of which exists here or changes a cost."""
-    spec, source = fleet.spec, fleet.spec.demand.curio
+    spec, worker, source = fleet.spec, fleet.spec.worker, fleet.spec.demand.curio
     if source:
         source = CurioSource(dsn_secret_ref=_DSN, heartbeat_timeout=source.heartbeat_timeout)
     return ProvingFleet(
         metadata=Metadata(name=fleet.name),
         spec=spec.but(
             suspend=False,
-            worker=WorkerSpec(image="simulated", disk=spec.worker.disk),
+            worker=WorkerSpec(
+                image="simulated", mode=worker.mode, proofs=worker.proofs, disk=worker.disk
+            ),
             demand=DemandSource(curio=source),
         ),
     )

@@ -7,11 +7,12 @@ from datetime import timedelta
 from random import Random
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.vast import Offer
 from provingfleet.clients.clock import Clock
 from provingfleet.policy.market import offers
 from provingfleet.policy.market.rates import MachineStats
-from provingfleet.sandbox.curio import SHAPES, SimulatedCurio
+from provingfleet.sandbox.curio import SHAPES, Layer, SimulatedCurio
 from provingfleet.sandbox.market import Truth
 from provingfleet.sandbox.vast import Market
 from provingfleet.sandbox.virtual_time import EPOCH
@@ -19,6 +20,7 @@ from provingfleet.sandbox.virtual_time import EPOCH
 STEP = timedelta(minutes=5)
 """How often the books are read, and the references act."""
 
+_PENDING_A_RENTAL, _MOST_PENDING = 10, 1000
 _NOTHING_KNOWN = MachineStats((), EPOCH)
 
 
@@ -40,6 +42,18 @@ class Trial:
     def truth(self) -> Truth:
         return Truth(self.seed)
 
+    @property
+    def kind(self) -> Proof:
+        """Of all the work: PoRep, unless the fleet serves only Snap."""
+        return self.fleet.spec.worker.proofs[0]
+
+    @property
+    def layer(self) -> Layer | None:
+        """In mode Cuzk, Curio claims as many tasks as a full fleet would in mode Curio."""
+        spec = self.fleet.spec
+        pending = min(_PENDING_A_RENTAL * max(1, spec.limits.max_instances), _MOST_PENDING)
+        return Layer(max_pending=pending) if spec.worker.mode == WorkerMode.CUZK else None
+
     def allows(self, offer: Offer) -> bool:
         """Whether it passes the fleet's filters."""
         verdict = offers.appraise(offer, self.fleet.spec, _NOTHING_KNOWN, EPOCH)
@@ -48,7 +62,7 @@ class Trial:
     def curio(self, clock: Clock) -> SimulatedCurio:
         curio = _SameDemand(clock, self.seed)
         peak = self.fleet.spec.target_proofs_per_hour if self.peak is None else self.peak
-        curio.follow(SHAPES[self.demand](peak))
+        curio.follow(SHAPES[self.demand](peak), snap=self.kind == Proof.SNAP)
         return curio
 
     async def steps(self) -> AsyncIterator[None]:

@@ -7,12 +7,21 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from provingfleet.api.fleet_spec import Proof
-from provingfleet.clients.cuzk.protocol import CuzkError, DaemonStatus, ProofResult, UnknownJobError
+from provingfleet.clients.cuzk.protocol import (
+    CuzkError,
+    DaemonStatus,
+    ProofRequest,
+    ProofResult,
+    UnknownJobError,
+)
 from provingfleet.sandbox.proofs import UNPROVABLE, UNREADABLE, proof_of
 
 INPUT_GB = {Proof.POREP: 0.051, Proof.SNAP: 0.012}
 SLOWDOWN = 20
 _AT_ONCE_SECONDS = 2
+# Too fast for any GPU, and slow enough to pass for one.
+_RUBBISH_SECONDS = 15
+_HEAD_BYTES = 2048
 _GPU_ERROR = "GPU prove start failed: an illegal memory access was encountered"
 
 
@@ -28,7 +37,7 @@ class CuzkFault(StrEnum):
     FAILS = "Fails"
     """Every job fails within seconds, with `line` as the error."""
     RUBBISH = "Rubbish"
-    """Every job ends within seconds, with a proof that has the right shape and is wrong."""
+    """Every job ends in `_RUBBISH_SECONDS`, with a proof that has the right shape and is wrong."""
     WRONG = "Wrong"
     """The same wrong proofs, at its usual rate."""
     MALFORMED = "Malformed"
@@ -36,7 +45,7 @@ class CuzkFault(StrEnum):
 
 
 _STUCK = frozenset({CuzkFault.HANGS, CuzkFault.FROZEN})
-_HASTY = frozenset({CuzkFault.FAILS, CuzkFault.RUBBISH, CuzkFault.MALFORMED})
+_HASTY = frozenset({CuzkFault.FAILS, CuzkFault.MALFORMED})
 
 
 @dataclass(slots=True, eq=False)
@@ -71,6 +80,7 @@ class SimulatedCuzk:
         self._queue: deque[_Job] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._began = 0.0
+        self._warmed = False
         self._frozen: list[asyncio.Future[None]] = []
 
     @property
@@ -96,9 +106,12 @@ class SimulatedCuzk:
 
     # What befalls it
 
-    def start(self, proofs: Iterable[Proof]) -> None:
+    def start(self, proofs: Iterable[Proof], *, warmed: bool = False) -> None:
+        """A worker warms its daemon with a sample proof, which only PoRep has."""
         self.stop()
-        self.proofs, self._started, self.completed = tuple(proofs), _now(), 0
+        self.proofs, self._started = tuple(proofs), _now()
+        self._warmed = warmed and Proof.POREP in self.proofs
+        self.completed = int(self._warmed)
 
     def stop(self) -> None:
         if self.running:
@@ -108,9 +121,13 @@ class SimulatedCuzk:
             self._started, self._jobs, self._queue = None, {}, deque()
 
     def restart(self) -> None:
-        """So quickly that its worker's phase does not show it."""
+        """So quickly that its worker's phase does not show it. It is cold for one proof's time."""
         if self.running:
-            self.start(self.proofs)
+            self.start(self.proofs, warmed=self._warmed)
+            self.completed = 0
+            if self._warmed:
+                self._queue.append(_Job(Proof.POREP, b"sample", "", hasty=False))
+                self._work()
 
     def break_tunnel(self) -> None:
         """Every call that is under way fails. The jobs run on."""
@@ -137,11 +154,12 @@ class SimulatedCuzk:
         uptime = int(_now() - (self._started or 0))
         return DaemonStatus(uptime_seconds=uptime, completed=self.completed)
 
-    async def submit(self, job_id: str, kind: Proof, vanilla: bytes) -> None:
+    async def submit(self, job_id: str, request: ProofRequest) -> None:
+        await self._answer()
+        job = self._job(request, (await request.body.read())[:_HEAD_BYTES])
         await self._answer()
         self.submitted += 1
-        self._on_input(INPUT_GB[kind])
-        job = self._job(kind, vanilla)
+        self._on_input(INPUT_GB[request.proof])
         if (first := self._jobs.get(job_id)) and first.result is None:
             self.repeated_ids += 1
             first.error = job.error = "synthesis task panicked: partition already inserted"
@@ -174,14 +192,15 @@ class SimulatedCuzk:
         if connection != self.connection:
             raise CuzkError("connection reset by peer")
 
-    def _job(self, kind: Proof, vanilla: bytes) -> _Job:
+    def _job(self, request: ProofRequest, head: bytes) -> _Job:
+        kind = request.proof
         if kind not in self.proofs:
             return _Job(kind, b"", f"SRS param file not found for {kind}", hasty=True)
         for mark in (UNREADABLE, UNPROVABLE):
-            if vanilla.startswith(mark):
-                error = vanilla[len(mark) :].partition(b"\n")[0][:1000].decode(errors="replace")
+            if mark in head:
+                error = head.partition(mark)[2].partition(b"\n")[0].decode(errors="replace")
                 return _Job(kind, b"", error or "self-check FAILED", hasty=mark == UNREADABLE)
-        return _Job(kind, proof_of(kind, vanilla), "", hasty=False)
+        return _Job(kind, proof_of(kind, request.digest), "", hasty=False)
 
     def _work(self) -> None:
         if self._timer or not self._queue or _STUCK.intersection(self.faults):
@@ -189,6 +208,8 @@ class SimulatedCuzk:
         seconds = 3600 / self.proofs_per_hour * (SLOWDOWN if CuzkFault.SLOW in self.faults else 1)
         if self._queue[0].hasty or _HASTY.intersection(self.faults):
             seconds = min(seconds, _AT_ONCE_SECONDS)
+        elif CuzkFault.RUBBISH in self.faults:
+            seconds = min(seconds, _RUBBISH_SECONDS)
         self._began = _now()
         self._timer = asyncio.get_running_loop().call_later(seconds, self._finish)
 
@@ -213,7 +234,7 @@ class SimulatedCuzk:
         if CuzkFault.MALFORMED in self.faults:
             return ProofResult(b"no proof")
         if CuzkFault.RUBBISH in self.faults or CuzkFault.WRONG in self.faults:
-            return ProofResult(proof_of(job.kind, b"%d %s" % (self.completed, job.proof)))
+            return ProofResult(proof_of(job.kind, f"{self.completed} {job.proof[:16].hex()}"))
         return ProofResult(error=job.error) if job.error else ProofResult(job.proof)
 
 

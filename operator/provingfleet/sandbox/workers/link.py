@@ -16,8 +16,7 @@ class Link:
         return await self._reach().status()
 
     async def submit(self, job_id: str, request: ProofRequest) -> None:
-        daemon = self._reach()
-        await daemon.submit(job_id, request.proof, await request.body.read())
+        await self._reach().submit(job_id, request)
 
     async def result(self, job_id: str) -> ProofResult:
         result = await self._reach().result(job_id)

@@ -27,7 +27,7 @@ _LAST_WORDS = {
     ' cudaGetLastError()@sppark/util/gpu_t.cuh:62 failed: "no CUDA-capable device is detected"',
 }
 _CURIO_EXITED = "curio exited with status 1"
-_FETCH_FAILED = "the parameters could not be fetched"
+_FETCH_FAILED = "no space left on device"
 _EXIT_STATUS = {Fault.OUT_OF_MEMORY: 137, Fault.CUZK_CRASH: 139}
 
 

@@ -2,20 +2,38 @@
 
 import asyncio
 import contextlib
+import select
 import socket
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, TypeVar
 
 import paramiko
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from paramiko.common import AUTH_FAILED, AUTH_SUCCESSFUL, OPEN_SUCCEEDED
+from paramiko.common import (
+    AUTH_FAILED,
+    AUTH_SUCCESSFUL,
+    OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED,
+    OPEN_FAILED_CONNECT_FAILED,
+    OPEN_SUCCEEDED,
+)
 
+from provingfleet.api.worker import CUZK_PORT
 from provingfleet.clients.ssh import key_text, load_key
+from provingfleet.sandbox.cuzk.server import serve_cuzk
+from provingfleet.sandbox.processes import LOOPBACK
 from provingfleet.sandbox.workers.commands import Reply, execute
+from provingfleet.sandbox.workers.link import Link
 from provingfleet.sandbox.workers.simulated import Container, Network, SimulatedWorkers
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 60
 _MAX_STDIN_BYTES = 4 * 2**20
+_GLANCE_SECONDS = 0.2
+_BLOCK_BYTES = 2**18
+# The client may leave at any point, and the loop may have ended.
+_GONE = (OSError, EOFError, RuntimeError, paramiko.SSHException)
 
 
 @contextlib.asynccontextmanager
@@ -55,10 +73,12 @@ async def serve_ssh(workers: SimulatedWorkers, port: int = 0) -> AsyncIterator[N
             loop.remove_reader(listener)
             for session in sessions.copy():
                 session.transport.close()
+            for session in sessions.copy():
+                await session.close_cuzk()
 
 
 class _Session(paramiko.ServerInterface):
-    """One connection, which runs one command."""
+    """One connection, which runs one command or, with the gateway's key, leads to cuzk."""
 
     def __init__(
         self,
@@ -69,6 +89,9 @@ class _Session(paramiko.ServerInterface):
     ) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.transport = paramiko.Transport(connection)
+        self._address: str = connection.getsockname()[0]
+        self._gateway = False
+        self._cuzk = contextlib.AsyncExitStack()
         self._network = network
         self._container = container
         self._loop = loop
@@ -79,11 +102,19 @@ class _Session(paramiko.ServerInterface):
         return "publickey"
 
     def check_auth_publickey(self, username: str, key: paramiko.PKey) -> int:
-        known = username == "root" and self._network.admits(self._container, key_text(key))
-        return AUTH_SUCCESSFUL if known else AUTH_FAILED
+        self._gateway = self._network.forwards_for(self._container, key_text(key))
+        known = self._gateway or self._network.admits(self._container, key_text(key))
+        return AUTH_SUCCESSFUL if known and username == "root" else AUTH_FAILED
 
     def check_channel_request(self, kind: str, chanid: int) -> int:
-        return OPEN_SUCCEEDED
+        return OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED if self._gateway else OPEN_SUCCEEDED
+
+    def check_channel_direct_tcpip_request(
+        self, chanid: int, origin: tuple[str, int], destination: tuple[str, int]
+    ) -> int:
+        if not self._gateway or destination != (LOOPBACK, CUZK_PORT):
+            return OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
+        return OPEN_SUCCEEDED if self._container.worker.cuzk.running else OPEN_FAILED_CONNECT_FAILED
 
     def check_channel_exec_request(self, channel: paramiko.Channel, command: bytes) -> bool:
         self._command = command.decode(errors="replace")
@@ -93,22 +124,43 @@ class _Session(paramiko.ServerInterface):
     def serve(self) -> None:
         key = self._container.host_key
         private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
-        # The client may leave at any point, and the loop may have ended.
-        gone = (OSError, EOFError, RuntimeError, paramiko.SSHException)
-        with self.transport as transport, contextlib.suppress(*gone):
+        with self.transport as transport, contextlib.suppress(*_GONE):
             transport.add_server_key(load_key(private.decode()))
             transport.start_server(server=self)
             channel = transport.accept(_PATIENCE_SECONDS) if transport.is_active() else None
-            if channel and self._asked.wait(_PATIENCE_SECONDS):
+            if self._gateway:
+                self._forward_all(channel)
+            elif channel and self._asked.wait(_PATIENCE_SECONDS):
                 self._answer(channel)
                 # The client hangs up first, so that it has read all.
                 transport.join(_PATIENCE_SECONDS)
 
+    async def close_cuzk(self) -> None:
+        await self._cuzk.aclose()
+
+    def _forward_all(self, channel: paramiko.Channel | None) -> None:
+        """Until the client leaves, or the way to the daemon breaks."""
+        daemon = self._container.worker.cuzk
+        connection = daemon.connection
+        port = self._in_loop(self._cuzk.enter_async_context(serve_cuzk(Link(lambda: daemon))))
+        try:
+            while self.transport.is_active() and daemon.connection == connection:
+                if self._network.answering(self._address, gateway=True) is None:
+                    break
+                if channel:
+                    threading.Thread(target=_forward, args=[channel, port], daemon=True).start()
+                channel = self.transport.accept(_GLANCE_SECONDS)
+        finally:
+            self.transport.close()
+            self._in_loop(self.close_cuzk())
+
+    def _in_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(_PATIENCE_SECONDS)
+
     def _answer(self, channel: paramiko.Channel) -> None:
         channel.settimeout(_PATIENCE_SECONDS)
         stdin = channel.makefile("rb").read(_MAX_STDIN_BYTES)
-        running = asyncio.run_coroutine_threadsafe(self._execute(stdin), self._loop)
-        reply = running.result(_PATIENCE_SECONDS)
+        reply = self._in_loop(self._execute(stdin))
         for block in reply.blocks():
             channel.sendall(block)
         channel.sendall_stderr(reply.stderr)
@@ -120,3 +172,13 @@ class _Session(paramiko.ServerInterface):
         if not self._container.up:
             raise EOFError
         return execute(self._container.worker, self._command, stdin)
+
+
+def _forward(channel: paramiko.Channel, port: int) -> None:
+    with contextlib.suppress(*_GONE), channel, socket.create_connection((LOOPBACK, port)) as cuzk:
+        cuzk.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while True:
+            for source in select.select([channel, cuzk], [], [])[0]:
+                if not (block := source.recv(_BLOCK_BYTES)):
+                    return
+                (cuzk if source is channel else channel).sendall(block)

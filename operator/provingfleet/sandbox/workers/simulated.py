@@ -52,7 +52,7 @@ class Network:
     cut_off: bool = False
     """Nobody answers the operator, because its own way out is blocked."""
     gateway_cut_off: bool = False
-    """The same for the gateway, in process."""
+    """The same for the gateway."""
     on_command: Callable[[int, str, bytes], None] = lambda vast_id, command, stdin: None
     """Hears all that is sent to a rental's shell in process."""
 
@@ -70,10 +70,12 @@ class Network:
         return known and Fault.KEYS_DROPPED not in worker.faults
 
     def forwards_for(self, container: Container, public_key: str) -> bool:
-        """Whether this is the key that may open cuzk's port, and do nothing else."""
-        worker = container.worker
-        known = worker.gateway_key and _without_comment(worker.gateway_key)
-        return known == _without_comment(public_key) and Fault.KEYS_DROPPED not in worker.faults
+        """Whether this is the key that may open cuzk's port, and do nothing else.
+
+        The script puts it back at once when vast.ai drops it.
+        """
+        known = container.worker.gateway_key
+        return bool(known) and _without_comment(known) == _without_comment(public_key)
 
     def log_in(
         self, target: SshTarget, public_key: str, *, gateway: bool = False

@@ -320,7 +320,7 @@ class Worker:
         if proving != self._proving:
             self._proving = proving
             if self.proofs and proving:
-                self.cuzk.start(self.proofs)
+                self.cuzk.start(self.proofs, warmed=True)
             else:
                 self.cuzk.stop()
             self._around.on_curio(self.vast_id, proving)
