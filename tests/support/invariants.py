@@ -6,6 +6,7 @@ Invariants 9 to 12 are in tests/soak/audit.py.
 
 import json
 import math
+from base64 import b64decode
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
@@ -56,7 +57,9 @@ class Auditor:
         self._claimed = set()
         self._judged = set()
         self.vast.journal = self.vast._rentals.journal = _Journal(self.vast.journal, self._called)
+        self._cuzk_rentals = set()
         rig.cluster.subscribe(self._stored)
+        rig.world.workers.network.on_command = self._commanded
 
     def breach(self, number, what):
         self.breaches.append(f"invariant {number} at {self.now():%d %H:%M:%S}: {what}")
@@ -260,6 +263,9 @@ class Auditor:
         if sum(each.label == rental.label for each in self.vast.rentals.values()) > 1:
             self.breach(1, f"{name} has two rentals")
         specs, held = self._recent_specs(fleet), self.rentals_of(fleet)
+        if all(spec.worker.mode == "Cuzk" for spec in specs):
+            self._cuzk_rentals.add(rental.id)
+            self._keeps_no_secret(rental.id, [rental.image, rental.env, rental.onstart, name])
         self._within_caps(fleet, name)
         if len(held) > max(spec.limits.max_instances for spec in specs):
             self.breach(5, f"{name} brought {fleet} to {len(held)} rentals")
@@ -280,6 +286,20 @@ class Auditor:
         )
         if count > max(window.count for window in windows):
             self.breach(5, f"{name} was launch {count} of its window")
+
+    def _commanded(self, vast_id, command, stdin):
+        told = [b64decode(line.partition(b" ")[2]).decode() for line in stdin.splitlines()]
+        if "Cuzk" in told:
+            self._cuzk_rentals.add(vast_id)
+        if vast_id in self._cuzk_rentals:
+            self._keeps_no_secret(vast_id, [command, stdin.decode(), *told])
+
+    def _keeps_no_secret(self, vast_id, sent):
+        """A rental in mode Cuzk is sent no value of any Secret in the namespace."""
+        stored = (value for each in self.rig.cluster.secrets.values() for value in each.values())
+        text = "\n".join(map(str, sent))
+        if any(secret in text for secret in (*self.secrets, *filter(None, stored))):
+            self.breach(7, f"a secret was sent to rental {vast_id}, whose mode is Cuzk")
 
     def _recent_specs(self, fleet):
         history = self._specs[fleet]

@@ -51,6 +51,7 @@ class Scene(Rig):
             alerts=Inbox(),
         )
         self.vast, self.workers, self.curio = self.world.vast, self.world.workers, self.world.curio
+        self.cuzk = self.workers.cuzk
         self.now = self.world.clock.now
         self.cluster.secrets["curio"] = {"dsn": DSN}
         self.auditor = Auditor(self, ["dsn-password-1234"])

@@ -177,8 +177,9 @@ class _Session(paramiko.ServerInterface):
 def _forward(channel: paramiko.Channel, port: int) -> None:
     with contextlib.suppress(*_GONE), channel, socket.create_connection((LOOPBACK, port)) as cuzk:
         cuzk.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        ends: list[paramiko.Channel | socket.socket] = [channel, cuzk]
         while True:
-            for source in select.select([channel, cuzk], [], [])[0]:
+            for source in select.select(ends, [], [])[0]:
                 if not (block := source.recv(_BLOCK_BYTES)):
                     return
                 (cuzk if source is channel else channel).sendall(block)
