@@ -20,12 +20,14 @@ RUN --mount=source=image,target=/mnt/image bash /mnt/image/install-system.sh
 ARG BENCHMARK_INPUT=https://pub-08ae819c828244bdbe5f615fd8c5e144.r2.dev/c1.json
 ADD ${BENCHMARK_INPUT} /opt/provingfleet/c1.json
 
+# The version has no default, because a worker applies its own migrations to your database. An image
+# with no curio, for mode Cuzk, needs neither argument.
+ARG CURIO_VERSION
+ARG CURIO_NETWORK
+
 # vast.ai drops any ENTRYPOINT, starts sshd, and runs `provingfleet-worker start`.
 RUN --mount=target=/mnt/worker --mount=from=programs,target=/mnt/programs \
     bash /mnt/worker/image/install-programs.sh /mnt/programs
 
-# The version has no default, because a worker applies its own migrations to your database.
-ARG CURIO_VERSION
-ARG CURIO_NETWORK
 RUN --mount=source=image,target=/mnt/image --mount=from=toolkit,source=/stubs,target=/mnt/stubs \
     bash /mnt/image/self-check.sh /mnt/stubs

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from tests.support.workers import KEY, PASSWORD, PUBLIC_KEY, VAST_ID
 SOURCE = Path(__file__).parents[2] / "operator/worker"
 STAND_INS = Path(__file__).parents[1] / "worker/stand_ins"
 GIB = 2**30
+IMAGE_SSHD_OPTIONS = re.findall(r"-o \S+", (SOURCE / "image/sshd.sh").read_text())
 
 
 def alive(pid):
@@ -75,6 +77,7 @@ class RealWorker:
         # The greeting spares each check the second that it waits on a silent service.
         self.sql, self.cql = database, Service(greeting=b"hello")
         self.cuzk_status = Service(self._status)
+        self.cuzk_port = free_port()
         self.proofs_done = 0
         self.shell = ParamikoShell(KEY)
         self.client = WorkerClient(self.shell)
@@ -82,7 +85,10 @@ class RealWorker:
         shutil.copytree(STAND_INS, root / "bin")
         (root / "bin/provingfleet-worker").symlink_to(root / "opt/provingfleet/provingfleet-worker")
         (root / "bin/ssh").symlink_to(ensure_tools("ssh")["ssh"])
-        (root / "bin/psql").symlink_to(ensure_tools("initdb")["initdb"].resolve().with_name("psql"))
+        (root / "bin/ssh-keygen").symlink_to(ensure_tools("ssh-keygen")["ssh-keygen"])
+        self._install()
+        (root / "root").mkdir()
+        (root / "root/.ssh").symlink_to(root / "sshd")
         for path in root.rglob("*"):
             os.lchown(path, UID, GID)
         self.put("proc/meminfo", "MemTotal:       1056964608 kB\n")
@@ -93,17 +99,26 @@ class RealWorker:
             "PATH": f"{root}/bin:/usr/bin:/bin",
             "PROVINGFLEET_WORKER_ROOT": str(root),
             "PROVINGFLEET_WORKER_STATUS_PORT": str(self.cuzk_status.port),
+            "PROVINGFLEET_WORKER_CUZK_PORT": str(self.cuzk_port),
             "PROVINGFLEET_WORKER_TICK": "0.03",
         }
-        self.sshd = Sshd(root / "sshd", PUBLIC_KEY, env=self._env)
+        options = [each.replace(" ", "") for each in IMAGE_SSHD_OPTIONS]
+        self.sshd = Sshd(root / "sshd", PUBLIC_KEY, env=self._env, options=options)
         self.target = SshTarget((self.sshd.endpoint,), self.sshd.host_key)
-        self.config = WorkerConfig(
+        self.config = self._first_config()
+
+    def _install(self):
+        psql = ensure_tools("initdb")["initdb"].resolve().with_name("psql")
+        (self.root / "bin/psql").symlink_to(psql)
+
+    def _first_config(self):
+        return WorkerConfig(
             vast_id=VAST_ID,
             env={
                 "CURIO_DB_PORT": str(self.sql.port),
                 "CURIO_DB_CASSANDRA_PORT": str(self.cql.port),
-                "CURIO_DB_NAME": database.name,
-                "CURIO_DB_USER": database.name,
+                "CURIO_DB_NAME": self.sql.name,
+                "CURIO_DB_USER": self.sql.name,
                 "CURIO_DB_PASSWORD": PASSWORD,
             },
         )
@@ -190,15 +205,20 @@ async def real_worker(postgres=None, source=SOURCE):
         )
         database = Database(postgres)
         stack.callback(database.drop)
-        worker = RealWorker(root, database, source)
-        services = worker.cql, worker.cuzk_status
+        async with serving(RealWorker(root, database, source)) as worker:
+            yield worker
+
+
+@contextlib.asynccontextmanager
+async def serving(worker):
+    services = worker.cql, worker.cuzk_status
+    for service in services:
+        await service.open()
+    try:
+        with worker.sshd:
+            yield worker
+    finally:
+        await worker.halt()
+        worker.shell.close()
         for service in services:
-            await service.open()
-        try:
-            with worker.sshd:
-                yield worker
-        finally:
-            await worker.halt()
-            worker.shell.close()
-            for service in services:
-                service.close()
+            service.close()

@@ -49,7 +49,7 @@ def accounts(directory, name):
 
 
 class Sshd:
-    def __init__(self, directory, authorized, *, user="root", env=None, hosts=""):
+    def __init__(self, directory, authorized, *, user="root", env=None, hosts="", options=()):
         self.endpoint = Endpoint(LOOPBACK, free_port())
         self.log = directory / "sshd.log"
         self._directory = directory
@@ -58,6 +58,7 @@ class Sshd:
             write(directory / "hosts", hosts)
             self._accounts["NSS_WRAPPER_HOSTS"] = str(directory / "hosts")
         self._child = None
+        self._options = options
         write(directory / "authorized_keys", authorized + "\n")
         settings = [
             f"ListenAddress {LOOPBACK}:{self.endpoint.port}",
@@ -82,7 +83,7 @@ class Sshd:
 
     def start(self):
         sshd = tools.ensure_tools("sshd")["sshd"]
-        command = [sshd, "-D", "-e", "-f", self._directory / "sshd_config"]
+        command = [sshd, "-D", "-e", "-f", self._directory / "sshd_config", *self._options]
         self._child = Child(command, self.log, env=self._accounts, user=USER)
         self._child.wait_until(lambda: listening(self.endpoint.port))
 

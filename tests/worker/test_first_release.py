@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.clients.workers import config_digest
+from provingfleet.policy import verdicts
 from tests.support.real_worker import real_worker
 from tests.support.workers import diagnose
 
@@ -23,3 +25,16 @@ async def test_the_operator_configures_reads_and_restarts_it(postgres):
         await worker.client.restart(worker.target)
         await worker.reaches(WorkerPhase.RUNNING)
         assert worker.pid("curio") not in (None, curio)
+
+
+async def test_in_mode_cuzk_it_runs_nothing_and_is_told_to_be_rebuilt(postgres):
+    """It is given a database that answers, as a user may have left one in `worker.env`."""
+    async with real_worker(postgres, Path(__file__).parent / "first_release") as worker:
+        await worker.launch(mode=WorkerMode.CUZK, proofs=(Proof.POREP,), pre_start="true")
+        await worker.reaches(WorkerPhase.CONNECTING, verdicts.lacks_the_mode)
+        evidence = await worker.collect()
+        found = diagnose(evidence, mode=WorkerMode.CUZK)
+        assert (found.cause, found.domain, found.remedy) == ("BadImage", "Image", "Replace")
+        assert "rebuild it" in found.summary
+        assert diagnose(evidence).cause != "BadImage"
+        assert worker.recorded("fetches") == worker.recorded("curio-runs") == []

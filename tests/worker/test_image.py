@@ -117,6 +117,14 @@ def test_a_program_that_is_missing_or_does_not_load_fails(image, program):
     assert re.search(f"{program} is missing.*--build-context programs=", image.faults())
 
 
+def test_an_image_for_mode_cuzk_needs_no_curio_and_no_version(image):
+    (image.programs / "curio").unlink()
+    done = image.build(CURIO_VERSION="")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "serves only worker.mode Cuzk" in done.stdout
+    assert (image.root / "opt/provingfleet/lib/backend/parameters.list").exists()
+
+
 def test_the_check_borrows_the_drivers_library(image):
     script(image.programs / "cuzk", "[[ $LD_LIBRARY_PATH == /stubs:/usr/local/cuda/lib64 ]]")
     assert image.build(LD_LIBRARY_PATH="/usr/local/cuda/lib64").returncode == 0

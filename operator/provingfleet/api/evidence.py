@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from provingfleet.api.curio import Prover
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerReport
@@ -38,7 +39,8 @@ class HostEvidence:
     - `gpu`: nvidia-smi's `name, utilization.gpu, memory.used, memory.total` as CSV, or its error
     - `cuzk-status`: the JSON of `GET /status`, or curl's error
     - `cuzk-metrics`: cuzk's Prometheus totals of proofs, and the worker's `own_proofs COUNT`
-    - `cluster`: a line `HOST:PORT open` or `HOST:PORT closed` for each service that it needs
+    - `cluster`: a line `HOST:PORT open` or `HOST:PORT closed` for each service that it needs; in
+      mode Cuzk, `gateway-key authorised: FINGERPRINT` or `gateway-key missing`
     """
     truncated: bool = False
     """It sent too much, or did not finish in time."""
@@ -48,6 +50,7 @@ class HostEvidence:
 class Evidence:
     now: datetime
     rental: Rental
+    mode: WorkerMode = WorkerMode.CURIO
     ours: bool = True
     """False for an untracked rental, which is never logged in to."""
     ordered: Quote | None = None

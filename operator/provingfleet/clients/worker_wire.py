@@ -13,6 +13,7 @@ from base64 import b64encode
 from provingfleet.api.evidence import SECTIONS
 from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.worker import (
+    UNKNOWN_MODE_STATUS,
     WorkerConfig,
     WorkerPhase,
     WorkerReport,
@@ -31,6 +32,8 @@ PLAUSIBLE_PROOFS_PER_HOUR = (1, 500)
 
 _MAX_SECONDS = 10 * 365 * 86400
 _MAX_CRASHES = 10**6
+# A script that does not know mode Cuzk runs this first, and so never gets as far as Curio.
+_REFUSE_THE_MODE = f"echo 'this worker script has no mode Cuzk'; exit {UNKNOWN_MODE_STATUS}"
 
 
 def encode_config(config: WorkerConfig) -> bytes:
@@ -52,22 +55,24 @@ def _line(key: str, value: str) -> bytes:
 
 
 def _body(config: WorkerConfig) -> bytes:
+    cuzk = config.mode == WorkerMode.CUZK
     entries = [
         ("name", curio_name(config.vast_id)),
         ("address", curio_address(config.vast_id)),
         ("layers", ",".join(config.layers)),
-        ("pre-start", config.pre_start or ""),
+        ("pre-start", _REFUSE_THE_MODE if cuzk else config.pre_start or ""),
         # No process can be given a variable with a NUL in it.
         *(("env", f"{k}={v}") for k, v in sorted(config.env.items()) if "\0" not in v),
     ]
     # A script passes over the keys that it does not know, and does without these.
     optional = {"ram-mb": config.ram_mb, "cores": config.cores, "tasks": ",".join(config.tasks)}
     entries += [(key, str(value)) for key, value in optional.items() if value]
-    if config.mode == WorkerMode.CUZK:
+    if cuzk:
         entries += [
             ("mode", config.mode),
             ("proofs", ",".join(config.proofs)),
             ("gateway-key", config.gateway_key),
+            ("cuzk-pre-start", config.pre_start or ""),
         ]
     if tunnel := config.tunnel:
         entries += [

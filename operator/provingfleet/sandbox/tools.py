@@ -32,6 +32,7 @@ _GROUPS = (
     _Group("helm", ("helm",), ("kubernetes-helm 4.2.*",)),
     _Group("postgresql", ("postgres", "initdb"), ("postgresql 18.*",)),
     _Group("openssh", ("sshd", "ssh", "ssh-keygen"), ("openssh 10.*",)),
+    _Group("aria2", ("aria2c",), ("aria2 1.37.*",)),
     _Group("shellcheck", ("shellcheck",), ("shellcheck 0.11.*",)),
     _Group("actionlint", ("actionlint",), ("actionlint 1.7.*",)),
     _Group("prometheus", ("prometheus",), ("prometheus >=2.34,<4",)),

@@ -3,13 +3,17 @@
 set -euo pipefail
 
 ROOT=${PROVINGFLEET_WORKER_ROOT-}
-programs=${1:?give the directory that holds curio, cuzk and cuzk-bench}
+programs=${1:?give the directory that holds cuzk and cuzk-bench, and curio for mode Curio}
 worker=$(dirname "$0")/..
 
-for name in curio cuzk cuzk-bench; do
+# An image for mode Cuzk alone has no curio, and is built with no CURIO_VERSION.
+names=(cuzk cuzk-bench)
+[[ ! -e $programs/curio && ! -L $programs/curio && -z ${CURIO_VERSION-} ]] || names+=(curio)
+
+for name in "${names[@]}"; do
   if [[ ! -f $programs/$name ]]; then
-    echo "$name is missing. Copy curio, cuzk and cuzk-bench into one directory, as files and not" \
-      "links, and build with --build-context programs=DIRECTORY. See docs/getting-started/worker-image.md." >&2
+    echo "$name is missing. Copy cuzk and cuzk-bench, and curio for mode Curio, into one directory," \
+      "as files and not links, and build with --build-context programs=DIRECTORY. See docs/getting-started/worker-image.md." >&2
     exit 1
   fi
   install -D -m 755 "$programs/$name" "$ROOT/usr/local/bin/$name"

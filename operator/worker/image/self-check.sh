@@ -1,7 +1,7 @@
 #!/bin/bash
 # Fails the build of an image that could not work on a rental, and names every fault.
-# It reads CURIO_VERSION and, if it is set, CURIO_NETWORK. Its argument is a directory that holds
-# a libcuda.so.1, for a machine with no driver.
+# For an image with curio, it reads CURIO_VERSION and, if it is set, CURIO_NETWORK. Its argument is a
+# directory that holds a libcuda.so.1, for a machine with no driver.
 set -uo pipefail
 export LC_ALL=C
 
@@ -10,8 +10,8 @@ BIN=$ROOT/usr/local/bin
 SAMPLE=$ROOT/opt/provingfleet/c1.json
 DRIVER=${1-}
 TOOLS=(
-  aria2c awk base64 curl find flock pgrep pkill ps psql rsync setsid sha256sum ssh ssh-keygen sshd
-  perl timeout tmux xargs
+  aria2c awk b2sum base64 curl find flock pgrep pkill ps psql rsync setsid sha256sum ssh ssh-keygen
+  sshd perl timeout tmux xargs
 )
 
 faults=0
@@ -74,7 +74,11 @@ perl -MDigest::SHA -MMIME::Base64 -e '' 2>/dev/null ||
   fault "perl lacks Digest::SHA or MIME::Base64: install the package perl."
 grep -qs '"SectorNum"' "$SAMPLE" ||
   fault "the benchmark's input is not a C1 output: check BENCHMARK_INPUT."
-loads curio && check_curio
+if [[ -e $BIN/curio || -n ${CURIO_VERSION-} ]]; then
+  loads curio && check_curio
+else
+  echo "self-check: there is no curio, so the image serves only worker.mode Cuzk"
+fi
 loads cuzk
 loads cuzk-bench
 

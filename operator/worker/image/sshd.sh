@@ -3,4 +3,6 @@
 # made here. Keys that exist are kept.
 install -d -m 755 /run/sshd
 ssh-keygen -A >&2
-exec /usr/libexec/provingfleet/sshd "$@"
+# The gateway's key may forward a port, and no option of a key refuses every other kind of forward.
+exec /usr/libexec/provingfleet/sshd \
+  -o AllowTcpForwarding=local -o AllowStreamLocalForwarding=no "$@"

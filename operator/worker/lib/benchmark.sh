@@ -85,6 +85,8 @@ warm_cuzk() {
 benchmark() {
   local per_minute failed
   [[ -s $STATE/benchmark ]] && return
+  # The only sample is a PoRep, whose parameters a backend for Snap alone does not have.
+  in_cuzk_mode && ! serves PoRep && return
   enter Benchmarking
   if ! { start_cuzk && warm_porep &&
     prove_sample batch --count "$BENCHMARK_PROOFS" --concurrency "$BENCHMARK_CONCURRENCY"; }; then

@@ -23,6 +23,14 @@ show_gpu() {
   (($? != 137)) || echo "nvidia-smi did not answer within 3 s"
 }
 
+show_access() {
+  if in_cuzk_mode; then
+    show_gateway_key
+  elif [[ -e $RUN/connecting ]]; then
+    show_cluster all
+  fi
+}
+
 collect() {
   local name slow
   report | section report
@@ -32,7 +40,7 @@ collect() {
   show_gpu >"$slow/gpu" 2>/dev/null &
   cuzk_status &>"$slow/cuzk-status" &
   cuzk_metrics >"$slow/cuzk-metrics" 2>/dev/null &
-  { [[ -e $RUN/connecting ]] && show_cluster all; } &>"$slow/cluster" &
+  show_access &>"$slow/cluster" &
   ps -eo pid,etimes,rss,comm | section processes
   show_memory | section memory
   df -Pk "$(parameter_directory)" 2>/dev/null | section disk

@@ -41,6 +41,8 @@ load_config() {
       *) config[$key]=$value ;;
     esac
   done <"$STATE/config"
+  # There, `pre-start` holds what stops a script that does not know the mode.
+  [[ ${config[mode]-} != Cuzk ]] || config[pre-start]=${config[cuzk-pre-start]-}
   : "${variables[NO_COLOR]:=1}"
   : "${variables[FIL_PROOFS_PARAMETER_CACHE]:=$ROOT/var/tmp/filecoin-proof-parameters}"
   # Curio dials storage at whatever address a node registered, which no fixed forward can serve.

@@ -39,6 +39,13 @@ stop() {
   rm -f "$RUN/supervisor" "$RUN/phase.json"
 }
 
+# A restart by hand or by the operator may be for damaged parameters, so they are checked again.
+repair() {
+  stop
+  forget_checked_parameters
+  restart
+}
+
 restart() {
   local deadline
   stop

@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # Sizing and starting cuzk.
 
-CUZK_ADDRESS=127.0.0.1:9820
 # cuzk's example configuration advises this many, on a machine with more.
 MOST_GPU_THREADS=32
 

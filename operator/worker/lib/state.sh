@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Where things are kept, the log, and the phase file.
 
-# Tests move the whole tree, the status port and the pace.
+# Tests move the whole tree, cuzk's ports and the pace.
 ROOT=${PROVINGFLEET_WORKER_ROOT-}
+CUZK_ADDRESS=127.0.0.1:${PROVINGFLEET_WORKER_CUZK_PORT-9820}
 STATUS_ADDRESS=127.0.0.1:${PROVINGFLEET_WORKER_STATUS_PORT-9821}
 TICK_SECONDS=${PROVINGFLEET_WORKER_TICK-1}
 

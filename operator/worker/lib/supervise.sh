@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The supervisor: the steps of startup in order, then cuzk and Curio for good.
+# The supervisor: the steps of startup in order, then cuzk and Curio for good, or cuzk alone.
 
 CRASH_LIMIT=5
 # A run this long ends a row of crashes.
@@ -22,6 +22,7 @@ tick() {
   # What runs keeps what it was started with. The other phases act on a change themselves.
   [[ $phase != @(Waiting|Connecting|Failed) ]] && reconfigured && take_config
   keep_tunnel
+  keep_gateway_key
   every 60 && trim_logs
   return 0
 }
@@ -51,11 +52,25 @@ fail() {
   exec "$SELF" supervise
 }
 
-check_machine() {
+check_programs() {
   local program
-  for program in curio cuzk cuzk-bench psql; do
+  for program in "$@"; do
     timeout 60 "$program" --help >/dev/null || fail "the image is broken: $program does not run"
   done
+}
+
+# The mode comes with the configuration, so until then an image may lack Curio.
+check_mode() {
+  if in_cuzk_mode; then
+    check_programs aria2c b2sum
+  else
+    hash curio || fail "the image is broken: it has no curio, which mode Curio needs"
+  fi
+}
+
+check_machine() {
+  hash curio 2>/dev/null && check_programs curio psql
+  check_programs cuzk cuzk-bench
   sample=$(sample_owner) && [[ -n $sample ]] ||
     fail "the image is broken: the benchmark input cannot be read"
   timeout 60 nvidia-smi -L >&2 || fail "the GPU does not answer: nvidia-smi failed"
@@ -172,9 +187,11 @@ supervise() {
   check_machine
   until [[ -f $STATE/config ]]; do tick; done
   take_config
+  keep_gateway_key
+  check_mode
   run_trial
-  connect
+  if in_cuzk_mode; then prepare_backend; else connect; fi
   fetch_parameters
   benchmark
-  run_daemons
+  if in_cuzk_mode; then serve_gateway; else run_daemons; fi
 }

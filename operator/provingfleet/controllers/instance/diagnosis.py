@@ -120,6 +120,7 @@ class DiagnosisController:
         evidence = Evidence(
             now=observation.now,
             rental=rental,
+            mode=status.mode,
             ours=observation.tracked,
             ordered=status.machine,
             started_at=status.started_at or observation.now,

@@ -81,7 +81,7 @@ def _on_host(status: InstanceStatus, observation: Observation) -> Suspicion | No
 
 
 def _in_report(report: WorkerReport) -> Suspicion | None:
-    if report.phase == WorkerPhase.FAILED:
+    if report.phase == WorkerPhase.FAILED or verdicts.lacks_the_mode(report):
         return Suspicion.WORKER_FAILED
     if report.phase == WorkerPhase.RUNNING:
         return None

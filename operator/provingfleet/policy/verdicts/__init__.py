@@ -7,6 +7,7 @@ from provingfleet.policy.verdicts.conclusion import Cause
 from provingfleet.policy.verdicts.diagnosis import diagnose
 from provingfleet.policy.verdicts.rules.access import held_back
 from provingfleet.policy.verdicts.rules.rental import boot_error, wrong_hardware
+from provingfleet.policy.verdicts.rules.startup import lacks_the_mode
 from provingfleet.policy.verdicts.thresholds import LOADING_STALL, failing_tasks, stall_after
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "failing_tasks",
     "held_back",
     "judge",
+    "lacks_the_mode",
     "stall_after",
     "wrong_hardware",
 ]

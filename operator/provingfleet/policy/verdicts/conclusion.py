@@ -52,6 +52,8 @@ class Cause(StrEnum):
     GPU_FAULT = "GpuFault"
     WRONG_PROOF = "WrongProof"
     PARAMETERS = "Parameters"
+    DOWNLOAD_FAILED = "DownloadFailed"
+    WRONG_DIGEST = "WrongDigest"
     CUZK_DOWN = "CuzkDown"
     CUZK_STUCK = "CuzkStuck"
     CURIO_EXITED = "CurioExited"

@@ -1,8 +1,14 @@
-"""Reads a worker's row in Curio's database, for the rules to test and to quote."""
+"""Reads a worker's row in Curio's database or at the gateway, for the rules to use."""
 
 from provingfleet.api.evidence import Evidence
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.policy.verdicts.conclusion import Line
 from provingfleet.policy.verdicts.thresholds import failing_tasks
+
+_WITNESS = {
+    WorkerMode.CURIO: ("database", "no row in harmony_machines"),
+    WorkerMode.CUZK: ("gateway", "not among its backends"),
+}
 
 
 def proving(evidence: Evidence) -> bool:
@@ -15,8 +21,9 @@ def proving(evidence: Evidence) -> bool:
 
 def prover_line(evidence: Evidence) -> Line:
     prover = evidence.prover
+    source, absent = _WITNESS[evidence.mode]
     if prover is None:
-        return "database", "no row in harmony_machines" if evidence.curio_known else "not read"
+        return source, absent if evidence.curio_known else "not read"
     state = ("live" if prover.live else "not live") + (", cordoned" if prover.cordoned else "")
     history = f"{prover.recent_successes} recent successes, {prover.recent_failures} failures"
-    return "database", f"{state}, {prover.running} running, {history}; {','.join(prover.tasks)}"
+    return source, f"{state}, {prover.running} running, {history}; {','.join(prover.tasks)}"

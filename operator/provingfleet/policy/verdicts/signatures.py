@@ -27,6 +27,12 @@ class Signature:
 # The first match wins, so a root cause is listed before the errors that follow from it. Every
 # repeat in a pattern is bounded, or a host could write a log that stalls the search.
 _HOST = (
+    Signature(
+        Cause.BAD_IMAGE,
+        Remedy.REPLACE,
+        "worker.image has no curio: build it with one, or set worker.mode to Cuzk.",
+        r"the image is broken: it has no curio",
+    ),
     Signature(Cause.BAD_IMAGE, Remedy.REPLACE, "worker.image is broken.", r"the image is broken"),
     Signature(Cause.DISK_FULL, Remedy.REPLACE, "Its disk is full.", r"[Nn]o space left on device"),
     Signature(
@@ -52,6 +58,18 @@ _HOST = (
         Remedy.REPLACE,
         "It computes wrong proofs.",
         r"self-check FAILED|porep (?:proof )?failed to validate|proof check failed",
+    ),
+    Signature(
+        Cause.WRONG_DIGEST,
+        Remedy.REPLACE,
+        "It downloaded wrong proof parameters twice. If others do too, check IPFS_GATEWAY.",
+        r"wrong digest: \d downloads",
+    ),
+    Signature(
+        Cause.DOWNLOAD_FAILED,
+        Remedy.RESTART,
+        "It cannot download the proof parameters. If no machine can, set another IPFS_GATEWAY.",
+        r"the download failed: aria2c",
     ),
     Signature(
         Cause.PARAMETERS,

@@ -5,10 +5,12 @@ they also hold errors that are over.
 """
 
 from dataclasses import replace
+from datetime import timedelta
 
 from provingfleet.api.curio import Prover
 from provingfleet.api.diagnosis import Remedy, Verdict
 from provingfleet.api.evidence import Evidence
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.attribution import apportion, closed_ports, explain
@@ -34,6 +36,13 @@ from provingfleet.policy.verdicts.signatures import (
     recognise,
 )
 
+_HEALTHY = {
+    (WorkerMode.CURIO, True): "It is live in Curio.",
+    (WorkerMode.CURIO, False): "cuzk and Curio are running.",
+    (WorkerMode.CUZK, True): "It is live at the gateway.",
+    (WorkerMode.CUZK, False): "cuzk is running.",
+}
+
 
 def running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     if conclusion := _cuzk_down(report, host) or _gpu_lost(evidence, host):
@@ -46,7 +55,7 @@ def running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     if conclusion := _yet_to_prove(evidence):
         return conclusion
     lines = report_line(report), prover_line(evidence)
-    summary = "It is live in Curio." if evidence.curio_known else "cuzk and Curio are running."
+    summary = _HEALTHY[evidence.mode, evidence.curio_known]
     return _impaired(evidence, host) or Conclusion(Verdict.HEALTHY, None, summary, lines)
 
 
@@ -85,7 +94,7 @@ def _gpu_lost(evidence: Evidence, host: Host) -> Conclusion | None:
 
 
 def _curio_down(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
-    if not host.lacks("curio") or proving(evidence):
+    if evidence.mode == WorkerMode.CUZK or not host.lacks("curio") or proving(evidence):
         return None
     listed = "processes", host.text("processes")
     conclusion = failed(Cause.CURIO_EXITED, Remedy.RESTART, "Curio is not running.", listed)
@@ -109,7 +118,8 @@ def _yet_to_prove(evidence: Evidence) -> Conclusion | None:
 def _by_database(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
     prover = evidence.prover
     if prover is None or not prover.live:
-        return _not_live(evidence, report, host)
+        absent = _not_at_gateway if evidence.mode == WorkerMode.CUZK else _not_live
+        return absent(evidence, report, host)
     if not prover.takes(evidence.wanted_tasks):
         # Curio writes its task types a moment after its row.
         if (
@@ -129,6 +139,15 @@ def _by_database(evidence: Evidence, report: WorkerReport, host: Host) -> Conclu
 def _registering(evidence: Evidence, host: Host) -> bool:
     age = host.age_of("curio")
     return (thresholds.since_start(evidence) if age is None else age) < thresholds.REGISTRATION_WAIT
+
+
+def _not_at_gateway(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
+    lines = prover_line(evidence), ("cluster", host.text("cluster"))
+    running_for = timedelta(seconds=report.seconds_since_progress)
+    if running_for < thresholds.REGISTRATION_WAIT and not thresholds.start_overdue(evidence):
+        return starting("The gateway is connecting to it.", *lines)
+    summary = "cuzk is up, but the gateway does not reach it."
+    return failed(Cause.NOT_REGISTERED, Remedy.RESTART, summary, *lines)
 
 
 def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
@@ -154,7 +173,7 @@ def _failing(evidence: Evidence, prover: Prover, host: Host) -> Conclusion:
     if restarted and not recognise(host.errors("cuzk", "curio"), (*ROOTS, *SYMPTOMS)):
         return degraded(Cause.TASKS_FAILING, "Its tasks failed, but none since it started.", line)
     conclusion = failed(Cause.TASKS_FAILING, Remedy.RESTART, "Its tasks fail.", line)
-    return explain(conclusion, host, ("database", prover.last_error), needs_cluster=True)
+    return explain(conclusion, host, (line[0], prover.last_error), needs_cluster=True)
 
 
 def _by_host(host: Host) -> Conclusion | None:

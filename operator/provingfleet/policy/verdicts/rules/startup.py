@@ -9,7 +9,8 @@ from datetime import timedelta
 
 from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import Evidence
-from provingfleet.api.worker import WorkerPhase, WorkerReport
+from provingfleet.api.fleet_spec import WorkerMode
+from provingfleet.api.worker import UNKNOWN_MODE_STATUS, WorkerPhase, WorkerReport
 from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.attribution import apportion, explain
 from provingfleet.policy.verdicts.conclusion import Cause, Conclusion, failed, minutes, starting
@@ -34,6 +35,9 @@ _OF_CURIO = {Cause.CURIO_EXITED, Cause.CLUSTER_UNREACHABLE, *(each.cause for eac
 def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
     unchanged_for, line = timedelta(seconds=report.seconds_since_progress), report_line(report)
     stalled = unchanged_for > thresholds.stall_after(report.phase)
+    if evidence.mode == WorkerMode.CUZK and lacks_the_mode(report):
+        summary = "worker.image is too old for mode Cuzk: rebuild it from this release."
+        return failed(Cause.BAD_IMAGE, Remedy.REPLACE, summary, line)
     if report.phase == WorkerPhase.WAITING:
         # A worker keeps its configuration, so one that was Ready cannot be waiting for it.
         unconfigured = stalled and not (evidence.was_ready or report.config_digest)
@@ -56,6 +60,12 @@ def not_running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclus
     return starting(
         f"It is {_DOING[report.phase]}, and last moved {minutes(unchanged_for)} ago.", line
     )
+
+
+def lacks_the_mode(report: WorkerReport) -> bool:
+    """Whether it answers a configuration for mode Cuzk as a script does that has no such mode."""
+    refusal = f"preStart exited with status {UNKNOWN_MODE_STATUS}"
+    return report.phase == WorkerPhase.CONNECTING and report.error == refusal
 
 
 def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion | None:
@@ -140,7 +150,8 @@ def _broken(
             f"It has not moved for {unchanged_for} of {_DOING[report.phase]}.",
         )
     elif report.crashes and report.phase != WorkerPhase.FETCHING:
-        cause, summary = Cause.CRASH_LOOP, "cuzk or Curio keeps crashing."
+        programs = "cuzk" if evidence.mode == WorkerMode.CUZK else "cuzk or Curio"
+        cause, summary = Cause.CRASH_LOOP, f"{programs} keeps crashing."
     else:
         return None
     broken = failed(cause, Remedy.RESTART, summary, report_line(report))
