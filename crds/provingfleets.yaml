@@ -113,6 +113,12 @@ spec:
                     type: number
                     maximum: 1000000
                     minimum: 0
+                  maxDollarsPerMonth:
+                    description: The cap on everything in one UTC month. It may be spent at any pace,
+                      and the fleet is given back when it runs out.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
                   minInstances:
                     description: Keep this many machines working or starting, whatever the target.
                     type: integer
@@ -864,6 +870,93 @@ spec:
                 - dollars
                 - at
                 - dollarsPerHour
+              month:
+                description: What the month has cost so far, under this fleet's name.
+                type: object
+                properties:
+                  month:
+                    description: The first day of the UTC month.
+                    type: string
+                    format: date
+                  since:
+                    description: When the count began.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  dollars:
+                    description: What the month had cost at `at`.
+                    type: number
+                    default: 0
+                  trafficDollars:
+                    description: The part of that which is an allowance for traffic.
+                    type: number
+                    default: 0
+                  uncountedDollars:
+                    description: The part which was added because vast.ai had charged more than the operator's
+                      sum.
+                    type: number
+                    default: 0
+                  partial:
+                    description: The fleet is older than the count, and vast.ai's charges have yet to
+                      fill in the rest.
+                    type: boolean
+                    default: false
+                  at:
+                    description: When the rates last changed.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  perHour:
+                    description: The rates since then.
+                    type: object
+                    properties:
+                      rent:
+                        description: GPU and disk, with launches and queued starts at full price.
+                        type: number
+                        default: 0
+                      traffic:
+                        description: The traffic of proving at full capacity.
+                        type: number
+                        default: 0
+                      staying:
+                        description: What is left of `rent` once the granted removals are done.
+                        type: number
+                        default: 0
+                      disks:
+                        description: What would be left of it with every rental stopped.
+                        type: number
+                        default: 0
+                    default:
+                      rent: 0.0
+                      traffic: 0.0
+                      staying: 0.0
+                      disks: 0.0
+                required:
+                - month
+                - since
+                - at
+              earlierLaunches:
+                description: Launches of a deleted fleet of this name, which still count toward the launch
+                  limits.
+                type: array
+                items:
+                  description: A launch that counts toward a launch limit.
+                  type: object
+                  properties:
+                    at:
+                      description: When it was granted.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    priority:
+                      description: Which limit it counts toward.
+                      type: string
+                      enum:
+                      - Normal
+                      - Emergency
+                  required:
+                  - at
+                  - priority
               credit:
                 description: The account's credit, updated when it has moved by a tenth.
                 type: number

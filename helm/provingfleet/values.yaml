@@ -27,6 +27,11 @@ alerts:
   # A Secret that holds the URL of a Slack-compatible webhook. With no name, alerts are only Events.
   webhookSecret: {name: "", key: url}
 
+# Caps on all fleets together, in dollars. Each fleet's own limits hold as well.
+limits:
+  maxDollarsPerHour: null
+  maxDollarsPerMonth: null
+
 # text or json.
 logFormat: text
 # Use "::" where pods have IPv6 addresses only.

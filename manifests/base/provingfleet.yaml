@@ -217,6 +217,12 @@ spec:
                     type: number
                     maximum: 1000000
                     minimum: 0
+                  maxDollarsPerMonth:
+                    description: The cap on everything in one UTC month. It may be spent at any pace,
+                      and the fleet is given back when it runs out.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
                   minInstances:
                     description: Keep this many machines working or starting, whatever the target.
                     type: integer
@@ -968,6 +974,93 @@ spec:
                 - dollars
                 - at
                 - dollarsPerHour
+              month:
+                description: What the month has cost so far, under this fleet's name.
+                type: object
+                properties:
+                  month:
+                    description: The first day of the UTC month.
+                    type: string
+                    format: date
+                  since:
+                    description: When the count began.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  dollars:
+                    description: What the month had cost at `at`.
+                    type: number
+                    default: 0
+                  trafficDollars:
+                    description: The part of that which is an allowance for traffic.
+                    type: number
+                    default: 0
+                  uncountedDollars:
+                    description: The part which was added because vast.ai had charged more than the operator's
+                      sum.
+                    type: number
+                    default: 0
+                  partial:
+                    description: The fleet is older than the count, and vast.ai's charges have yet to
+                      fill in the rest.
+                    type: boolean
+                    default: false
+                  at:
+                    description: When the rates last changed.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  perHour:
+                    description: The rates since then.
+                    type: object
+                    properties:
+                      rent:
+                        description: GPU and disk, with launches and queued starts at full price.
+                        type: number
+                        default: 0
+                      traffic:
+                        description: The traffic of proving at full capacity.
+                        type: number
+                        default: 0
+                      staying:
+                        description: What is left of `rent` once the granted removals are done.
+                        type: number
+                        default: 0
+                      disks:
+                        description: What would be left of it with every rental stopped.
+                        type: number
+                        default: 0
+                    default:
+                      rent: 0.0
+                      traffic: 0.0
+                      staying: 0.0
+                      disks: 0.0
+                required:
+                - month
+                - since
+                - at
+              earlierLaunches:
+                description: Launches of a deleted fleet of this name, which still count toward the launch
+                  limits.
+                type: array
+                items:
+                  description: A launch that counts toward a launch limit.
+                  type: object
+                  properties:
+                    at:
+                      description: When it was granted.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    priority:
+                      description: Which limit it counts toward.
+                      type: string
+                      enum:
+                      - Normal
+                      - Emergency
+                  required:
+                  - at
+                  - priority
               credit:
                 description: The account's credit, updated when it has moved by a tenth.
                 type: number
@@ -2999,6 +3092,211 @@ spec:
             default: {}
         required:
         - spec
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ledgers.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: Ledger
+    listKind: LedgerList
+    plural: ledgers
+    singular: ledger
+    categories:
+    - proving
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Max$/h
+      type: number
+      jsonPath: .status.limits.maxDollarsPerHour
+    - name: Max$/month
+      type: number
+      jsonPath: .status.limits.maxDollarsPerMonth
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The month's spending of every fleet. The operator keeps one, named `provingfleet`.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: There is nothing to set.
+            type: object
+            properties: {}
+            default: {}
+          status:
+            description: The accounts of the fleets, deleted ones included.
+            type: object
+            properties:
+              limits:
+                description: The caps that the operator runs with.
+                type: object
+                properties:
+                  maxDollarsPerHour:
+                    description: The cap on GPU and disk.
+                    type: number
+                  maxDollarsPerMonth:
+                    description: The cap on everything in one UTC month.
+                    type: number
+                default: {}
+              fleets:
+                description: By the fleet's name.
+                type: object
+                additionalProperties:
+                  description: What was spent and launched under one fleet's name.
+                  type: object
+                  properties:
+                    uid:
+                      description: The fleet that last had the name.
+                      type: string
+                      default: ''
+                    sequence:
+                      description: Its newest grant that is counted here.
+                      type: integer
+                      default: 0
+                      format: int64
+                    reservedAt:
+                      description: Set while that grant is counted here and not yet seen in the fleet's
+                        status.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    today:
+                      description: The day's cost.
+                      type: object
+                      properties:
+                        day:
+                          description: The UTC day.
+                          type: string
+                          format: date
+                        dollars:
+                          description: What the day had cost at `at`.
+                          type: number
+                        at:
+                          description: When the rate last changed.
+                          type: string
+                          format: date-time
+                          pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                        dollarsPerHour:
+                          description: The rate since then.
+                          type: number
+                      required:
+                      - day
+                      - dollars
+                      - at
+                      - dollarsPerHour
+                    month:
+                      description: The month's cost.
+                      type: object
+                      properties:
+                        month:
+                          description: The first day of the UTC month.
+                          type: string
+                          format: date
+                        since:
+                          description: When the count began.
+                          type: string
+                          format: date-time
+                          pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                        dollars:
+                          description: What the month had cost at `at`.
+                          type: number
+                          default: 0
+                        trafficDollars:
+                          description: The part of that which is an allowance for traffic.
+                          type: number
+                          default: 0
+                        uncountedDollars:
+                          description: The part which was added because vast.ai had charged more than
+                            the operator's sum.
+                          type: number
+                          default: 0
+                        partial:
+                          description: The fleet is older than the count, and vast.ai's charges have yet
+                            to fill in the rest.
+                          type: boolean
+                          default: false
+                        at:
+                          description: When the rates last changed.
+                          type: string
+                          format: date-time
+                          pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                        perHour:
+                          description: The rates since then.
+                          type: object
+                          properties:
+                            rent:
+                              description: GPU and disk, with launches and queued starts at full price.
+                              type: number
+                              default: 0
+                            traffic:
+                              description: The traffic of proving at full capacity.
+                              type: number
+                              default: 0
+                            staying:
+                              description: What is left of `rent` once the granted removals are done.
+                              type: number
+                              default: 0
+                            disks:
+                              description: What would be left of it with every rental stopped.
+                              type: number
+                              default: 0
+                          default:
+                            rent: 0.0
+                            traffic: 0.0
+                            staying: 0.0
+                            disks: 0.0
+                      required:
+                      - month
+                      - since
+                      - at
+                    launches:
+                      description: The launches that still count toward a launch limit.
+                      type: array
+                      items:
+                        description: A launch that counts toward a launch limit.
+                        type: object
+                        properties:
+                          at:
+                            description: When it was granted.
+                            type: string
+                            format: date-time
+                            pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                          priority:
+                            description: Which limit it counts toward.
+                            type: string
+                            enum:
+                            - Normal
+                            - Emergency
+                        required:
+                        - at
+                        - priority
+                  required:
+                  - month
+            default: {}
+        required:
+        - spec
 
 ---
 # Source: provingfleet/templates/operator-rbac.yaml
@@ -3014,7 +3312,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
   - apiGroups: [provingfleet.io]
     resources:
@@ -3026,6 +3324,7 @@ rules:
       - diagnoses/status
       - proposals/status
       - vastmachines/status
+      - ledgers/status
     verbs: [patch]
   - apiGroups: [provingfleet.io]
     resources: [vastinstances, diagnoses, proposals, vastmachines]
@@ -3065,7 +3364,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
   - apiGroups: [provingfleet.io]
     resources: [diagnoses, proposals]
@@ -3114,7 +3413,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [vastinstances, diagnoses, vastmachines]
+    resources: [ledgers, vastinstances, diagnoses, vastmachines]
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets, configmaps]
@@ -3162,7 +3461,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -3183,7 +3482,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -3207,7 +3506,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -3234,7 +3533,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+    resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]

@@ -10,6 +10,7 @@ import yaml
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
+from provingfleet.api.ledger import Ledger
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.sandbox.workers import Fault
@@ -33,7 +34,7 @@ def lost(old, new, path=""):
 
 
 def test_every_object_opens_whole():
-    assert {type(each) for each in OBJECTS} == set(KINDS)
+    assert {type(each) for each in OBJECTS} == set(KINDS) - {Ledger}  # The operator makes that.
     for stored, opened in zip(STORED["objects"], OBJECTS, strict=True):
         assert lost(stored, opened.to_json(), opened.name) == []
 

@@ -126,7 +126,7 @@ async def test_the_advisor_reads_and_asks_and_nothing_else(by, kubeconfigs):
     failed = asked.status.but(verdict=Verdict.FAILED)
     asked = await by.advisor.create(asked.but(status=failed))
     assert asked.status.verdict is None
-    assert [len(await by.advisor.list(kind)) for kind in KINDS] == [1, 1, 1, 0, 0]
+    assert [len(await by.advisor.list(kind)) for kind in KINDS] == [1, 1, 1, 0, 0, 0]
     await forbidden(by.advisor.write_status(asked, failed))
     await forbidden(by.advisor.delete(asked))
     await forbidden(by.advisor.create(instance("b")))

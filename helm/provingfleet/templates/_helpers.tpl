@@ -42,7 +42,7 @@ subjects:
 
 {{- define "provingfleet.readRule" -}}
 - apiGroups: [provingfleet.io]
-  resources: [provingfleets, vastinstances, diagnoses, proposals, vastmachines]
+  resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
   verbs: [get, list, watch]
 {{- end }}
 
@@ -54,6 +54,11 @@ subjects:
   value: {{ $value | quote }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* A number as text, so that 0 is passed on and null is not. */}}
+{{- define "provingfleet.number" -}}
+{{- if not (kindIs "invalid" .) }}{{ . }}{{ end }}
 {{- end }}
 
 {{/* What all pods share. Takes the root and the component's values. */}}

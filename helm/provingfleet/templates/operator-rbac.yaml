@@ -21,6 +21,7 @@ rules:
       - diagnoses/status
       - proposals/status
       - vastmachines/status
+      - ledgers/status
     verbs: [patch]
   - apiGroups: [provingfleet.io]
     resources: [vastinstances, diagnoses, proposals, vastmachines]
@@ -39,7 +40,7 @@ kind: Role
 {{ include "provingfleet.metadata" (list . "provingfleet" .Values.watchNamespace) }}
 rules:
   - apiGroups: [provingfleet.io]
-    resources: [vastinstances, diagnoses, vastmachines]
+    resources: [ledgers, vastinstances, diagnoses, vastmachines]
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets, configmaps]

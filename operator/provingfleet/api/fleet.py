@@ -8,6 +8,7 @@ from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Grant, Quote
 from provingfleet.api.lessons import Lessons
+from provingfleet.api.month import MonthSpend, PastLaunch
 from provingfleet.api.units import Duration
 
 HALT_ANNOTATION = f"{GROUP}/halt"
@@ -122,6 +123,10 @@ class FleetStatus(Status):
     """dollarsPerHour over projected capacity."""
     today: DaySpend | None = None
     """What the day has cost so far, by the operator's own count."""
+    month: MonthSpend | None = None
+    """What the month has cost so far, under this fleet's name."""
+    earlier_launches: list[PastLaunch] = []
+    """Launches of a deleted fleet of this name, which still count toward the launch limits."""
     credit: float | None = None
     """The account's credit, updated when it has moved by a tenth."""
     demand: DemandStatus | None = None

@@ -54,6 +54,9 @@ class Limits(Model):
     """The cap on GPU and disk, stopped rentals included. No emergency lifts it."""
     max_dollars_per_day: Dollars | None = None
     """The cap on everything in one UTC day, traffic included."""
+    max_dollars_per_month: Dollars | None = None
+    """The cap on everything in one UTC month. It may be spent at any pace, and the fleet is given
+    back when it runs out."""
     min_instances: int = Field(default=0, ge=0, le=10_000)
     """Keep this many machines working or starting, whatever the target."""
     max_instances: int = Field(default=20, ge=0, le=10_000)

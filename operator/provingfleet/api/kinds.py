@@ -1,10 +1,18 @@
-"""The five kinds."""
+"""The kinds that the operator watches and caches."""
 
 from provingfleet.api.base import Resource
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.ledger import Ledger
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 
-KINDS: tuple[type[Resource], ...] = (ProvingFleet, VastInstance, Diagnosis, Proposal, VastMachine)
+KINDS: tuple[type[Resource], ...] = (
+    ProvingFleet,
+    VastInstance,
+    Diagnosis,
+    Proposal,
+    VastMachine,
+    Ledger,
+)

@@ -4,10 +4,11 @@ The operator's process fills them from its environment, and the sandbox with sim
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from provingfleet.api.fleet_spec import CurioSource
+from provingfleet.api.ledger import InstallationLimits
 from provingfleet.clients.alerts import AlertSink
 from provingfleet.clients.cluster import Cluster
 from provingfleet.clients.curio import Curio
@@ -22,6 +23,7 @@ class Options:
     installation: str
     poll: timedelta = timedelta(seconds=30)
     reap_untracked: bool = False
+    limits: InstallationLimits = field(default_factory=InstallationLimits)
 
     @property
     def listing_lag(self) -> timedelta:

@@ -24,6 +24,7 @@ from provingfleet.controllers.account.market import Market
 from provingfleet.controllers.account.mirror import Mirror
 from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.alerts import Alerts
+from provingfleet.controllers.budget.bookkeeper import Bookkeeper
 from provingfleet.controllers.fleet.controller import FleetController
 from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.fleet.desired import DesiredCapacities
@@ -114,8 +115,12 @@ class Controllers:
             connect=clients.connect_curio,
         )
         desired = DesiredCapacities(clock=clock, store=store, demand=self.demand)
+        # The bookkeeper keeps the Ledger: each fleet's spending, which outlasts the fleet.
+        self.books = Bookkeeper(options=options, clock=clock, store=store, queues=queues)
         # A view is a fleet and its instances at one moment. Admission and the planner judge by it.
-        views = Views(clock=clock, store=store, rentals=self.rentals, backoff=backoff)
+        views = Views(
+            clock=clock, store=store, rentals=self.rentals, backoff=backoff, books=self.books
+        )
         # The gate grants or holds each stored edit. The reviewer asks it for the webhook.
         self.gate = Gate(
             clock=clock,
@@ -279,6 +284,7 @@ class Controllers:
         """Give each queue its controller, and have every stored object looked at once."""
         queues.mirror.start(self.mirror.reconcile)
         queues.account.start(self.credit.reconcile)
+        queues.ledger.start(self.books.reconcile)
         queues.fleets.start(self.fleets.reconcile)
         queues.offers.start(self.market.reconcile)
         queues.demand.start(self.demand.reconcile)

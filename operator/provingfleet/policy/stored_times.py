@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 from provingfleet.api.base import Model
 from provingfleet.api.fleet import DaySpend
+from provingfleet.api.month import MonthSpend
+from provingfleet.policy.budget import month as months
 
 M = TypeVar("M", bound=Model)
 
@@ -53,8 +55,8 @@ def shifted(status: M, by: timedelta, now: datetime) -> M:
     """The status after the clock has been set by `by` to `now`: all ages stay what they were."""
 
     def move(owner: Model, _: str, at: datetime) -> datetime:
-        # The day's spend belongs to a day of the calendar, and begins afresh if that has ended.
-        return min(at, now) if isinstance(owner, DaySpend) else at + by
+        # Spend belongs to a day or a month of the calendar, and begins afresh if that has ended.
+        return min(at, now) if isinstance(owner, DaySpend | MonthSpend) else at + by
 
     return _moved(status, move)
 
@@ -85,7 +87,17 @@ def _moved(model: M, move: Callable[[Model, str, datetime], datetime]) -> M:
     fields = {name: visit(name, each) for name, each in vars(model).items() if name not in _COPIES}
     if isinstance(model, DaySpend) and fields["at"] != model.at:
         fields |= _spend_at(model, fields["at"])
+    if isinstance(model, MonthSpend) and fields["at"] != model.at:
+        fields |= _month_at(model, fields["at"])
     return model.but(**fields)
+
+
+def _month_at(spend: MonthSpend, at: datetime) -> dict[str, Any]:
+    """Take back what the time that never passed had added. A sum from another month is dropped."""
+    if spend.month != months.first_day(at):
+        return vars(months.at_present(None, at).but(per_hour=spend.per_hour, partial=True))
+    then = months.at_present(spend, at)
+    return {"dollars": max(0, then.dollars), "traffic_dollars": max(0, then.traffic_dollars)}
 
 
 def _spend_at(spend: DaySpend, at: datetime) -> dict[str, Any]:

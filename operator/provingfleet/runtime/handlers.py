@@ -14,6 +14,7 @@ from provingfleet.api.base import GROUP, VERSION
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.ledger import Ledger
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.runtime.process import Process, exit_on_failure, kopf_namespace
@@ -75,6 +76,11 @@ async def diagnosis_changed(*, event: kopf.RawEvent, memo: Any, **_: Any) -> Non
 @kopf.on.event(GROUP, VERSION, Proposal.plural)
 async def proposal_changed(*, event: kopf.RawEvent, memo: Any, **_: Any) -> None:
     take_event(memo.process.store, Proposal, event)
+
+
+@kopf.on.event(GROUP, VERSION, Ledger.plural)
+async def ledger_changed(*, event: kopf.RawEvent, memo: Any, **_: Any) -> None:
+    take_event(memo.process.store, Ledger, event)
 
 
 @kopf.on.validate(GROUP, VERSION, VastInstance.plural)

@@ -6,7 +6,8 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, HttpUrl, Secret, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from provingfleet.api.base import NAME_PATTERN, Name, ObjectName, Port
+from provingfleet.api.base import NAME_PATTERN, Dollars, Name, ObjectName, Port
+from provingfleet.api.ledger import InstallationLimits
 from provingfleet.api.units import Duration, format_duration
 from provingfleet.controllers.options import Options
 from provingfleet.runtime.logs import LogFormat
@@ -40,6 +41,8 @@ class Settings(BaseSettings):
     installation: Name | None = None
     poll_interval: Interval = timedelta(seconds=30)
     reap_untracked: bool = False
+    max_dollars_per_hour: Dollars | None = None
+    max_dollars_per_month: Dollars | None = None
     log_format: LogFormat = "text"
     alert_webhook_url: Secret[HttpUrl] | None = None
     webhook_configuration: ObjectName | None = None
@@ -60,6 +63,10 @@ class Settings(BaseSettings):
             installation=self.installation or namespace,
             poll=self.poll_interval,
             reap_untracked=self.reap_untracked,
+            limits=InstallationLimits(
+                max_dollars_per_hour=self.max_dollars_per_hour,
+                max_dollars_per_month=self.max_dollars_per_month,
+            ),
         )
 
 

@@ -7,7 +7,7 @@ whoever makes an edit hears the answer at once.
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
@@ -85,6 +85,10 @@ class Gate:
         if fleet and isinstance(view, FleetView):
             if grant.quote:
                 self.market.claim(fleet.name, grant.quote)
+            if view.installation and grant.action in (Action.LAUNCH, Action.RESUME):
+                await self.views.books.reserve(
+                    fleet, lambda latest: not check_edit(replace(view, installation=latest), edit)
+                )
             # This fails if anything was granted since the view was taken, on any replica.
             await self.store.set_status(view.fleet, fleet.status)
             await self._copy(edit.instance, grant)

@@ -53,6 +53,7 @@ class Teardown:
                 await self._orphan(each)
         if members or view.instances or not self._all_accounted_for(view):
             return True
+        await self.views.books.close()
         await self.events.record(fleet, "Deleted", f"Carried out {fleet.spec.deletion_policy}.")
         await self.store.set_finalizer(fleet, False)
         self.backoff.reset(fleet.name)

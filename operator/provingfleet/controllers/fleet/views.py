@@ -8,6 +8,7 @@ from provingfleet.api.instance import Ownership, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.controllers.account.launch_backoff import LaunchBackoff
 from provingfleet.controllers.account.rentals import RentalCache
+from provingfleet.controllers.budget.bookkeeper import Bookkeeper
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 from provingfleet.policy.admission import grants
 from provingfleet.policy.fleet.blockers import Blocker
@@ -21,6 +22,7 @@ class Views:
     store: Store
     rentals: RentalCache
     backoff: LaunchBackoff
+    books: Bookkeeper
 
     def __post_init__(self) -> None:
         self._sets: dict[str, InstanceSet] = {}
@@ -30,7 +32,8 @@ class Views:
         stored = self.store.of(VastInstance, fleet.name)
         instances = self._sorted(fleet.name, grants.overlay(fleet, stored, now))
         return FleetView(
-            fleet=fleet,
+            fleet=self.books.inheriting(fleet),
+            installation=self.books.installation(fleet.name),
             instances=instances,
             now=now,
             fresh=self.taken_in(fleet.name, instances),

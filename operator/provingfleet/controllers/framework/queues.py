@@ -17,6 +17,7 @@ class Queues:
         # These run under one key.
         self.mirror = Queue("mirror")
         self.account = Queue("account")
+        self.ledger = Queue("ledger")
         self.alerts = Queue("alerts")
         self.pruning = Queue("pruning")
         self.refusals = Queue("refusals")

@@ -22,6 +22,8 @@ from provingfleet.controllers.framework.store import UNTRACKED, Store
 _LARGE = 50
 _SECONDS_AN_INSTANCE = 0.001
 _SECONDS_APART = 0.005
+# The changes of this many seconds go into one write of the Ledger.
+_LEDGER_SECONDS = 2
 
 
 @dataclass(kw_only=True)
@@ -40,6 +42,7 @@ class Triggers:
         for queue in (queues.mirror, queues.account, queues.alerts, queues.pruning):
             queue.enqueue()
         queues.fleets.enqueue(UNTRACKED)
+        queues.ledger.enqueue()
         for kind in KINDS:
             for each in self.intake.in_turn(self.store.all(kind)):
                 self.changed(None, each)
@@ -58,6 +61,7 @@ class Triggers:
         elif isinstance(obj, ProvingFleet):
             if old is None or new is None or _editable(old) != _editable(new):
                 self._fleet(obj.name)
+            self.queues.ledger.enqueue_after("", _LEDGER_SECONDS)
         elif isinstance(obj, Diagnosis):
             self.intake.diagnosis(obj, gone=new is None)
         elif isinstance(obj, Proposal):

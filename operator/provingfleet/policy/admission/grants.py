@@ -16,6 +16,7 @@ from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
 from provingfleet.api.grant import Action, Grant, Priority, Quote, State
 from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, Repair, VastInstance
+from provingfleet.api.month import PastLaunch
 from provingfleet.policy.cost import spend
 from provingfleet.policy.cost.costs import download_dollars
 from provingfleet.policy.fleet import canaries, circuit_breaker
@@ -60,15 +61,28 @@ def issue(view: View, edit: Edit) -> Granted:
     instance = instance.but(status=apply_grant(instance, grant))
     if not isinstance(view, FleetView) or view.fleet.deleting:
         return Granted(grant, instance, None)
-    return Granted(grant, instance, view.fleet.but(status=_record(view, grant, edit.instance)))
+    status = _record(view, grant, edit.instance)
+    # The new rates are stored with the grant, so they count even if the operator dies right then.
+    granted = replace(view, instances=_with(view, instance))
+    status = _charged(granted, status, download_dollars(grant.quote) if grant.quote else 0)
+    return Granted(grant, instance, view.fleet.but(status=status))
 
 
 def after(view: V, edit: Edit) -> V:
     """The view as it will be once this edit is granted."""
     _, instance, fleet = issue(view, edit)
     changes: dict[str, Any] = {"fleet": fleet} if fleet else {}
-    instances = InstanceSet([*without(view.instances, instance.name), instance])
-    return replace(view, instances=instances, **changes)
+    return replace(view, instances=_with(view, instance), **changes)
+
+
+def _with(view: View, instance: VastInstance) -> InstanceSet:
+    return InstanceSet([*without(view.instances, instance.name), instance])
+
+
+def _charged(view: FleetView, status: FleetStatus, once: float) -> FleetStatus:
+    return status.but(
+        today=spend.accrue(view, status.today, once), month=spend.accrue_month(view, status, once)
+    )
 
 
 def _record(view: FleetView, grant: Grant, instance: VastInstance) -> FleetStatus:
@@ -76,12 +90,7 @@ def _record(view: FleetView, grant: Grant, instance: VastInstance) -> FleetStatu
     status = view.fleet.status
     if breaker := canaries.breaker_of(view):
         status = circuit_breaker.store(status, canaries.counting(breaker, grant, instance))
-    once = download_dollars(grant.quote) if grant.quote else 0
-    return status.but(
-        grants=[*status.grants, grant],
-        sequence=grant.sequence,
-        today=spend.accrue(view, status.today, once),
-    )
+    return status.but(grants=[*status.grants, grant], sequence=grant.sequence)
 
 
 def apply_grant(instance: VastInstance, grant: Grant) -> InstanceStatus:
@@ -142,10 +151,12 @@ def overlay(
 def settle(view: FleetView, stored: Sequence[VastInstance]) -> FleetStatus:
     """Close the grants that their instances show, and drop those too old to count in any limit."""
     status, now, limits = view.fleet.status, view.now, view.spec.limits
+    window = max(limits.launches.per, limits.emergency_launches.per, _KEEP)
+    if earlier := status.earlier_launches:
+        status = status.but(earlier_launches=[each for each in earlier if now - each.at < window])
     if not status.grants:
         return status
     by_uid = {each.metadata.uid: each for each in stored}
-    window = max(limits.launches.per, limits.emergency_launches.per, _KEEP)
     kept = []
     for grant in status.grants:
         instance = by_uid.get(grant.uid)
@@ -174,19 +185,19 @@ def _refund(view: FleetView, status: FleetStatus, grant: Grant) -> FleetStatus:
     if breaker and breaker.last_canary_at == grant.at:
         breaker = breaker.but(canaries=breaker.canaries - 1, last_canary_at=None)
         status = circuit_breaker.store(status, breaker)
-    once = download_dollars(grant.quote) if grant.quote else 0
-    today = spend.accrue(view, status.today, -once)
-    return status.but(today=today)
+    return _charged(view, status, -download_dollars(grant.quote) if grant.quote else 0)
 
 
 def next_slot(view: FleetView, priority: Priority) -> datetime | None:
     """When a full launch window has room again; None if it has room now."""
     limits = view.spec.limits
     window = limits.emergency_launches if priority == Priority.EMERGENCY else limits.launches
+    status = view.fleet.status
+    launches: list[Grant | PastLaunch] = [*status.grants, *status.earlier_launches]
     times = sorted(
-        grant.at
-        for grant in view.fleet.status.grants
-        if grant.priority == priority and view.now - grant.at < window.per
+        each.at
+        for each in launches
+        if each.priority == priority and view.now - each.at < window.per
     )
     if len(times) < window.count or not window.count:
         return None

@@ -9,8 +9,8 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import format_duration, fraction
 from provingfleet.policy.admission.grants import next_slot
 from provingfleet.policy.admission.refusal import STALE_VIEW, AdmissionRule, Refusal, moment
+from provingfleet.policy.admission.spend_limit import over_a_cap, spend_limit
 from provingfleet.policy.cost import costs
-from provingfleet.policy.cost.spend import SpendRoom
 from provingfleet.policy.fleet import canaries
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
@@ -44,7 +44,7 @@ def check_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
     if machine:
         traffic = costs.traffic_dollars_per_hour(machine, rate(instance.status))
         more = machine.dollars_per_hour - instance.status.dollars_per_hour, traffic, 0.0
-    return _instance_limit(view, len(view.staying)) or (more and _over(view, *more))
+    return _instance_limit(view, len(view.staying)) or (more and over_a_cap(view, *more))
 
 
 def _closed(view: FleetView) -> Refusal | None:
@@ -140,23 +140,4 @@ def _instance_limit(view: FleetView, count: int) -> Refusal | None:
         403,
         AdmissionRule.INSTANCE_LIMIT,
         f"limits.maxInstances is {most}, and stopped rentals count. Raise it, or destroy one.",
-    )
-
-
-def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
-    # An unknown offer costs something, so it cannot fit where nothing is left.
-    if offer is None:
-        return _over(view, 0.001, 0, 0)
-    return _over(view, *costs.cost_of(offer), costs.download_hours(offer))
-
-
-def _over(view: FleetView, *more: float) -> Refusal | None:
-    cap = SpendRoom(view).cap_passed(*more)
-    if cap is None:
-        return None
-    return Refusal(
-        403,
-        AdmissionRule.SPEND_LIMIT,
-        f"the fleet costs ${view.dollars_per_hour:.2f}/h, and one more machine would pass {cap}."
-        " Raise that cap, or remove a machine.",
     )

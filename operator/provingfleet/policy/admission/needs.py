@@ -5,7 +5,7 @@ from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy.admission import Refusal
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
-from provingfleet.policy.cost import spend
+from provingfleet.policy.cost import excess
 from provingfleet.policy.fleet.view import FleetView, View, total, without
 from provingfleet.policy.instance.capacity import is_ready
 from provingfleet.policy.instance.drift import will_never_work
@@ -40,7 +40,7 @@ def still_needed(view: View, instance: VastInstance) -> Refusal | None:
 def within_limits(view: View, action: Action) -> Refusal | None:
     if isinstance(view, FleetView):
         too_many = action == Action.DESTROY and len(view.staying) > view.spec.limits.max_instances
-        if too_many or spend.over_rate(view) or spend.over_today(view):
+        if too_many or excess.over_rate(view) or excess.over_today(view):
             return None
     return Refusal(
         409,

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from provingfleet.api.grant import Quote
-from provingfleet.policy.admission.launches import spend_limit
 from provingfleet.policy.admission.refusal import Refusal
+from provingfleet.policy.admission.spend_limit import spend_limit
 from provingfleet.policy.cost import choices, fleet_cost, lessons
 from provingfleet.policy.cost.costs import cost_of, download_hours
 from provingfleet.policy.cost.fleet_cost import Group

@@ -2,26 +2,31 @@
 
 The daily cap is kept by pacing: a launch is admitted only if the day, run to its end at the new
 rate, stays within it, and tomorrow at that rate would too. A download counts in full on the day
-of its launch, and what midnight leaves of it counts for the next day as well.
+of its launch, and what midnight leaves of it counts for the next day as well. The monthly caps
+are not paced: see `policy.budget.month`.
 """
 
-import math
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
-from provingfleet.api.fleet import DaySpend
+from provingfleet.api.fleet import DaySpend, FleetStatus
 from provingfleet.api.grant import State
 from provingfleet.api.instance import Phase, VastInstance
+from provingfleet.api.month import MonthSpend, Rates
+from provingfleet.policy.budget import month as months
+from provingfleet.policy.budget.month import MonthlyCap
 from provingfleet.policy.cost.costs import download_dollars, download_hours, running_traffic
+from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import EPSILON, FleetView
+
+INSTALLATION_HOUR = "the installation's maxDollarsPerHour"
+INSTALLATION_MONTH = "the installation's maxDollarsPerMonth"
 
 _HOUR = timedelta(hours=1)
 # A download may start late or run slowly, so this near to midnight all of it may be tomorrow's.
 _NEAR_MIDNIGHT_HOURS = 4
 _BOOT_HOURS = 0.25
-# Traffic follows each machine's measured rate, which must not tip a full fleet over the daily cap.
-_TOLERANCE = 1.01
 _BEFORE_DOWNLOAD_ENDS = (Phase.PENDING, Phase.LOADING, Phase.FETCHING)
 
 
@@ -30,7 +35,7 @@ def spent_today(today: DaySpend | None, now: datetime) -> float:
         return 0
     if today.day == now.date():
         return today.dollars + today.dollars_per_hour * ((now - today.at) / _HOUR)
-    return today.dollars_per_hour * _hours_gone(now)
+    return today.dollars_per_hour * hours_gone(now)
 
 
 def accrue(view: FleetView, today: DaySpend | None, once: float = 0) -> DaySpend:
@@ -44,9 +49,52 @@ def accrue(view: FleetView, today: DaySpend | None, once: float = 0) -> DaySpend
     return DaySpend(day=now.date(), dollars=dollars, at=now, dollars_per_hour=rate)
 
 
+def accrue_month(view: FleetView, status: FleetStatus, once: float = 0) -> MonthSpend:
+    month = months.of_status(status)
+    if month and month.month != months.first_day(view.now):
+        once += sum(dollars for dollars, _ in _downloads_left(view))
+    return months.accrue(month, view.now, rates_of(view.instances), once)
+
+
+def rates_of(instances: InstanceSet) -> Rates:
+    machines = (each.status.machine for each in instances.staying)
+    return Rates(
+        rent=round(instances.dollars_per_hour, 4),
+        traffic=round(sum(map(running_traffic, instances.counted)), 4),
+        staying=round(sum(map(settled_rent, instances.staying)), 4),
+        disks=round(sum(each.stopped_dollars_per_hour for each in machines if each), 4),
+    )
+
+
+def monthly_caps(view: FleetView) -> list[MonthlyCap]:
+    """The fleet's own and the installation's, where they are set."""
+    own, whole, now = view.spec.limits.max_dollars_per_month, view.installation, view.now
+    shared = whole.limits.max_dollars_per_month if whole else None
+    if own is None and shared is None:
+        return []
+    spent, rates = months.spent(months.of_status(view.fleet.status), now), rates_of(view.instances)
+    caps = [] if own is None else [MonthlyCap("limits.maxDollarsPerMonth", own, spent, rates, now)]
+    if whole and shared is not None:
+        together = months.summed((rates, whole.others))
+        caps += [MonthlyCap(INSTALLATION_MONTH, shared, spent + whole.others_spent, together, now)]
+    return caps
+
+
 def all_in_rate(view: FleetView) -> float:
     """Dollars an hour, with the traffic of proving at full capacity."""
     return view.dollars_per_hour + sum(map(running_traffic, view.counted))
+
+
+class Shortfall(NamedTuple):
+    """A cap that is too low."""
+
+    name: str
+    dollars: float
+    enough: float
+    """The value that would do. For a month, it would do until the month's end."""
+
+    def __str__(self) -> str:
+        return f"{self.name} (${self.dollars:,.10g})"
 
 
 class SpendRoom:
@@ -56,8 +104,9 @@ class SpendRoom:
         self._limits = view.spec.limits
         self._hourly = view.dollars_per_hour - freed
         self._all_in = all_in_rate(view) - freed
+        self._freed, self._whole, self._months = freed, view.installation, monthly_caps(view)
         self._spent = spent_today(view.fleet.status.today, view.now)
-        self._hours_left = 24 - _hours_gone(view.now)
+        self._hours_left = 24 - hours_gone(view.now)
         self._due_tomorrow = sum(
             self._after_midnight(dollars, hours) for dollars, hours in _downloads_left(view)
         )
@@ -66,17 +115,30 @@ class SpendRoom:
         self, hourly: float, traffic: float, download: float, hours_to_download: float = 0
     ) -> str | None:
         """The cap that this much more would pass, in words."""
+        first = next(self.shortfalls(hourly, traffic, download, hours_to_download), None)
+        return str(first) if first else None
+
+    def shortfalls(
+        self, hourly: float, traffic: float, download: float, hours_to_download: float = 0
+    ) -> Iterator[Shortfall]:
+        """Every cap that this much more would pass."""
         per_hour, per_day = self._limits.max_dollars_per_hour, self._limits.max_dollars_per_day
-        if self._hourly + hourly > per_hour + EPSILON:
-            return f"limits.maxDollarsPerHour (${per_hour:g})"
-        if per_day is None:
-            return None
-        rate = self._all_in + hourly + traffic
-        today = self._spent + download + rate * self._hours_left
-        late = self._due_tomorrow + self._after_midnight(download, hours_to_download)
-        if max(today, rate * 24 + late) > per_day + EPSILON:
-            return f"limits.maxDollarsPerDay (${per_day:g})"
-        return None
+        rent = self._hourly + hourly
+        if rent > per_hour + EPSILON:
+            yield Shortfall("limits.maxDollarsPerHour", per_hour, rent)
+        if per_day is not None:
+            rate = self._all_in + hourly + traffic
+            today = self._spent + download + rate * self._hours_left
+            late = self._due_tomorrow + self._after_midnight(download, hours_to_download)
+            if (day := max(today, rate * 24 + late)) > per_day + EPSILON:
+                yield Shortfall("limits.maxDollarsPerDay", per_day, day)
+        if (whole := self._whole) and (shared := whole.limits.max_dollars_per_hour) is not None:
+            if rent + whole.others.rent > shared + EPSILON:
+                yield Shortfall(INSTALLATION_HOUR, shared, rent + whole.others.rent)
+        for cap in self._months:
+            more = hourly + traffic - self._freed
+            if cap.needed(more, download) > cap.dollars + EPSILON:
+                yield Shortfall(cap.name, cap.dollars, cap.lasting(more, download))
 
     def _after_midnight(self, dollars: float, hours: float) -> float:
         """What tomorrow will pay of a download that takes this long."""
@@ -86,68 +148,7 @@ class SpendRoom:
         return dollars * min(1, late / hours) if late > 0 else 0
 
 
-class Excess(NamedTuple):
-    """How far a fleet is above each cap, or how much of that a removal takes away."""
-
-    rent: float = 0
-    """Dollars an hour."""
-    with_traffic: float = 0
-    """Dollars an hour, for the daily cap."""
-    instances: int = 0
-
-
-def excess(view: FleetView) -> Excess | None:
-    """What must be destroyed, even once the granted removals are done."""
-    limits = view.spec.limits
-    rent, with_traffic = _settled_rates(view)
-    per_day = math.inf if limits.max_dollars_per_day is None else limits.max_dollars_per_day
-    over = Excess(
-        rent - limits.max_dollars_per_hour - EPSILON,
-        with_traffic - per_day * _TOLERANCE / 24,
-        len(view.staying) - limits.max_instances,
-    )
-    return over if max(over) > 0 else None
-
-
-def excess_today(view: FleetView) -> Excess | None:
-    """What must be stopped for the rest of today to fit in the daily cap."""
-    per_day = view.spec.limits.max_dollars_per_day
-    if per_day is None:
-        return None
-    left = per_day * _TOLERANCE - spent_today(view.fleet.status.today, view.now)
-    over = _settled_rates(view)[1] - left / (24 - _hours_gone(view.now))
-    return Excess(with_traffic=over) if over > 0 else None
-
-
-def over_rate(view: FleetView) -> bool:
-    """Whether the fleet costs more than a cap allows, even once its granted removals are done."""
-    over = excess(view)
-    return over is not None and max(over.rent, over.with_traffic) > 0
-
-
-def over_today(view: FleetView) -> bool:
-    """Whether the rest of today, at this rate, would pass the daily cap."""
-    return excess_today(view) is not None
-
-
-def freed_by_destroying(instance: VastInstance) -> Excess:
-    rent = _settled_rent(instance)
-    return Excess(rent, rent + running_traffic(instance), 1)
-
-
-def freed_by_stopping(instance: VastInstance) -> Excess:
-    machine = instance.status.machine
-    rent = _settled_rent(instance) - (machine.stopped_dollars_per_hour if machine else 0)
-    return Excess(rent, rent + running_traffic(instance))
-
-
-def _settled_rates(view: FleetView) -> tuple[float, float]:
-    """Dollars an hour once the granted removals are done, without and with traffic."""
-    rent = sum(map(_settled_rent, view.staying))
-    return rent, rent + sum(map(running_traffic, view.counted))
-
-
-def _settled_rent(instance: VastInstance) -> float:
+def settled_rent(instance: VastInstance) -> float:
     status = instance.status
     if status.granted_state == State.STOPPED and status.machine:
         return status.machine.stopped_dollars_per_hour
@@ -165,5 +166,5 @@ def _downloads_left(view: FleetView) -> Iterator[tuple[float, float]]:
             yield download_dollars(machine) * left, download_hours(machine) * left
 
 
-def _hours_gone(now: datetime) -> float:
+def hours_gone(now: datetime) -> float:
     return (now - datetime.combine(now.date(), time(), UTC)) / _HOUR

@@ -61,6 +61,7 @@ def assess(
         dollars_per_hour=round(view.dollars_per_hour, 3),
         dollars_per_proof=round(view.dollars_per_hour / projected, 4) if projected else None,
         today=spend.accrue(view, status.today),
+        month=spend.accrue_month(view, status),
         next_launch_at=grants.next_slot(view, Priority.NORMAL),
         scale_in_at=_scale_in_at(without_canaries(view), before),
     )

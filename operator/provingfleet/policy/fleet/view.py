@@ -12,6 +12,8 @@ from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, Halt, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption, FleetSpec, ScalingMode
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.ledger import InstallationLimits
+from provingfleet.api.month import Rates
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.instance.capacity import capacity, shown_capacity
@@ -65,8 +67,27 @@ class View:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Installation:
+    """The caps on all fleets together, and what the other fleets take of them."""
+
+    limits: InstallationLimits
+    others_spent: float
+    """This month, deleted fleets included."""
+    others: Rates
+    largest_other: tuple[float, float, str] | None
+    """The highest `shedding_rank` among the others that can give machines back."""
+
+
+def shedding_rank(fleet: str, rates: Rates) -> tuple[float, float, str]:
+    """Only the highest fleet sheds for the installation, or together they would shed too much."""
+    return round(rates.staying - rates.disks, 4), rates.staying, fleet
+
+
+@dataclass(frozen=True, kw_only=True)
 class FleetView(View):
     fleet: ProvingFleet
+    installation: Installation | None = None
+    """None if it has no caps."""
     launch_blocker: Blocker | None = None
     """Why a launch would fail now, whatever the offer."""
 

@@ -5,10 +5,11 @@ from operator import add, ge
 
 from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.cost import fleet_cost, spend
+from provingfleet.policy.cost import excess as over
+from provingfleet.policy.cost import fleet_cost
 from provingfleet.policy.cost.costs import running_dollars
+from provingfleet.policy.cost.excess import Excess
 from provingfleet.policy.cost.fleet_cost import NOTHING, Group
-from provingfleet.policy.cost.spend import Excess
 from provingfleet.policy.fleet.view import FleetView
 from provingfleet.policy.instance.capacity import capacity, dollars_per_proof, is_ready
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
@@ -22,14 +23,14 @@ _MOST_TRIED = 12
 def shedding(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """One machine at a time, until the caps hold."""
     candidates = [each for each in view.staying if each.status.rented_at]
-    if excess := spend.excess(view):
+    if excess := over.excess(view):
         action, why = Action.DESTROY, "the fleet is over a cap"
-        relief = [spend.freed_by_destroying(each) for each in candidates]
-    elif excess := spend.excess_today(view):
+        relief = [over.freed_by_destroying(each) for each in candidates]
+    elif excess := over.excess_today(view):
         # Tomorrow's budget can pay for it again, so its disk is kept.
         action, why = Action.STOP, "today's budget is running out"
         candidates = [each for each in candidates if capacity(each)]
-        relief = [spend.freed_by_stopping(each) for each in candidates]
+        relief = [over.freed_by_stopping(each) for each in candidates]
     else:
         return
     if candidates:

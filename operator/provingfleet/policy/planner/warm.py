@@ -7,7 +7,7 @@ from provingfleet.api.fleet import DemandState
 from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.cost import spend
+from provingfleet.policy.cost.excess import disks_are_paid_for
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
@@ -68,7 +68,7 @@ def expiries(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 
 def _waits_for_budget(view: FleetView, instance: VastInstance) -> bool:
-    """It was stopped for the daily cap, which can pay for its disk and will let it resume.
+    """It was stopped for a cap which can pay for its disk, and which starts afresh tomorrow.
 
     Destroying it would throw its download away, and the next one would use up the budget again.
     """
@@ -78,6 +78,5 @@ def _waits_for_budget(view: FleetView, instance: VastInstance) -> bool:
         and (grant.action, grant.reason) == (Action.STOP, Reason.OVER_LIMIT)
         and view.now - grant.at < _LONGEST_BUDGET_WAIT
         and not (status.drift or status.failure or view.covered_by(view.planned))
-        and view.spec.limits.max_dollars_per_day is not None
-        and not spend.over_today(view)
+        and disks_are_paid_for(view)
     )

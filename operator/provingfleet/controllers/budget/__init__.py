@@ -1,0 +1,1 @@
+"""The Ledger, the check against vast.ai's charges, and the proof market's payments."""

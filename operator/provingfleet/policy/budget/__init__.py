@@ -1,0 +1,1 @@
+"""Budgets: the month's spending, the Ledger, the warnings ahead of a cap, and the margin."""
