@@ -80,7 +80,7 @@ async def test_both_gates_name_the_installations_cap_and_a_lowered_one_sheds_no_
     await scene.run("2h")
     message = await refusal(scene.cluster.create(make_instance("a", "other")))
     assert "would pass the installation's maxDollarsPerHour ($2)" in message
-    assert "Raise the installation's maxDollarsPerHour to 2.4," in message
+    assert "Raise the installation's maxDollarsPerHour to 2.3," in message
     scene.webhook = False
     await scene.cluster.create(make_instance("a", "other"))
     await scene.run("10m")

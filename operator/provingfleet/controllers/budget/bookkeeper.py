@@ -92,7 +92,7 @@ class Bookkeeper:
             return self.options.poll * 10
         if changed and self.options.limits.any and (accounts := self._stored()):
             # The largest fleet is the one that sheds, and it may be waiting for nothing.
-            _, _, name = max(shedding_rank(n, each.month.per_hour) for n, each in accounts.items())
+            name = max(accounts, key=lambda key: shedding_rank(key, accounts[key].month.per_hour))
             if self.store.get(ProvingFleet, name):
                 self.queues.fleets.enqueue(name)
         return self.options.poll * 2
@@ -118,7 +118,7 @@ class Bookkeeper:
             if not ledger.is_open(fleets.get(name)) and (own := self.store.of(VastInstance, name)):
                 left[name] += own
         for each in self.store.of(VastInstance, UNTRACKED):
-            if each.status.orphaned and not each.finished:
-                if label := own_label(each.status.label, self.options.installation):
-                    left[label.fleet].append(each)
+            label = own_label(each.status.label, self.options.installation)
+            if label and each.status.orphaned and not each.finished:
+                left[label.fleet].append(each)
         return Holdings(fleets, left)

@@ -15,7 +15,7 @@ _LEAST_OFFER = 0.001
 
 def spend_limit(view: FleetView, offer: Quote | None) -> Refusal | None:
     if offer:
-        return over_a_cap(view, *cost_of(offer), download_hours(offer.download_mbps))
+        return over_a_cap(view, *cost_of(offer), download_hours(offer))
     passed = list(SpendRoom(view).shortfalls(_LEAST_OFFER, 0, 0))
     if not passed:
         return None

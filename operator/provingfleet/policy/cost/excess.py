@@ -45,7 +45,7 @@ def excess(view: FleetView) -> Excess | None:
 
 
 def excess_today(view: FleetView) -> Excess | None:
-    """What must be stopped for the rest of today to fit, in the daily cap or the month's last day."""
+    """What must be stopped for the rest of today to fit the daily cap, or a month's last day."""
     over = max(_over_day(view), _over_month(view, ending=True))
     return Excess(with_traffic=over) if over > 0 else None
 

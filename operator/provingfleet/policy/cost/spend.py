@@ -132,9 +132,10 @@ class SpendRoom:
             late = self._due_tomorrow + self._after_midnight(download, hours_to_download)
             if (day := max(today, rate * 24 + late)) > per_day + EPSILON:
                 yield Shortfall("limits.maxDollarsPerDay", per_day, day)
-        if (whole := self._whole) and (shared := whole.limits.max_dollars_per_hour) is not None:
-            if rent + whole.others.rent > shared + EPSILON:
-                yield Shortfall(INSTALLATION_HOUR, shared, rent + whole.others.rent)
+        whole = self._whole
+        shared = whole.limits.max_dollars_per_hour if whole else None
+        if whole and shared is not None and rent + whole.others.rent > shared + EPSILON:
+            yield Shortfall(INSTALLATION_HOUR, shared, rent + whole.others.rent)
         for cap in self._months:
             more = hourly + traffic - self._freed
             if cap.needed(more, download) > cap.dollars + EPSILON:
