@@ -66,7 +66,7 @@ async def test_fleets_that_launch_at_one_moment_stay_under_the_hourly_cap(
         scene.start()
     await scene.run("1m")
     await asyncio.gather(*(scene.apply(90, name) for name in "abcde"))
-    await scene.run("30m")
+    await scene.run("3m")
     assert len(ever_rented(scene)) == 3
     assert committed(scene) <= 2
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.worker import PARAMETERS_GB
+from tests.soak.budgets import SpentMonths
 from tests.soak.launches import Launches
 from tests.soak.removals import Removals
 from tests.soak.truth import HOUR, fleet_of
@@ -26,6 +27,7 @@ class Audit:
         self.breach = self.scene.auditor.breach
         self._removals = Removals(truth, self.breach)
         self._launches = Launches(truth, self.breach, self._removals.shed)
+        self._spent_months = SpentMonths(truth, self.breach)
         self._short_since = {}
         self._fleets_noted = {}
 
@@ -74,6 +76,7 @@ class Audit:
         for fleet in self.truth.fleets:
             self._removals.note(fleet)
             self._finds_a_way_out(fleet)
+            self._spent_months.look(fleet)
         self._pretenders_go()
 
     def _finds_a_way_out(self, fleet):

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from provingfleet.clients.vast import UnavailableError, UnclearError, VastClient, VastError
 from provingfleet.controllers.account.mirror import Mirror
+from provingfleet.controllers.budget.bookkeeper import Bookkeeper
 from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance import diagnosis
@@ -63,6 +64,11 @@ def _no_daily_cap(self, *args):
     self._limits = self._limits.but(max_dollars_per_day=None)
 
 
+def _no_monthly_cap(self, *args):
+    _room(self, *args)
+    self._months = []
+
+
 async def _always_write(self, obj, status):
     return await self._write(obj, self.cluster.write_status(obj, status))
 
@@ -103,8 +109,10 @@ GUARDS = {
         [("provingfleet.controllers.fleet.desired", "desire", _unknown_is_zero)],
     ),
     "RateLimited": (5, [(launches, "_rate_limited", _allow)]),
-    "SpendLimit": (5, [(SpendRoom, "cap_passed", _allow)]),
+    "SpendLimit": (5, [(SpendRoom, "shortfalls", lambda *_: iter(()))]),
     "SpendLimit, by the day": (5, [(SpendRoom, "__init__", _no_daily_cap)]),
+    "SpendLimit, by the month": (5, [(SpendRoom, "__init__", _no_monthly_cap)]),
+    "SpendLimit, of the installation": (5, [(Bookkeeper, "installation", _allow)]),
     "InstanceLimit": (5, [(launches, "_instance_limit", _allow)]),
     "DiagnosisRequired": (
         6,

@@ -6,6 +6,7 @@ from random import Random
 
 from provingfleet.sandbox.virtual_time import run_virtual
 from tests.soak.audit import Audit
+from tests.soak.budgets import budgets
 from tests.soak.episodes import Episodes
 from tests.soak.setting import Setting
 from tests.soak.storm import storm
@@ -30,16 +31,18 @@ def _episodes(seed, days, tell):
     async def main():
         chance = Random(f"{days} {seed}")
         setting = Setting(chance, long=days > 1)
+        options, limits = budgets(seed, days)
+        setting.limits |= limits
         scene = Scene(
             setting.market,
             seed=seed,
-            options={"poll": setting.poll},
+            options={"poll": setting.poll} | options,
             nature=setting.nature,
             daily_rows=_SEARCH_ROWS_A_DAY,
         )
         scene.audited = False
         truth = Truth(scene, setting.rates)
-        episodes, said = Episodes(scene, truth, setting, chance), str(setting)
+        episodes, said = Episodes(scene, truth, setting, chance), f"{setting} {options}"
         async with scene, Audit(truth) as audit:
             await setting.apply(scene, truth)
             work = asyncio.create_task(setting.post_work(scene, truth))

@@ -9,6 +9,7 @@ from provingfleet.sandbox.vast import Timing, make_offer
 from provingfleet.sandbox.virtual_time import run_virtual
 from provingfleet.sandbox.world import BROKEN_IMAGE
 from tests.soak.audit import Audit
+from tests.soak.budgets import budgets
 from tests.soak.mischief import IMAGE, Mischief, limits, scaling
 from tests.soak.truth import Truth
 from tests.support.fleets import CURIO, plain_market
@@ -29,14 +30,15 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True):
         # Most of a day's CPU goes to polls that find nothing, so most seeds poll less often.
         poll = timedelta(seconds=chance.choices((30, 120), (1, 19))[0])
         market, timing = plain_market(60), Timing(reply=0.3)
-        scene = Scene(market, seed=seed, options={"poll": poll}, timing=timing)
+        options, monthly = budgets(seed)
+        scene = Scene(market, seed=seed, options={"poll": poll} | options, timing=timing)
         scene.audited = False
         truth = Truth(scene)
         truth.stormy = True
         async with scene, Audit(truth) as audit:
             mischief = Mischief(scene, truth, chance, shared_faults=shared_faults)
             try:
-                await _day(scene, audit, mischief, chance)
+                await _day(scene, audit, mischief, chance, monthly)
             finally:
                 tell("\n".join(sorted([*scene.story(10_000).splitlines(), *mischief.log])))
         return scene.auditor.conclude()
@@ -44,7 +46,7 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True):
     return run_virtual(main())
 
 
-async def _day(scene, audit, mischief, chance):
+async def _day(scene, audit, mischief, chance, monthly):
     began, truth = scene.now(), audit.truth
     spell = truth.begin("the storm", shared=False)
     scene.cluster.secrets["worker"] = {"CURIO_DB_PASSWORD": PASSWORD, "LICENCE": PASSWORD[::-1]}
@@ -54,7 +56,7 @@ async def _day(scene, audit, mischief, chance):
         truth.bad_hosts.add(make_offer(offer_id).machine_id)
     await scene.apply(
         chance.choice((45, 130, 180)),
-        limits=limits(chance),
+        limits=limits(chance) | monthly,
         scaling=scaling(chance),
         worker={"envFrom": [{"secretRef": {"name": "worker"}}]},
         demand=CURIO,

@@ -161,12 +161,15 @@ class Truth:
         hourly += self.price(fleet, offer) * _MARGIN if offer else 0
         if len(offers) > limits.max_instances or hourly > limits.max_dollars_per_hour:
             return False
-        if limits.max_dollars_per_day is None:
-            return True
         for each in offers:
             hourly += max(self.rates(each)) * _INPUT_GB_PER_PROOF * each.download_dollars_per_gb
         fetching = [each.offer for each in rentals if each.id not in self.proved]
         once = sum(PARAMETERS_GB * o.download_dollars_per_gb for o in [*fetching, offer] if o)
+        monthly = limits.max_dollars_per_month
+        if not self.scene.auditor.budgets.has_room(fleet, monthly, hourly, once):
+            return False
+        if limits.max_dollars_per_day is None:
+            return True
         now = self.now()
         left = 24 - now.hour - now.minute / 60
         day = max(hourly * 24, self.scene.auditor.billed_today(fleet) + hourly * left)

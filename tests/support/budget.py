@@ -6,7 +6,7 @@ from datetime import timedelta
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.ledger import LEDGER_NAME, InstallationLimits, Ledger
 
-SLOW = {"poll": timedelta(minutes=5)}
+SLOW = {"poll": timedelta(minutes=10)}
 
 
 def capped(**limits):

@@ -17,6 +17,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.runtime.metrics import OperatorCollector
+from tests.support.budget_audit import BudgetAudit
 
 # From a grant to its call: a launch is sent within 10 minutes or not at all.
 _IN_FLIGHT = timedelta(minutes=11)
@@ -47,6 +48,7 @@ class Auditor:
         self.on_call = lambda action, rental: None
         """Hears of each call that vast.ai carried out."""
         self._prefix = f"provingfleet/{rig.options.installation}/"
+        self.budgets = BudgetAudit(rig, self._prefix)
         self._specs = defaultdict(list)
         self._looks = defaultdict(list)
         self._launches = defaultdict(dict)
@@ -130,10 +132,13 @@ class Auditor:
         held = [each for each in self.rig.stored.of(VastInstance, fleet) if not each.finished]
         dollars = sum(each.status.machine.dollars_per_hour for each in held if each.status.machine)
         day = self.billed_today(fleet) + dollars * 24 * _WITH_TRAFFIC
+        counted = sum(each.status.dollars_per_hour for each in self.rig.stored.all(VastInstance))
+        unclear = max(0, counted - self.budgets.committed())
         return any(
             dollars > limits.max_dollars_per_hour
             or len(held) > limits.max_instances
             or day > (limits.max_dollars_per_day or math.inf)
+            or self.budgets.near(fleet, limits.max_dollars_per_month, unclear)
             for limits in (spec.limits for spec in self._recent_specs(fleet))
         )
 
@@ -145,6 +150,9 @@ class Auditor:
         per_day = max(each.max_dollars_per_day or math.inf for each in caps)
         if per_day < math.inf and max((dollars - _CENT) * 24, self.billed_today(fleet)) > per_day:
             self.breach(5, f"{name} brought {fleet} past ${per_day:g} a day")
+        monthly = [each.max_dollars_per_month for each in caps]
+        for passed in self.budgets.passed(fleet, None if None in monthly else max(monthly), more):
+            self.breach(5, f"{name} brought {passed}")
 
     def billed_today(self, fleet):
         midnight = self.now().replace(hour=0, minute=0, second=0, microsecond=0)
@@ -238,6 +246,7 @@ class Auditor:
             len(held) >= limits.max_instances
             or dollars > limits.max_dollars_per_hour
             or dollars * 24 * _WITH_TRAFFIC > (limits.max_dollars_per_day or math.inf)
+            or not self.budgets.has_room(fleet, limits.max_dollars_per_month, dollars, 0)
             for limits in (spec.limits for spec in self._recent_specs(fleet))
         )
 
