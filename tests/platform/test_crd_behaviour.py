@@ -9,6 +9,7 @@ from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
+from provingfleet.api.ledger import Ledger
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.clients.cluster import RefusedError
@@ -16,6 +17,7 @@ from tests.support.platform import FLEET_SPEC, manifest, path_of, resource
 
 TARGET = {"name": "a", "uid": "1", "generation": 1}
 SPECS = {
+    Ledger: {},
     ProvingFleet: FLEET_SPEC,
     VastInstance: {"fleet": "mainnet", "offerId": 7},
     Diagnosis: {"instance": "a"},
