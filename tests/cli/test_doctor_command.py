@@ -29,24 +29,6 @@ def with_webhook(made, active, message=""):
 
 
 @pytest.fixture
-def doctor(provingfleet, control_plane, namespace, vast, dsn_secret, sql):
-    """Gives what is not ok, as `name: (result, detail)`, with the lines of one name joined."""
-
-    async def run(*args, code):
-        flags = ("--kubeconfig", control_plane.kubeconfig, "-n", namespace, "-o", "json")
-        data = (await provingfleet("doctor", *flags, *args, code=code)).json
-        assert data["ok"] == (code == 0)
-        found = {}
-        for each in data["checks"]:
-            if each["result"] != "ok":
-                result, before = found.get(each["name"], (each["result"], ""))
-                found[each["name"]] = result, f"{before}\n{each['detail']}".strip()
-        return found
-
-    return run
-
-
-@pytest.fixture
 async def sound(cluster):
     return await store(cluster, with_webhook(proving_fleet(), True))
 

@@ -15,7 +15,7 @@ from tests.support.cli import fleet, invoke, ready, store
 
 COMMANDS = [
     *("status", "offers", "plan", "bill", "diagnose", "stop", "destroy", "resume"),
-    *("approve", "adopt", "release", "halt", "unhalt"),
+    *("approve", "adopt", "release", "halt", "unhalt", "curio-layer"),
 ]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 POREP, SNAP, MARKET = "PoRep", "UpdateProve", "PSProve"
 SNARK_TASKS = (POREP, SNAP, MARKET)
+POST_TASKS = ("WdPost", "WinPost")
 
 RECENT_SECONDS = 15 * 60
 """The window of a prover's recent successes and failures."""

@@ -22,6 +22,7 @@ from provingfleet.policy.market.paging import Search
 from provingfleet.policy.market.rates import MachineStats
 
 if TYPE_CHECKING:
+    from provingfleet.clients.kubernetes.client import KubernetesCluster
     from provingfleet.clients.vast import Vast
 
 Namespace = Annotated[
@@ -61,7 +62,7 @@ TWO_FACTOR_ADVICE = (
 
 def open_cluster(
     namespace: str | None, kubeconfig: str | None, context: str | None
-) -> AbstractAsyncContextManager[Cluster]:
+) -> AbstractAsyncContextManager["KubernetesCluster"]:
     from provingfleet.clients.kubernetes import connect
 
     return connect(namespace=namespace, kubeconfig=kubeconfig, context=context)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.machine import VastMachine
 from provingfleet.cli.access import (
     DsnFile,
@@ -16,8 +17,9 @@ from provingfleet.cli.access import (
     open_cluster,
     read_manifest,
 )
+from provingfleet.cli.installed_gateway import host_and_port
 from provingfleet.cli.output import Format, Output, emit, run
-from provingfleet.clients.cluster import Cluster, ClusterError
+from provingfleet.clients.cluster import ClusterError
 
 
 def command(
@@ -28,19 +30,28 @@ def command(
         ),
     ] = None,
     dsn_file: DsnFile = None,
+    gateway_address: Annotated[
+        str | None,
+        typer.Option(
+            parser=host_and_port,
+            metavar="HOST:PORT",
+            envvar="CUZK_ADDRESS",
+            help="Where Curio reaches the gateway, if not at its Service's address.",
+        ),
+    ] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
     kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
 ) -> None:
-    """Check the key, the market, each fleet's spec and Secrets, and Curio. Spends nothing."""
-    from provingfleet.cli.checkups import curio, installation, spec, vast
+    """Check the key, the market, each fleet's spec, the gateway and Curio. Spends nothing."""
+    from provingfleet.cli.checkups import curio, gateway, installation, spec, vast
     from provingfleet.cli.checkups.check import Check, Result
 
     async def main() -> None:
         manifest = read_manifest(file) if file else None
         where = namespace or (manifest.metadata.namespace if manifest else None)
-        cluster: Cluster | None = None
+        cluster = None
         live: list[ProvingFleet] = []
         machines: list[VastMachine] = []
         async with AsyncExitStack() as stack:
@@ -55,9 +66,17 @@ def command(
                 cluster, checks = reached, [installation.fleets(reached.namespace, live, manifest)]
             fleets = [manifest] if manifest else live
             checks += await vast.checks(fleets, machines)
+            destination = None
+            if any(each.spec.worker.mode == WorkerMode.CUZK for each in fleets):
+                found, destination = await gateway.checks(cluster, live, manifest, gateway_address)
+                checks += found
             for fleet in fleets:
-                of_spec, env = await spec.checks(fleet, cluster)
-                checks += of_spec + await curio.checks(fleet, dsn_file, cluster, env)
+                found, env = await spec.checks(fleet, cluster)
+                checks += found + (spec.kept_disk(manifest, live) if manifest else [])
+                if destination and fleet.spec.worker.mode == WorkerMode.CUZK:
+                    checks += await curio.cuzk_checks(fleet, dsn_file, cluster, destination)
+                else:
+                    checks += await curio.checks(fleet, dsn_file, cluster, env)
             checks.append(installation.webhook(live))
         failed = any(each.result == Result.FAIL for each in checks)
         emit(output, {"ok": not failed, "checks": checks}, map(str, checks))

@@ -24,7 +24,8 @@ def lazy_group(
             if cmd_name not in names:
                 return None
             single = typer.Typer(add_completion=False, **options)
-            single.command(cmd_name)(wrap(importlib.import_module(f"{package}.{cmd_name}").command))
+            module = importlib.import_module(f"{package}.{cmd_name.replace('-', '_')}")
+            single.command(cmd_name)(wrap(module.command))
             return typer.main.get_command(single)
 
     return Group

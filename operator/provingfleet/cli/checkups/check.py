@@ -31,14 +31,15 @@ class Check:
 
 
 def from_findings(
-    name: str, fleet: ProvingFleet, findings: Iterable[Finding], fine: str | None = None
+    name: str, fleet: ProvingFleet | None, findings: Iterable[Finding], fine: str | None = None
 ) -> list[Check]:
     """Make a report line of each finding or, with none, a passing line that says `fine`."""
+    of = fleet.name if fleet else None
     found = [
-        Check(name, Result.FAIL if each.fatal else Result.WARN, each.message, fleet.name)
+        Check(name, Result.FAIL if each.fatal else Result.WARN, each.message, of)
         for each in findings
     ]
-    return found or ([Check(name, Result.OK, fine, fleet.name)] if fine else [])
+    return found or ([Check(name, Result.OK, fine, of)] if fine else [])
 
 
 def skipped(name: str, fleet: ProvingFleet, why: str) -> list[Check]:

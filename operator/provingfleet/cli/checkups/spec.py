@@ -1,15 +1,16 @@
 """The checks of a fleet's spec, and of the Secrets and ConfigMaps that it names."""
 
-from collections.abc import Awaitable, Iterator, Mapping
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
 
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.fleet_spec import WorkerSpec
+from provingfleet.api.fleet_spec import WorkerMode, WorkerSpec
 from provingfleet.cli.checkups.check import Check, from_findings, skipped
 from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.controllers.fleet.worker_config import MissingError, Resolved, read_key, resolve
 from provingfleet.policy.checks import spec as spec_checks
 from provingfleet.policy.checks import worker as worker_checks
 from provingfleet.policy.checks.spec import Finding
+from provingfleet.policy.checks.trust import trust_findings
 
 Variables = Mapping[str, str] | None
 """The worker's variables, or None if some of them could not be read."""
@@ -24,16 +25,33 @@ async def checks(fleet: ProvingFleet, cluster: Cluster | None) -> tuple[list[Che
     verified = "Only verified machines are rented." if spec.offers.verified else None
     references, resolved = await _references(fleet, cluster)
     env = _variables(spec.worker, resolved)
-    return [
+    found = [
         *from_findings(
             "spec", fleet, spec_checks.spec_findings(fleet), "Its settings allow launches."
         ),
         *from_findings("disk", fleet, spec_checks.disk_findings(spec), roomy),
         *references,
+    ]
+    if spec.worker.mode == WorkerMode.CUZK:
+        fine = "Rentals get no secret, and Curio verifies their PoRep proofs."
+        return found + from_findings("hosts", fleet, trust_findings(spec.worker), fine), env
+    return [
+        *found,
         *_tunnel(fleet, resolved),
         *_route(fleet, env),
         *from_findings("hosts", fleet, worker_checks.exposure_findings(spec), verified),
     ], env
+
+
+def kept_disk(manifest: ProvingFleet, live: Sequence[ProvingFleet]) -> list[Check]:
+    """A size that the API server once filled in stays when a manifest without one is applied."""
+    worker = manifest.spec.worker
+    stored = [each.spec.worker for each in live if each.name == manifest.name]
+    if not stored or "disk" in worker.model_fields_set or "disk" not in stored[0].model_fields_set:
+        return []
+    kept = manifest.spec.but(worker=worker.but(disk=stored[0].disk))
+    findings = spec_checks.disk_findings(kept) if worker.mode == WorkerMode.CUZK else ()
+    return from_findings("stored disk", manifest, findings)
 
 
 async def _references(

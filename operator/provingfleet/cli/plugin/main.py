@@ -11,10 +11,11 @@ from provingfleet.cli.plugin.session import with_session
 
 _PROGRAM = "kubectl proving"
 _COMMANDS = (
-    *("status", "offers", "plan", "bill"),
+    *("status", "offers", "plan", "bill", "curio-layer"),
     *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
     *("halt", "unhalt"),
 )
+_FILE_FLAGS = ("--kubeconfig", "--dsn-file", "--file", "-f")
 # kubectl reads the last line of a completion as one of Cobra's directives.
 _FILES_TOO, _NO_FILES = ":0", ":4"
 
@@ -46,5 +47,5 @@ def complete() -> None:
     completer = BashComplete(typer.main.get_command(app), {}, _PROGRAM, "")
     found = [each.value for each in completer.get_completions(words, typed)]
     previous = words[-1] if words else ""
-    wants_file = previous in ("--kubeconfig", "--dsn-file") or ("plan" in words and not found)
+    wants_file = previous in _FILE_FLAGS or ("plan" in words and not found)
     typer.echo("\n".join([*found, _FILES_TOO if wants_file else _NO_FILES]))

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack
 from datetime import datetime, timedelta
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -17,8 +17,11 @@ from provingfleet.api.proposal import Proposal
 from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace, open_cluster
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note, run, say
 from provingfleet.clients.clock import SystemClock
-from provingfleet.clients.cluster import Cluster, ClusterError, ConflictError, R
+from provingfleet.clients.cluster import ClusterError, ConflictError, R
 from provingfleet.policy.market.rates import MachineStats
+
+if TYPE_CHECKING:
+    from provingfleet.clients.kubernetes.client import KubernetesCluster
 
 T = TypeVar("T")
 
@@ -39,7 +42,7 @@ class Session:
         self.output = ctx.params.get("output") or Format.TEXT
         self.now: Callable[[], datetime] = SystemClock().now
         self.stack = AsyncExitStack()
-        self._cluster: Cluster | None = None
+        self._cluster: KubernetesCluster | None = None
 
     def prefer_namespace(self, namespace: str | None) -> None:
         """Use a manifest's own namespace, as `kubectl apply` does."""
@@ -47,7 +50,7 @@ class Session:
             raise CommandError(f"the manifest is for namespace {namespace}. Leave out -n.")
         self._flags[0] = namespace or self._flags[0]
 
-    async def cluster(self) -> Cluster:
+    async def cluster(self) -> "KubernetesCluster":
         if self._cluster is None:
             self._cluster = await self.stack.enter_async_context(open_cluster(*self._flags))
         return self._cluster

@@ -16,7 +16,7 @@ WHERE n.nspname = %s
 """
 
 
-async def missing_grants(connection: Connection, schema: str) -> list[str]:
+async def missing_grants(connection: Connection, schema: str, *, writes: bool = True) -> list[str]:
     async def ask(query: str, *values: object) -> object:
         row = await (await connection.execute(query, values)).fetchone()
         return row and row[0]
@@ -28,7 +28,7 @@ async def missing_grants(connection: Connection, schema: str) -> list[str]:
     if tables and not await ask("SELECT has_schema_privilege(%s, 'USAGE')", schema):
         missing.append(f"GRANT USAGE ON SCHEMA {quoted} TO {role};")
     for privilege, columns, table in _ON_TABLE.findall(GRANTS):
-        if table in _OPTIONAL:
+        if table in _OPTIONAL or not (writes or privilege == "SELECT"):
             continue
         if table not in tables:
             raise CurioError(

@@ -17,7 +17,8 @@ GRANT SELECT ON curio.sectors_snap_pipeline TO provingfleet;
 GRANT SELECT (compute_task_id, compute_done) ON curio.proofshare_queue TO provingfleet;
 GRANT SELECT (enabled) ON curio.proofshare_meta TO provingfleet;
 
--- The drain: cordon a worker, and delete its row once it is off.
+-- The drain in mode Curio: cordon a worker, and delete its row once it is off. Mode Cuzk
+-- writes nothing, so you may leave these two out.
 GRANT UPDATE (unschedulable) ON curio.harmony_machines TO provingfleet;
 GRANT DELETE ON curio.harmony_machines TO provingfleet;
 

@@ -10,7 +10,7 @@ from provingfleet.api.curio import MARKET, POREP, SNAP
 CUZK_ADDRESS = "127.0.0.1:9820"
 """Where the worker script starts cuzk."""
 
-_SNARK = {POREP: "EnablePoRepProof", SNAP: "EnableUpdateProve", MARKET: "EnableProofShare"}
+SNARK_SWITCHES = {POREP: "EnablePoRepProof", SNAP: "EnableUpdateProve", MARKET: "EnableProofShare"}
 # These need only the database and the chain.
 _HARMLESS = (
     "EnableSendPrecommitMsg",
@@ -18,7 +18,7 @@ _HARMLESS = (
     "EnableUpdateSubmit",
     "EnableBalanceManager",
 )
-_FIT = {f"subsystems.{switch.lower()}" for switch in (*_SNARK.values(), *_HARMLESS)}
+_FIT = {f"subsystems.{switch.lower()}" for switch in (*SNARK_SWITCHES.values(), *_HARMLESS)}
 
 _DEADLINE = "puts {} on rentals, where a lost machine misses a deadline"
 _STORAGE = "puts {} on rentals, which have no storage for sectors or pieces"
@@ -87,15 +87,21 @@ def layer_problems(
     return list(dict.fromkeys(problems))
 
 
-def _settings(layer: str, text: str) -> Iterator[tuple[str, _Setting]]:
-    """The switches and cuzk's address, by their names in lower case, since Curio ignores case."""
+def layer_values(text: str) -> Iterator[tuple[str, object]]:
+    """Each `Section.Key` of a layer, with its value. Raises `TOMLDecodeError`."""
     # Curio reads each old [Addresses] header as an entry of a list, so it may come twice.
     text = re.sub(r"(?im)^\[addresses\]$", "[[addresses]]", text)
     for section, table in tomllib.loads(text).items():
         for name, value in table.items() if isinstance(table, dict) else ():
-            key = f"{section}.{name}".lower()
-            if key == _ADDRESS or _SWITCH.fullmatch(key):
-                yield key, _Setting(layer, f"{section}.{name}", value)
+            yield f"{section}.{name}", value
+
+
+def _settings(layer: str, text: str) -> Iterator[tuple[str, _Setting]]:
+    """The switches and cuzk's address, by their names in lower case, since Curio ignores case."""
+    for name, value in layer_values(text):
+        key = name.lower()
+        if key == _ADDRESS or _SWITCH.fullmatch(key):
+            yield key, _Setting(layer, name, value)
 
 
 def _misread(settings: Sequence[tuple[str, _Setting]]) -> Iterator[str]:
@@ -112,8 +118,10 @@ def _misread(settings: Sequence[tuple[str, _Setting]]) -> Iterator[str]:
 
 
 def _missing_tasks(on: Mapping[str, _Setting], tasks: Sequence[str]) -> list[str]:
-    off = {task: key for task, key in _SNARK.items() if f"subsystems.{key.lower()}" not in on}
-    if len(off) == len(_SNARK):
+    off = {
+        task: key for task, key in SNARK_SWITCHES.items() if f"subsystems.{key.lower()}" not in on
+    }
+    if len(off) == len(SNARK_SWITCHES):
         return [
             "The layers enable no SNARK task. In one of spec.worker.layers, set one of"
             f" {', '.join(off.values())} under [Subsystems]."

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from provingfleet.api.callers import Caller
 from provingfleet.api.curio import CurioSnapshot
 from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.curio import checks
+from provingfleet.clients.curio.callers import read_callers
 from provingfleet.clients.curio.hosts import Connection
 from provingfleet.clients.curio.layers import layer_problems
 from provingfleet.clients.curio.reading import read_snapshot
@@ -32,10 +34,12 @@ class PostgresCurio:
     async def release(self, vast_id: int) -> None:
         await self._change("DELETE FROM harmony_machines", vast_id)
 
-    async def missing_grants(self) -> list[str]:
-        """The GRANT statements that the role still needs."""
+    async def missing_grants(self, *, writes: bool = True) -> list[str]:
+        """The GRANT statements that the role still needs. Only mode Curio `writes`."""
         schema = self._source.search_path
-        return await self._session.run(lambda connection: checks.missing_grants(connection, schema))
+        return await self._session.run(
+            lambda connection: checks.missing_grants(connection, schema, writes=writes)
+        )
 
     async def layer_problems(self, layers: Sequence[str]) -> list[str]:
         """What is wrong with running these layers, over `base`, on a rental."""
@@ -45,6 +49,11 @@ class PostgresCurio:
             return dict(await (await connection.execute(query, [["base", *layers]])).fetchall())
 
         return layer_problems(await self._session.run(read), layers, self._source.tasks)
+
+    async def callers(self) -> list[Caller]:
+        """The nodes and the layers that set `Cuzk.Address`."""
+        heartbeat = self._source.heartbeat_timeout
+        return await self._session.run(lambda connection: read_callers(connection, heartbeat))
 
     async def storage_urls(self) -> list[str] | None:
         """What a worker must reach, sorted. None if the role lacks that optional grant."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from provingfleet.api.fleet import HALT_ANNOTATION, ProvingFleet
-from provingfleet.api.fleet_spec import FleetSpec, Proof
+from provingfleet.api.fleet_spec import FleetSpec, Proof, WorkerMode, WorkerSpec
+from provingfleet.api.gateway import tasks_of
 from provingfleet.api.units import format_duration, to_bytes
 from provingfleet.api.worker import parameters_gb
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -14,6 +15,7 @@ _LOGS_GIB = 5
 _PRECOMPUTATION_GIB = {Proof.POREP: 26, Proof.SNAP: 17}
 """What cuzk saves beside the parameters. Snap's is an estimate, from the size of its circuit."""
 
+_FAR_TOO_LARGE = 1.5
 _CURIO_HEARTBEAT = timedelta(minutes=1)
 _IMAGE_PULL = timedelta(minutes=10)
 
@@ -51,6 +53,7 @@ def disk_findings(spec: FleetSpec) -> Iterator[Finding]:
             f" parameters but not the {saved}Gi precomputation that cuzk saves. Set it to"
             f" {roomy}Gi or more, or leave it out."
         )
+    yield from _disk_too_large(spec.worker)
 
 
 def spec_findings(fleet: ProvingFleet) -> Iterator[Finding]:
@@ -59,6 +62,7 @@ def spec_findings(fleet: ProvingFleet) -> Iterator[Finding]:
     yield from _no_launches(fleet.spec)
     yield from _countries(fleet.spec)
     yield from _short_timeouts(fleet.spec)
+    yield from _tasks_and_proofs(fleet.spec)
 
 
 def wants_machines(spec: FleetSpec) -> bool:
@@ -71,6 +75,34 @@ def _parameters_gib(spec: FleetSpec) -> int:
 
 def _in_gibibytes(size: str) -> str:
     return size if size.endswith("Gi") else f"{size} ({int(to_bytes(size) / 2**30)}Gi)"
+
+
+def _disk_too_large(worker: WorkerSpec) -> Iterator[Finding]:
+    usual = WorkerSpec(image=worker.image, mode=worker.mode, proofs=worker.proofs).disk
+    if worker.mode == WorkerMode.CUZK and to_bytes(worker.disk) > _FAR_TOO_LARGE * to_bytes(usual):
+        yield Finding(
+            f"spec.worker.disk is {_in_gibibytes(worker.disk)}, and every rental pays for all of"
+            f" it. Mode Cuzk needs {usual} for these proofs. Set it to {usual}: a stored fleet may"
+            " keep its size though the manifest leaves it out."
+        )
+
+
+def _tasks_and_proofs(spec: FleetSpec) -> Iterator[Finding]:
+    curio, proofs = spec.demand.curio, spec.worker.proofs
+    if spec.worker.mode != WorkerMode.CUZK or not (curio and curio.tasks):
+        return
+    advice = "Make the two agree, or leave tasks out."
+    if unserved := [each for each in curio.tasks if each not in tasks_of(proofs)]:
+        yield Finding(
+            f"spec.demand.curio.tasks has {unserved[0]}, which a fleet with spec.worker.proofs"
+            f" [{', '.join(proofs)}] cannot prove. {advice}",
+            fatal=len(unserved) == len(curio.tasks),
+        )
+    elif idle := [each for each in proofs if not {*tasks_of([each])} & {*curio.tasks}]:
+        yield Finding(
+            f"spec.worker.proofs has {idle[0]}, which no task of spec.demand.curio.tasks asks for."
+            f" Each rental pays for its parameters, and its work is not counted. {advice}"
+        )
 
 
 def _switched_off(fleet: ProvingFleet) -> Iterator[Finding]:
@@ -91,7 +123,8 @@ def _no_launches(spec: FleetSpec) -> Iterator[Finding]:
         yield Finding("spec.limits.maxInstances is 0, so nothing can be rented. Raise it.", fatal)
     if limits.launches.count == 0:
         zero = "spec.limits.launches.count is 0"
-        if spec.demand.curio and limits.emergency_launches.count:
+        reads_demand = spec.demand.curio or spec.worker.mode == WorkerMode.CUZK
+        if reads_demand and limits.emergency_launches.count:
             yield Finding(f"{zero}, so machines are rented only in an emergency. Raise it.")
         else:
             yield Finding(f"{zero}, so nothing can be rented. Raise it.", fatal)
@@ -113,7 +146,7 @@ def _short_timeouts(spec: FleetSpec) -> Iterator[Finding]:
     if curio and curio.heartbeat_timeout <= _CURIO_HEARTBEAT:
         yield Finding(
             f"spec.demand.curio.heartbeatTimeout is {format_duration(curio.heartbeat_timeout)}."
-            " A real Curio sends one heartbeat a minute, so sound workers would look dead. Raise"
+            " A real Curio sends one heartbeat a minute, so sound nodes would look dead. Raise"
             " it, or leave it out."
         )
     if inactive < _IMAGE_PULL:

@@ -24,7 +24,7 @@ _PRIVATE_NETWORKS = [
     )
 ]
 _PRIVATE_DOMAINS = (".internal", ".local", ".localdomain", ".lan", ".home.arpa", ".svc")
-_SECRET_NAME = re.compile(r"PASSWORD|TOKEN|SECRET|API_INFO|KEY$", re.IGNORECASE)
+SECRET_NAME = re.compile(r"PASSWORD|TOKEN|SECRET|API_INFO|KEY$", re.IGNORECASE)
 _MOST_URLS = 5
 
 
@@ -105,7 +105,7 @@ def exposure_findings(spec: FleetSpec) -> Iterator[Finding]:
         worker.tunnel
         or worker.image_pull_secret
         or any(each.secret_ref for each in worker.env_from)
-        or any(each.value_from or _SECRET_NAME.search(each.name) for each in worker.env)
+        or any(each.value_from or SECRET_NAME.search(each.name) for each in worker.env)
     )
     if holds_secrets and not spec.offers.verified:
         yield Finding(
