@@ -21,6 +21,8 @@ COHORT_SECONDS = 600
 """Sectors are counted together when their times fall in one such span."""
 NAMED_SECTORS = 5
 """How many sectors are named, of those whose task fails or was dropped."""
+REJECTION = "failed to validate|failed to verify proof|proof check failed"
+"""Matches Curio's error for a proof that does not verify."""
 REPEATED_FAILURES = {POREP: 3, SNAP: 2}
 """How many failures of a task on one machine are a pattern. Curio drops a Snap at the third."""
 
@@ -49,6 +51,10 @@ class Prover:
     own_failed_tasks: int | None = None
     """How many of those point at this machine and not at the work: they failed on no other
     machine within `RATE_SECONDS`, or they have since succeeded."""
+    wrong_proofs: int = 0
+    """Of a backend of the gateway: how many of those were proofs that Curio asked for again."""
+    suspended: bool = False
+    """The gateway keeps work from it, for its failures."""
 
     def takes(self, wanted: Sequence[str] | None) -> bool:
         """Whether it registered all the wanted task types, or any SNARK type if none is named."""
@@ -140,6 +146,10 @@ class CurioSnapshot:
     pipeline: tuple[Cohort, ...] = ()
     market_enabled: bool = False
     """Whether the cluster sells proofs on the market."""
+    rejected_proofs: tuple[float, ...] | None = None
+    """The ages in seconds of the attempts, within `RATE_SECONDS`, whose proof did not verify."""
+    forecasts: bool = True
+    """False if only the gateway was read. It sees no task until a Curio node has claimed it."""
 
     def of(self, task: str) -> Work:
         return self.work.get(task, _NO_WORK)

@@ -50,11 +50,12 @@ class HostEvidence:
 class Evidence:
     now: datetime
     rental: Rental
-    mode: WorkerMode = WorkerMode.CURIO
     ours: bool = True
     """False for an untracked rental, which is never logged in to."""
     ordered: Quote | None = None
     """What was ordered, to compare with what came."""
+    mode: WorkerMode = WorkerMode.CURIO
+    """In mode Cuzk, the gateway stands for Curio's database in the fields below."""
     started_at: datetime
     """Its launch, or its last resume, reboot or restart."""
     ever_ran: bool = True

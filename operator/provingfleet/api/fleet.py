@@ -104,11 +104,13 @@ class FleetStatus(Status):
     """What the fleet has, what it costs, and why it is not at its target."""
 
     desired_proofs_per_hour: int | None = None
-    """The target in Fixed mode; what demand needs in FollowDemand."""
+    """In Fixed mode the target, less `ownProofsPerHour`; what demand needs in FollowDemand."""
+    own_proofs_per_hour: int | None = None
+    """In Fixed mode, how much of the target your own cuzk daemons behind the gateway give."""
     desired_reason: str | None = None
     """Why the desired capacity is what it is."""
     desired_needed_at: Time | None = None
-    """In FollowDemand, when the need fell below the desired capacity. Scale-in waits from then."""
+    """When the need fell below the desired capacity. Scale-in waits from then."""
     ready_proofs_per_hour: int = 0
     """The capacity of Ready machines."""
     projected_proofs_per_hour: int = 0

@@ -29,6 +29,7 @@ from provingfleet.controllers.fleet.controller import FleetController
 from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.fleet.desired import DesiredCapacities
 from provingfleet.controllers.fleet.gate import Gate
+from provingfleet.controllers.fleet.gateway import GatewayReader
 from provingfleet.controllers.fleet.redactions import Redactions
 from provingfleet.controllers.fleet.review import Reviewer, WebhookStatus
 from provingfleet.controllers.fleet.teardown import Teardown
@@ -104,8 +105,15 @@ class Controllers:
 
         # --- Fleets: what each one needs, and which edits its limits allow.
         # The configs are each fleet's `worker` with its Secrets read.
-        configs = WorkerConfigs(options=options, clock=clock, store=store, redactions=redactions)
-        # The demand reader polls Curio's database, from which the desired capacity follows.
+        configs = WorkerConfigs(
+            options=options,
+            clock=clock,
+            store=store,
+            redactions=redactions,
+            gateway_key=clients.gateway_public_key if clients.gateway else "",
+        )
+        # The demand reader polls Curio's database and the gateway, which witness the work.
+        gateway = GatewayReader(options=options, clock=clock, store=store, gateway=clients.gateway)
         self.demand = DemandReader(
             options=options,
             clock=clock,
@@ -113,6 +121,7 @@ class Controllers:
             queues=queues,
             redactions=redactions,
             connect=clients.connect_curio,
+            gateway=gateway,
         )
         desired = DesiredCapacities(clock=clock, store=store, demand=self.demand)
         # The bookkeeper keeps the Ledger: each fleet's spending, which outlasts the fleet.

@@ -36,6 +36,13 @@ WHERE work_end > now() - %(flow)s * interval '1 second' AND result AND {_SNARK}
 GROUP BY 1
 """
 
+REJECTED = f"""
+SELECT extract(epoch FROM now() - work_end)::float8 FROM harmony_task_history
+WHERE work_end > now() - %(rate)s * interval '1 second' AND NOT result AND {_SNARK}
+  AND err ~ %(rejection)s
+ORDER BY work_end DESC LIMIT 1000
+"""
+
 # A machine works on several proofs at once, so the duration of one does not give its rate. The
 # time between two completions does, if the machine already held the second task at the first.
 RATES = f"""
@@ -187,6 +194,7 @@ CONSTANTS = {
     "named": curio.NAMED_SECTORS,
     "porep_repeats": curio.REPEATED_FAILURES[curio.POREP],
     "snap_repeats": curio.REPEATED_FAILURES[curio.SNAP],
+    "rejection": curio.REJECTION,
     "flow": curio.FLOW_SECONDS,
     "rate": curio.RATE_SECONDS,
     "recent": curio.RECENT_SECONDS,

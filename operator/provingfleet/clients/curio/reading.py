@@ -82,4 +82,5 @@ async def read_snapshot(connection: Connection, heartbeat_seconds: float) -> Cur
             now,
         ),
         market_enabled=market_enabled,
+        rejected_proofs=tuple(age for (age,) in await rows(queries.REJECTED)),
     )

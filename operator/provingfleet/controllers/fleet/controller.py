@@ -34,7 +34,7 @@ from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
 log = logging.getLogger(__name__)
 
 _PAST = timedelta(milliseconds=10)
-_NOT_READ_YET = Blocker(BlockerReason.NOT_READ_YET, "Curio's database has not been read yet.")
+_NOT_READ_YET = Blocker(BlockerReason.NOT_READ_YET, "Demand has not been read yet.")
 
 
 @dataclass(kw_only=True)
@@ -68,6 +68,8 @@ class FleetController:
                     await self._report(view, None)
                 return self.options.poll
             await self.store.set_finalizer(fleet, True)
+            if self.demand.awaits_gateway(fleet):
+                return self.options.poll
             view = await self.gate.run(name)
             planned = plan(view, self.market.ranking(view.fleet), self.options.poll)
             if isinstance(planned.step, Launch):

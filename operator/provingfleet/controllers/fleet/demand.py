@@ -1,37 +1,40 @@
-"""Polls each fleet's Curio database, and holds the last reading of each."""
+"""Polls each fleet's Curio database and the gateway, and holds the last readings."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from provingfleet.api.curio import CurioSnapshot, Prover
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
-from provingfleet.api.fleet_spec import CurioSource, ScalingMode
+from provingfleet.api.fleet_spec import CurioSource, ScalingMode, WorkerMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.curio import Curio, CurioError
+from provingfleet.controllers.fleet.gateway import GatewayReader
 from provingfleet.controllers.fleet.redactions import Redactions
 from provingfleet.controllers.fleet.worker_config import MissingError, read_key
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.options import Options
+from provingfleet.policy.demand import gateway, sources
 from provingfleet.policy.demand.state import classify
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.verdicts import failing_tasks
 
-_SLOW = Blocker(BlockerReason.SLOW, "Curio's database has not been read of late. Check its load.")
+_SLOW = Blocker(BlockerReason.SLOW, "Demand has not been read of late. Check the database's load.")
 _STATUS_WRITE_SECONDS = 5
 """Alerts are raised from a fleet's status, which this leaves time to write."""
 
 
 @dataclass(frozen=True, slots=True)
 class CurioReading:
-    """One read of a fleet's Curio database."""
+    """One read of a fleet's Curio database, or of the gateway, or both put together."""
 
     began_at: datetime
     curio: Curio | None = None
+    """Where a cordon is written. None for the gateway, which reads it from the status."""
     snapshot: CurioSnapshot | None = None
     provers: Mapping[str, Prover] = field(default_factory=dict)
     """By address."""
@@ -39,6 +42,14 @@ class CurioReading:
     trouble: Blocker | None = None
     holding_since: Mapping[str, datetime] = field(default_factory=dict)
     """By address: since when a prover has held tasks, and neither finished nor failed one."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Readings:
+    mode: WorkerMode
+    witnesses: Mapping[WorkerMode, CurioReading]
+    """By the mode of the rentals that each one sees."""
+    demand: CurioReading | None
 
 
 @dataclass(frozen=True)
@@ -56,50 +67,60 @@ class DemandReader:
     queues: Queues
     redactions: Redactions
     connect: Callable[[str, CurioSource], Curio]
+    gateway: GatewayReader
 
     def __post_init__(self) -> None:
         self._connections: dict[str, _Connection] = {}
-        self._readings: dict[str, CurioReading] = {}
+        self._readings: dict[str, _Readings] = {}
         self._shown_at: dict[str, datetime] = {}
         self._queue_ids: dict[str, str] = {}
 
     def reading(self, fleet: ProvingFleet) -> CurioReading | None:
-        """The fleet's last reading. One that has grown old counts as a failed one."""
-        reading = self._readings.get(fleet.name) if fleet.spec.demand.curio else None
-        age = self.clock.now() - reading.began_at if reading else None
-        if reading and reading.snapshot and age and age > self.options.recent * 2:
-            return CurioReading(reading.began_at, reading.curio, trouble=_SLOW)
-        return reading
+        """The fleet's demand, as it was last read."""
+        last = self._readings.get(fleet.name)
+        current = last and last.mode == fleet.spec.worker.mode and sources.of_fleet(fleet.spec)
+        return self._unless_old(last.demand) if last and current else None
+
+    def of_rental(self, fleet: ProvingFleet, instance: VastInstance) -> CurioReading | None:
+        """The last reading of whichever witnesses this rental's work."""
+        last = self._readings.get(fleet.name)
+        if last is None or sources.of_rental(fleet.spec, instance.status) is None:
+            return None
+        return self._unless_old(last.witnesses.get(instance.status.mode))
+
+    def at_gateway(self, fleet: ProvingFleet) -> CurioSnapshot | None:
+        last = self._readings.get(fleet.name)
+        reading = self._unless_old(last.witnesses.get(WorkerMode.CUZK)) if last else None
+        return reading.snapshot if reading else None
+
+    def awaits_gateway(self, fleet: ProvingFleet) -> bool:
+        """A new fleet rents nothing before it has asked what the user's own daemons give."""
+        new = fleet.status.desired_proofs_per_hour is None
+        return new and fleet.spec.worker.mode == WorkerMode.CUZK and self.reading(fleet) is None
 
     def queue_id(self, fleet: ProvingFleet) -> str | None:
-        """The Curio cluster that the fleet was last seen to serve. A failed read keeps it."""
+        """The queue that the fleet was last seen to serve. A failed read keeps it."""
+        if fleet.spec.worker.mode == WorkerMode.CUZK:
+            return gateway.QUEUE_ID
         return self._queue_ids.get(fleet.name) if fleet.spec.demand.curio else None
 
     async def reconcile(self, name: str) -> timedelta | None:
-        fleet = self.store.get(ProvingFleet, name)
-        source = fleet.spec.demand.curio if fleet else None
-        if fleet is None or source is None:
-            self._readings.pop(name, None)
+        fleet, last = self.store.get(ProvingFleet, name), self._readings.get(name)
+        if fleet is None or fleet.spec.demand.curio is None:
             await self._disconnect(name)
+        witnesses = await self._read_witnesses(fleet, last) if fleet else {}
+        if fleet is None or not witnesses:
+            self._readings.pop(name, None)
             return None
-        last = self._readings.get(name)
-        reading = self._readings[name] = await self._read(fleet, source)
-        if reading.snapshot:
-            self._queue_ids[name] = reading.snapshot.queue_id
-        flipped = last is None or (last.snapshot is None) != (reading.snapshot is None)
+        reading = self._demand(fleet, witnesses)
+        self._readings[name] = _Readings(fleet.spec.worker.mode, witnesses, reading)
         for each in self.store.of(VastInstance, name):
-            if each.vast_id and not each.finished:
-                address = curio_address(each.vast_id)
-                before = last.provers.get(address) if last else None
-                if flipped or _prover_state(before) != _prover_state(reading.provers.get(address)):
-                    self.queues.instances.enqueue(each.name)
-        follows = fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
-        news = flipped or follows or (last and last.trouble != reading.trouble)
-        if news or self.is_news(fleet, reading.demand):
-            self.queues.fleets.enqueue(name)
-        if reading.demand.failing and not (last and last.demand.failing):
-            # Curio drops a Snap one attempt later, so the alert cannot wait for its usual turn.
-            self.queues.alerts.enqueue_after("", _STATUS_WRITE_SECONDS)
+            mode = each.status.mode
+            before = last.witnesses.get(mode) if last else None
+            if not each.finished and _state(each, before) != _state(each, witnesses.get(mode)):
+                self.queues.instances.enqueue(each.name)
+        if reading:
+            self._announce(fleet, last.demand if last else None, reading)
         return self.options.poll
 
     async def aclose(self) -> None:
@@ -120,6 +141,58 @@ class DemandReader:
     def mark_shown(self, fleet: ProvingFleet) -> None:
         self._shown_at[fleet.name] = self.clock.now()
 
+    def _unless_old(self, reading: CurioReading | None) -> CurioReading | None:
+        """A reading that has grown old counts as a failed one."""
+        age = self.clock.now() - reading.began_at if reading else None
+        if reading and reading.snapshot and age and age > self.options.recent * 2:
+            return CurioReading(reading.began_at, reading.curio, trouble=_SLOW)
+        return reading
+
+    def _announce(self, fleet: ProvingFleet, last: CurioReading | None, new: CurioReading) -> None:
+        # The desired capacity follows demand, or else the user's own daemons.
+        follows = fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND
+        own = any(map(gateway.is_own, new.provers.values()))
+        news = last is None or last.trouble != new.trouble
+        if follows or own or news or self.is_news(fleet, new.demand):
+            self.queues.fleets.enqueue(fleet.name)
+        if new.demand.failing and not (last and last.demand.failing):
+            # Curio drops a Snap one attempt later, so the alert cannot wait for its usual turn.
+            self.queues.alerts.enqueue_after("", _STATUS_WRITE_SECONDS)
+
+    async def _read_witnesses(
+        self, fleet: ProvingFleet, last: _Readings | None
+    ) -> dict[WorkerMode, CurioReading]:
+        read = {}
+        if source := fleet.spec.demand.curio:
+            read[WorkerMode.CURIO] = await self._read(fleet, source)
+        rentals = (each for each in self.store.of(VastInstance, fleet.name) if not each.finished)
+        if fleet.spec.worker.mode == WorkerMode.CUZK or any(each.status.cuzk for each in rentals):
+            tasks = read[WorkerMode.CURIO].snapshot if source else None
+            calls = await self.gateway.read()
+            rejected = tasks.rejected_proofs if tasks else None
+            seen = None if calls.trouble else self.gateway.snapshot(calls, rejected)
+            read[WorkerMode.CUZK] = CurioReading(calls.began_at, None, seen, trouble=calls.trouble)
+        before = last.witnesses if last else {}
+        return {mode: _with_provers(each, before.get(mode)) for mode, each in read.items()}
+
+    def _demand(
+        self, fleet: ProvingFleet, witnesses: Mapping[WorkerMode, CurioReading]
+    ) -> CurioReading | None:
+        source, reading = sources.of_fleet(fleet.spec), witnesses.get(fleet.spec.worker.mode)
+        if source is None or reading is None or reading.snapshot is None:
+            return reading
+        if fleet.spec.worker.mode == WorkerMode.CURIO:
+            return replace(reading, demand=classify(reading.snapshot, source))
+        snapshot = reading.snapshot
+        if database := witnesses.get(WorkerMode.CURIO):
+            if database.snapshot is None:
+                return database
+            ids = (each.vast_id for each in self.store.all(VastInstance) if not each.status.cuzk)
+            rentals = {curio_address(each) for each in ids if each}
+            snapshot = gateway.with_curio(snapshot, database.snapshot, rentals)
+        demand = classify(gateway.serving(snapshot, source.tasks), source)
+        return _with_provers(replace(reading, snapshot=snapshot, demand=demand), None)
+
     async def _read(self, fleet: ProvingFleet, source: CurioSource) -> CurioReading:
         began = self.clock.now()
         try:
@@ -133,16 +206,8 @@ class DemandReader:
             snapshot = await curio.snapshot()
         except CurioError as error:
             return CurioReading(began, curio, trouble=Blocker(error.reason, str(error)))
-        # Of two rows with one address, the live one counts.
-        provers = {each.address: each for each in sorted(snapshot.provers, key=lambda p: p.live)}
-        known = last.holding_since if (last := self._readings.get(fleet.name)) else {}
-        holding = {
-            address: known.get(address, began)
-            for address, each in provers.items()
-            if each.live and each.running and not (each.recent_successes or each.recent_failures)
-        }
-        demand = classify(snapshot, source)
-        return CurioReading(began, curio, snapshot, provers, demand, holding_since=holding)
+        self._queue_ids[fleet.name] = snapshot.queue_id
+        return CurioReading(began, curio, snapshot)
 
     async def _connect(self, fleet: ProvingFleet, source: CurioSource) -> Curio:
         known = self._connections.get(fleet.name)
@@ -167,5 +232,24 @@ class DemandReader:
             await connection.curio.aclose()
 
 
-def _prover_state(prover: Prover | None) -> object:
-    return prover and (prover.live, prover.cordoned, prover.tasks, failing_tasks(prover))
+def _with_provers(reading: CurioReading, last: CurioReading | None) -> CurioReading:
+    if reading.snapshot is None:
+        return reading
+    # Of two rows with one address, the live one counts.
+    provers = {p.address: p for p in sorted(reading.snapshot.provers, key=lambda p: p.live)}
+    known = last.holding_since if last else {}
+    holding = {
+        address: known.get(address, reading.began_at)
+        for address, each in provers.items()
+        if each.live and each.running and not (each.recent_successes or each.recent_failures)
+    }
+    return replace(reading, provers=provers, holding_since=holding)
+
+
+def _state(instance: VastInstance, reading: CurioReading | None) -> object:
+    """What its own controller must hear of when it changes."""
+    if reading is None or instance.vast_id is None:
+        return None
+    prover = reading.provers.get(curio_address(instance.vast_id))
+    row = prover and (prover.live, prover.cordoned, prover.tasks, failing_tasks(prover))
+    return reading.snapshot is None, row

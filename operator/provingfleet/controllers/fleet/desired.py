@@ -1,18 +1,19 @@
 """Each fleet's desired capacity, where several fleets may serve one Curio queue."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from provingfleet.api.curio import CurioSnapshot
 from provingfleet.api.fleet import DemandStatus, ProvingFleet
-from provingfleet.api.fleet_spec import ScalingMode
+from provingfleet.api.fleet_spec import ScalingMode, WorkerMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.clock import Clock
 from provingfleet.controllers.fleet.demand import CurioReading, DemandReader
 from provingfleet.controllers.framework.store import Store
-from provingfleet.policy.demand.desired import DesiredCapacity, desire
+from provingfleet.policy.demand import gateway, sources
+from provingfleet.policy.demand.desired import DesiredCapacity, desire, fixed
 from provingfleet.policy.demand.siblings import GRACE, Sibling
 from provingfleet.policy.demand.supply import Supply
 from provingfleet.policy.fleet.instance_set import InstanceSet
@@ -31,7 +32,7 @@ class DesiredCapacities:
 
     def of(self, view: FleetView) -> tuple[DemandStatus | None, DesiredCapacity]:
         fleet, status = view.fleet, view.fleet.status
-        if view.spec.demand.curio is None:
+        if sources.of_fleet(view.spec) is None:
             return None, self._desire(fleet)
         reading = self.demand.reading(fleet)
         shares = reading and reading.snapshot and _follows(fleet)
@@ -39,20 +40,34 @@ class DesiredCapacities:
             # A new process keeps what the status says until it has its first readings.
             unread = self._desire(fleet)
             if unread.proofs_per_hour == status.desired_proofs_per_hour and status.desired_reason:
-                unread = DesiredCapacity(
-                    unread.proofs_per_hour, status.desired_reason, status.desired_needed_at
+                unread = replace(
+                    unread, reason=status.desired_reason, needed_at=status.desired_needed_at
                 )
             return status.demand, unread
-        desired = self._share(view, reading) if shares else self._desire(fleet)
+        desired = self._share(view, reading) if shares else self._alone(fleet)
         if self.demand.is_news(fleet, reading.demand):
             self.demand.mark_shown(fleet)
             return reading.demand, desired
         return status.demand, desired
 
+    def _alone(self, fleet: ProvingFleet) -> DesiredCapacity:
+        """The user's own daemons count toward the targets of Fixed fleets, the oldest first."""
+        source, calls = sources.of_fleet(fleet.spec), self.demand.at_gateway(fleet)
+        if _follows(fleet) or source is None or calls is None:
+            return self._desire(fleet)
+        daemons = filter(gateway.is_own, gateway.serving(calls, source.tasks).provers)
+        taken = sum(
+            other.spec.target_proofs_per_hour
+            for other in self.store.all(ProvingFleet)
+            if other.spec.worker.mode == WorkerMode.CUZK and _turn(other) < _turn(fleet)
+            if set(other.spec.worker.proofs) & set(fleet.spec.worker.proofs)
+        )
+        return fixed(fleet, self.clock.now(), list(daemons), taken)
+
     def _awaits_readings(self, fleet: ProvingFleet) -> bool:
         """Whether a fleet whose database has not been tried yet may turn out to be a sibling."""
         return any(
-            other.spec.demand.curio and self.demand.reading(other) is None
+            sources.of_fleet(other.spec) and self.demand.reading(other) is None
             for other in self.store.all(ProvingFleet)
             if other.name != fleet.name
         )

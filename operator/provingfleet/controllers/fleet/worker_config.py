@@ -7,12 +7,12 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from provingfleet.api.base import KeyReference
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.fleet_spec import WorkerSpec
+from provingfleet.api.fleet_spec import WorkerMode, WorkerSpec
 from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerConfig
@@ -21,7 +21,7 @@ from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.controllers.fleet.redactions import Redactions
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.options import Options
-from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
+from provingfleet.policy.fleet.blockers import NO_GATEWAY, Blocker, BlockerReason
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
@@ -38,11 +38,13 @@ class Resolved:
     tunnel_key: str | None = field(repr=False)
     image_login: str | None = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
+    gateway_key: str = ""
 
     def for_rental(
         self, fleet: ProvingFleet, rental: Rental, ordered: Quote | None
     ) -> WorkerConfig:
-        source = fleet.spec.demand.curio
+        cuzk = self.spec.mode == WorkerMode.CUZK
+        source = None if cuzk else fleet.spec.demand.curio
         return WorkerConfig(
             vast_id=rental.id,
             env=self.env,
@@ -55,6 +57,9 @@ class Resolved:
             ram_mb=ordered.ram_gib * 1024 if ordered else int(rental.ram_mb),
             cores=int(rental.cores),
             tasks=tuple(source.tasks) if source else (),
+            mode=self.spec.mode,
+            proofs=tuple(self.spec.proofs) if cuzk else (),
+            gateway_key=self.gateway_key if cuzk else "",
         )
 
 
@@ -64,6 +69,8 @@ class WorkerConfigs:
     clock: Clock
     store: Store
     redactions: Redactions
+    gateway_key: str
+    """The gateway's public key; empty if there is no gateway."""
 
     def __post_init__(self) -> None:
         self._known: dict[str, tuple[datetime, WorkerSpec, Resolved | Blocker]] = {}
@@ -71,12 +78,14 @@ class WorkerConfigs:
     async def of(self, fleet: ProvingFleet) -> Resolved | Blocker:
         """Resolve the configuration. It never raises, or a missing Secret would block removals."""
         now, spec = self.clock.now(), fleet.spec.worker
+        if spec.mode == WorkerMode.CUZK and not self.gateway_key:
+            return NO_GATEWAY
         known = self._known.get(fleet.name)
         if known and known[1] == spec and now - known[0] < self.options.poll * 2:
             return known[2]
         result: Resolved | Blocker
         try:
-            result = await resolve(self.store.cluster, spec)
+            result = replace(await resolve(self.store.cluster, spec), gateway_key=self.gateway_key)
             self.redactions.add(result.secrets, spec.revision)
         except ClusterError as error:
             unread = Blocker(

@@ -87,10 +87,11 @@ class Actions:
         call = self._calls.get(vast_id)
         return call is not None and call[0] == "destroy" and call[2] <= time
 
-    async def release(self, vast_id: int, fleet: ProvingFleet | None) -> None:
+    async def release(self, instance: VastInstance, vast_id: int) -> None:
         """Delete the machine row of a worker that is off, so that Curio frees its tasks at once."""
         self._calls.pop(vast_id, None)
-        reading = self.demand.reading(fleet) if fleet else None
+        fleet = self.store.fleet_of(instance)
+        reading = self.demand.of_rental(fleet, instance) if fleet else None
         if reading and reading.curio and reading.snapshot:
             try:
                 await reading.curio.release(vast_id)
@@ -101,30 +102,25 @@ class Actions:
         self, instance: VastInstance, fleet: ProvingFleet, observation: Observation
     ) -> VastInstance:
         status, prover = instance.status, observation.prover
-        reading = self.demand.reading(fleet)
+        reading = self.demand.of_rental(fleet, instance)
         observing = fleet.spec.suspend and status.granted_state == State.RUNNING
-        if (
-            reading is None
-            or reading.curio is None
-            or observation.curio_read_at is None
-            or observing
-        ):
+        if reading is None or observation.curio_read_at is None or observing:
             return instance
         wanted, since = wants_cordon(status, observation), status.cordoned_at
         # Curio's row loses its cordon when it is made again, and a restored object loses `since`.
         lost = prover and not prover.cordoned and since and observation.curio_read_at > since
+        stray = prover and prover.cordoned
+        if reading.curio is None:
+            lost = stray = False  # The gateway takes the cordon from the status, a moment later.
+        if not (prover and (since is None or lost) if wanted else since or stray):
+            return instance
         try:
-            if wanted and prover and (since is None or lost):
-                await reading.curio.cordon(observation.rental.id)
-                at: datetime | None = self.clock.now()
-            elif not wanted and (since or (prover and prover.cordoned)):
-                await reading.curio.uncordon(observation.rental.id)
-                at = None
-            else:
-                return instance
+            if curio := reading.curio:
+                await (curio.cordon if wanted else curio.uncordon)(observation.rental.id)
         except CurioError as error:
             log.warning("the cordon of %s was not changed: %s", instance.name, error)
             return instance
+        at = self.clock.now() if wanted else None
         instance = await self.store.amend(instance, lambda each: each.status.but(cordoned_at=at))
         if at:
             await self.events.record(instance, "Cordoned", "It takes no new tasks.")
@@ -139,7 +135,7 @@ class Actions:
         fleet: ProvingFleet | None,
         observation: Observation,
     ) -> bool:
-        reading = self.demand.reading(fleet) if fleet else None
+        reading = self.demand.of_rental(fleet, instance) if fleet else None
         trouble = reading.trouble if reading else None
         if fleet and fleet.deleting and trouble and trouble.reason == BlockerReason.SECRET_MISSING:
             return True  # The Secret went with the namespace, so no wait would let us drain.
@@ -173,7 +169,7 @@ class Actions:
                 await self.vast.stop(observation.rental.id)
                 self._called("stop", grant, observation)
         elif grant.done_at is None and observation.listed_at >= grant.at:
-            await self.release(observation.rental.id, fleet)
+            await self.release(instance, observation.rental.id)
             await self._done(instance, grant, cordoned_at=None)
             await self.events.record(instance, "Stopped", "Only its disk is billed now.")
 

@@ -111,7 +111,7 @@ class InstanceController:
             if new or not await self._confirmed_gone(vast_id, listing.began_at):
                 return self.options.poll
         self.rentals.mark_gone(vast_id)
-        await self.actions.release(vast_id, self.store.fleet_of(instance))
+        await self.actions.release(instance, vast_id)
         asked = status.granted_state == State.DESTROYED
         message = "vast.ai confirms that it is gone." if asked else "It vanished from vast.ai."
         await self._finish(instance, Phase.DESTROYED, message)

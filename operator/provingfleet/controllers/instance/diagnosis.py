@@ -114,15 +114,16 @@ class DiagnosisController:
     async def _gather(self, instance: VastInstance, observation: Observation) -> Evidence:
         status, rental = instance.status, observation.rental
         peers = self.store.of(VastInstance, instance.spec.fleet) if instance.spec.fleet else []
-        reading = self.demand.reading(fleet) if (fleet := self.store.fleet_of(instance)) else None
+        fleet = self.store.fleet_of(instance)
+        reading = self.demand.of_rental(fleet, instance) if fleet else None
         others = contrast(instance, peers, observation, reading.provers if reading else {})
         breaker = fleet.status.circuit_breaker if fleet else None
         evidence = Evidence(
             now=observation.now,
             rental=rental,
-            mode=status.mode,
             ours=observation.tracked,
             ordered=status.machine,
+            mode=status.mode,
             started_at=status.started_at or observation.now,
             ever_ran=status.ever_ran or rental.running,
             was_ready=status.ready_at is not None,

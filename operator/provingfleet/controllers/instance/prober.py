@@ -19,8 +19,8 @@ from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.controllers.options import Options
+from provingfleet.policy.instance.drift import may_be_configured
 from provingfleet.policy.instance.host_keys import pinned, ssh_target
-from provingfleet.policy.market.exclusion import ruled_out_by
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class Prober:
         # Each rental has an interval of its own, so that the visits spread out over time.
         share = 0.5 + rental.id * _GOLDEN % 1
         spread = timedelta(seconds=len(self.probes) * _SECONDS_A_RENTAL * share)
-        # If Curio's database is read, its heartbeats show a dead worker, so visits can be rarer.
+        # If Curio or the gateway is read, that shows a dead worker, so visits can be rarer.
         return max(self.options.poll * (10 if observation.curio_read_at else 4), spread)
 
     async def _attach_key(self, instance: VastInstance, vast_id: int) -> VastInstance:
@@ -106,7 +106,7 @@ class Prober:
     ) -> None:
         """A rotated Secret reaches running workers. A changed `worker` reaches only successors.
 
-        A machine that the fleet's filters rule out is sent nothing.
+        A machine that the fleet's filters rule out is sent nothing, nor is one of another mode.
         """
         current = instance.status.worker_revision == fleet.spec.worker.revision
         if fleet.deleting or (report.config_digest and not current):
@@ -128,4 +128,4 @@ class Prober:
     def _ruled_out(self, instance: VastInstance) -> bool:
         """The fleet is read again, since it may have been edited during the visit."""
         fleet = self.store.fleet_of(instance)
-        return fleet is None or ruled_out_by(instance.status, fleet.spec.offers) is not None
+        return fleet is None or not may_be_configured(instance.status, fleet.spec)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from provingfleet.api.curio import MARKET, SNAP, SNARK_TASKS, CurioSnapshot
+from provingfleet.api.curio import MARKET, SNAP, SNARK_TASKS, CurioSnapshot, Prover
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
-from provingfleet.api.fleet_spec import ScalingMode
-from provingfleet.policy.demand import sizing
+from provingfleet.api.fleet_spec import ScalingMode, WorkerMode
+from provingfleet.policy.demand import own_backends, sizing, sources
 from provingfleet.policy.demand.state import classify, has_work, task_types
 from provingfleet.policy.demand.supply import Supply, of_foreign_provers, serving
 
@@ -26,6 +26,19 @@ class DesiredCapacity:
     reason: str
     needed_at: datetime | None
     """Since when less has been needed."""
+    own_proofs_per_hour: int | None = None
+
+
+def fixed(
+    fleet: ProvingFleet, now: datetime, daemons: Sequence[Prover] | None = None, taken: float = 0
+) -> DesiredCapacity:
+    """The target, less what the user's own daemons give. See `own_backends.counted`."""
+    target = fleet.spec.target_proofs_per_hour
+    own, since = 0, None
+    if fleet.spec.worker.mode == WorkerMode.CUZK:
+        own, since = own_backends.counted(fleet, daemons, taken, now)
+    less = f", less {own} proofs/h from your own cuzk daemons" if own else ""
+    return DesiredCapacity(target - own, f"Fixed mode holds the target{less}.", since, own or None)
 
 
 def desire(
@@ -45,10 +58,10 @@ def desire(
     capacity that runs every task type. This fleet gives way to them. It gives no machine up for
     `held_by_later_fleets`, but it does not rent for the work that those machines do.
     """
-    spec, status, source = fleet.spec, fleet.status, fleet.spec.demand.curio
+    spec, status, source = fleet.spec, fleet.status, sources.of_fleet(fleet.spec)
     target = spec.target_proofs_per_hour
     if spec.scaling.mode == ScalingMode.FIXED or source is None:
-        return DesiredCapacity(target, "Fixed mode holds the target.", None)
+        return fixed(fleet, now)
     if target == 0:
         return DesiredCapacity(0, "The target is 0.", None)
     floor = min(spec.scaling.min_proofs_per_hour, target)
@@ -68,7 +81,7 @@ def desire(
     if held_by_later_fleets:
         others += held_by_later_fleets
         need = max(min(need, held, status.projected_proofs_per_hour), load.left_by(others))
-    need = max(need, load.for_more_market_work(own_addresses))
+    need = max(need, load.for_unseen_work(own_addresses))
     step = step_size(target)
     wanted = max(floor, min(math.ceil(round(need / step, 6)) * step, target))
 

@@ -15,6 +15,7 @@ from provingfleet.api.fleet import Halt, ProvingFleet
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.worker import curio_address
+from provingfleet.policy.demand import sources
 from provingfleet.policy.demand.desired import step_size
 from provingfleet.policy.demand.state import task_types
 from provingfleet.policy.demand.supply import Supply, takes_work
@@ -67,7 +68,7 @@ class Sibling:
 
     def _with(self, coming: float, desired: float) -> list[Supply]:
         """The working machines, and as much of what is coming as the fleet has use for."""
-        source = self.fleet.spec.demand.curio
+        source = sources.of_fleet(self.fleet.spec)
         if source is None or self.fleet.deleting or self.fleet.halt == Halt.ALL:
             return []
         supplies = list(self.working.values())

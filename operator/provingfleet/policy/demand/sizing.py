@@ -11,7 +11,7 @@ from provingfleet.policy.demand.supply import Supply, serving
 
 _BUSY = 0.85
 """The share of its time that a fleet should spend on work that cannot be forecast."""
-_MARKET_GROWTH = 1.5
+_GROWTH = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +45,19 @@ class Load:
                     )
         return max(shortfalls)
 
-    def for_more_market_work(self, own_addresses: Collection[str]) -> float:
-        """A larger capacity if the market keeps the fleet busy, and otherwise 0.
+    def for_unseen_work(self, own_addresses: Collection[str]) -> float:
+        """A larger capacity if work of unknown size keeps the fleet busy, and otherwise 0.
 
-        Curio asks the market only for what it can take, so the queue never shows how much more
-        there is to have.
+        Curio asks the market only for what it can take, and sends the gateway only a few calls at
+        a time. Neither queue shows how much more there is.
         """
-        market = self.snapshot.of(MARKET)
-        if MARKET not in self.tasks or not market.queued + market.unposted:
+        snapshot = self.snapshot
+        unseen = [snapshot.of(t) for t in self.tasks if t == MARKET or not snapshot.forecasts]
+        if not any(each.queued + each.unposted for each in unseen):
             return 0
         own = (each for each in self.snapshot.provers if each.address in own_addresses)
         done_per_hour = sum(each.recent_successes for each in own) * 3600 / RECENT_SECONDS
-        return self.ready * _MARKET_GROWTH if done_per_hour >= self.ready * _BUSY else 0
+        return self.ready * _GROWTH if done_per_hour >= self.ready * _BUSY else 0
 
     def _shortfall(self, tasks: Sequence[str], others: Sequence[Supply]) -> float:
         slots, flow = self._work(tasks)
@@ -77,7 +78,8 @@ class Load:
             forecast.without_last_batch(pipeline) if self.keeps_stopped else pipeline
         )
         if POREP in tasks:
-            slots[0] += due(snapshot, POREP)
+            flow += (rate := 0 if snapshot.forecasts else snapshot.of(POREP).done_per_hour)
+            slots[0] += forecast.beyond(rate, due(snapshot, POREP))
         if SNAP in tasks:
             # Its pipeline sees only minutes ahead, so the recent rate stands in for a forecast.
             flow += (rate := snapshot.of(SNAP).done_per_hour)

@@ -13,11 +13,11 @@ from provingfleet.api.curio import (
     Stage,
 )
 from provingfleet.api.fleet import DemandState, DemandStatus
-from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.policy.demand import bad_sectors, forecast
+from provingfleet.policy.demand.sources import Source
 
 
-def classify(snapshot: CurioSnapshot | None, source: CurioSource) -> DemandStatus:
+def classify(snapshot: CurioSnapshot | None, source: Source) -> DemandStatus:
     if snapshot is None:
         return DemandStatus(state=DemandState.UNKNOWN)
     tasks = task_types(source)
@@ -45,7 +45,7 @@ def classify(snapshot: CurioSnapshot | None, source: CurioSource) -> DemandStatu
     )
 
 
-def task_types(source: CurioSource) -> Sequence[str]:
+def task_types(source: Source) -> Sequence[str]:
     """The SNARK task types that a fleet serves. One that names none serves all."""
     return [task for task in SNARK_TASKS if task in source.tasks] or SNARK_TASKS
 

@@ -25,7 +25,7 @@ def serving(supplies: Iterable[Supply], tasks: Collection[str]) -> float:
 def takes_work(prover: Prover) -> bool:
     """Whether Curio shows it able to claim a task and finish it."""
     failing = prover.recent_failures and (prover.failed_tasks or 0) >= _FAILED_TASKS
-    return prover.live and not prover.cordoned and not failing
+    return prover.live and not (prover.cordoned or prover.suspended or failing)
 
 
 def of_foreign_provers(snapshot: CurioSnapshot, fleets_addresses: Collection[str]) -> list[Supply]:

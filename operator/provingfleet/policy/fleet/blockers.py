@@ -36,6 +36,9 @@ class BlockerReason(StrEnum):
     SECRET_MISSING = "SecretMissing"
     SECRET_UNREAD = "SecretUnread"
     SLOW = "Slow"
+    # The gateway.
+    NO_GATEWAY = "NoGateway"
+    GATEWAY_UNREAD = "GatewayUnread"
     # The webhook.
     NO_WEBHOOK = "NoWebhook"
     NOT_PROVEN_YET = "NotProvenYet"
@@ -53,6 +56,12 @@ class Blocker:
 
 SEARCHING = Blocker(BlockerReason.SEARCHING, "Searching vast.ai for offers.")
 SUSPENDED = Blocker(BlockerReason.SUSPENDED, "spec.suspend is true, so the fleet is only observed.")
+NO_GATEWAY = Blocker(
+    BlockerReason.NO_GATEWAY,
+    "spec.worker.mode Cuzk needs the gateway. Set the chart's gateway.enabled, or give the operator"
+    " PROVINGFLEET_GATEWAY_URL and the right to make the gateway's SSH key.",
+    stalls=True,
+)
 
 
 def no_such_fleet(name: str) -> Blocker:

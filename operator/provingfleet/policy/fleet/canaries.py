@@ -10,6 +10,7 @@ from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import CircuitBreaker
 from provingfleet.api.grant import Action, Grant, Reason, State
 from provingfleet.api.instance import Drift, Suspicion, VastInstance
+from provingfleet.policy.demand import sources
 from provingfleet.policy.fleet.circuit_breaker import (
     WAITING_DOMAINS,
     has_lasted,
@@ -92,8 +93,11 @@ def may_make_room(view: FleetView, instance: VastInstance) -> bool:
     waiting = [each for each in view.staying if is_waiting(each)]
     if breaker is None or not is_due(view):
         return False
-    # Several hosts seldom fall silent at once, and only Curio could show that they prove nothing.
-    unseen = view.spec.demand.curio is None and any(each.status.ready_at for each in waiting)
+    # Several hosts seldom fall silent at once, and only a witness can show that they prove nothing.
+    unseen = any(
+        each.status.ready_at and sources.of_rental(view.spec, each.status) is None
+        for each in waiting
+    )
     ours = breaker.domain == FaultDomain.OPERATOR and len(waiting) > 1 and unseen
     last = breaker.made_room_at or (breaker.since if ours else None)
     newest = max(waiting, key=lambda each: each.vast_id or 0)

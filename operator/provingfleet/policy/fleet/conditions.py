@@ -9,6 +9,7 @@ from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.instance import Drift
+from provingfleet.policy.demand import sources
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView
 
@@ -45,7 +46,7 @@ def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetS
         ConditionType.STALLED: (True, stalled.reason, stalled.message) if stalled else None,
         ConditionType.SYNCED: _true_unless(outages.listing, ConditionReason.LISTED),
         ConditionType.DEMAND_KNOWN: _true_unless(outages.demand, ConditionReason.READ)
-        if view.spec.demand.curio
+        if sources.of_fleet(view.spec)
         else None,
         ConditionType.ADMISSION_ACTIVE: _true_unless(
             outages.admission, ConditionReason.WEBHOOK_REFUSES

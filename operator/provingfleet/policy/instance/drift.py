@@ -2,8 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from provingfleet.api.fleet_spec import FleetSpec
-from provingfleet.api.instance import Drift, VastInstance
+from provingfleet.api.fleet_spec import FleetSpec, WorkerMode
+from provingfleet.api.instance import Drift, InstanceStatus, VastInstance
 from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.market.exclusion import ruled_out_by
 from provingfleet.policy.market.rates import MachineStats
@@ -34,10 +34,17 @@ def drift(
     return Drift.TOO_DEAR if dear else None
 
 
+def may_be_configured(status: InstanceStatus, spec: FleetSpec) -> bool:
+    """Not if the filters rule it out, or if it was rented for another mode or other proofs."""
+    proofs = spec.worker.proofs if spec.worker.mode == WorkerMode.CUZK else None
+    same = proofs == (status.cuzk.proofs if status.cuzk else None)
+    return same and ruled_out_by(status, spec.offers) is None
+
+
 def will_never_work(instance: VastInstance, spec: FleetSpec) -> bool:
-    """It is ruled out and not yet at work, so it is removed without waiting for a successor."""
+    """It is not yet at work and gets no configuration, so its removal waits for no successor."""
     status = instance.status
     unconfigured = status.failure is not None and status.failure.cause == Cause.NOT_CONFIGURED
     # The stored drift shows that the instance's own pass has seen to any waiver.
     idle = status.drift is not None and (status.ready_at is None or unconfigured)
-    return idle and ruled_out_by(status, spec.offers) is not None
+    return idle and not may_be_configured(status, spec)

@@ -8,8 +8,10 @@ from datetime import datetime, timedelta
 from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import DiagnosisStatus, Finding
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.grant import Action, State
 from provingfleet.api.instance import (
+    CuzkBackend,
     Failure,
     InstanceStatus,
     LastDiagnosis,
@@ -34,6 +36,7 @@ def sent(instance: VastInstance, fleet: ProvingFleet, label: str, now: datetime)
         sent_at=now,
         label=label,
         worker_revision=fleet.spec.worker.revision,
+        cuzk=_backend(fleet),
         message="The create was sent. Waiting for a rental with its label.",
     )
 
@@ -71,7 +74,8 @@ def observed(
         # The rental was adopted, and its image is the only part of `spec.worker` that vast.ai
         # shows.
         same = observation.rental.image in (None, fleet.spec.worker.image)
-        status = status.but(worker_revision=fleet.spec.worker.revision if same else _OTHER_IMAGE)
+        revision = fleet.spec.worker.revision if same else _OTHER_IMAGE
+        status = status.but(worker_revision=revision, cuzk=_backend(fleet))
     if (suspect := suspicion(status, observation)) != status.suspicion:
         status = status.but(suspicion=suspect, suspicion_changed_at=now)
     if status.benchmark_proofs_per_hour and not instance.status.benchmark_proofs_per_hour:
@@ -131,6 +135,11 @@ def starting_for(status: InstanceStatus, now: datetime) -> timedelta:
     failure = status.failure
     waits = failure and failure.cluster_side and failure.cause != Cause.START_OVERDUE
     return timedelta(0) if waits else now - (status.starting_since or now)
+
+
+def _backend(fleet: ProvingFleet) -> CuzkBackend | None:
+    worker = fleet.spec.worker
+    return CuzkBackend(proofs=worker.proofs) if worker.mode == WorkerMode.CUZK else None
 
 
 def _starting_since(status: InstanceStatus, observation: Observation) -> datetime | None:

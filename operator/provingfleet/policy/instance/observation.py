@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 from provingfleet.api.curio import Prover
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.evidence import SshFault
-from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.grant import Action, State
-from provingfleet.api.instance import InstanceStatus, Phase, VastProgress
+from provingfleet.api.instance import InstanceStatus, Phase, SshAddress, VastProgress
 from provingfleet.api.text import one_line
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.policy.cost import costs
+from provingfleet.policy.demand.sources import WITNESSES, Source
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.host_keys import pinned
 from provingfleet.policy.market.rates import MachineStats
@@ -59,7 +59,8 @@ class Observation:
     """The last change of vast.ai's status and message."""
     tracked: bool
     probe: Probe | None = None
-    source: CurioSource | None = None
+    source: Source | None = None
+    """What witnesses its work. In mode Cuzk, the gateway stands for Curio in the fields below."""
     curio_read_at: datetime | None = None
     """None while Curio's database is unknown."""
     prover: Prover | None = None
@@ -89,6 +90,7 @@ def observe(
     probe = observation.probe_since(status.started_at)
     if probe:
         status = _from_worker(status, probe)
+    status = _with_addresses(status, observation.rental, probe)
     measured = observation.prover.busy_proofs_per_hour if observation.prover else None
     known = status.measured_proofs_per_hour
     if measured and (known is None or abs(measured - known) > known * _RATE_STEP):
@@ -151,6 +153,17 @@ def _from_worker(status: InstanceStatus, probe: Probe) -> InstanceStatus:
     )
 
 
+def _with_addresses(status: InstanceStatus, rental: Rental, probe: Probe | None) -> InstanceStatus:
+    """Tell the gateway where a rental in mode Cuzk is, once its worker has run."""
+    if status.cuzk is None or rental.offline:
+        return status
+    runs = probe and probe.report and probe.report.phase == WorkerPhase.RUNNING
+    ssh = [SshAddress(host=each.host, port=each.port) for each in rental.ssh]
+    if not (rental.running and (runs or status.cuzk.ssh)):
+        return status.but(cuzk=status.cuzk.but(ssh=[]))
+    return status.but(cuzk=status.cuzk.but(ssh=ssh or status.cuzk.ssh))
+
+
 def _phase(
     status: InstanceStatus, observation: Observation, probe: Probe | None
 ) -> tuple[Phase, str | None]:
@@ -198,7 +211,7 @@ def _worker_phase(
     if report.phase == WorkerPhase.RUNNING:
         if observation.source is None or registered or (registered is None and was_ready):
             return Phase.READY, None
-        message = "Curio does not show it live with the right task types."
+        message = f"Waiting for {WITNESSES[status.mode]} to show it live with the right task types."
     else:
         message = _MESSAGES[report.phase]
     last_step = report.phase in (WorkerPhase.STARTING, WorkerPhase.RUNNING) and not status.ready_at

@@ -10,6 +10,7 @@ from provingfleet.policy.admission.offer_choice import affordable, fit_together
 from provingfleet.policy.admission.removals import budget
 from provingfleet.policy.cost import choices, costs, lessons
 from provingfleet.policy.cost.fleet_cost import USEFUL_SPARE, Cost
+from provingfleet.policy.demand import sources
 from provingfleet.policy.fleet.blockers import SEARCHING, Blocker
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 from provingfleet.policy.instance.capacity import capacity, rate
@@ -75,7 +76,7 @@ def _swaps(
 def _awaits_measurement(view: FleetView, instance: VastInstance) -> bool:
     status = instance.status
     return (
-        view.spec.demand.curio is not None
+        sources.of_rental(view.spec, status) is not None
         and status.measured_proofs_per_hour is None
         and (status.benchmark_proofs_per_hour or 0) > rate(status)
         and view.now - (status.ready_at or view.now) < _TIME_TO_MEASURE

@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from provingfleet.api.curio import RECENT_SECONDS, Prover
 from provingfleet.api.evidence import Evidence
-from provingfleet.api.vast import Rental
-from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase
+from provingfleet.api.worker import WorkerPhase
+from provingfleet.policy.cost.costs import download_gb
 
 LOADING_STALL = timedelta(minutes=30)
 """A load that progresses changes vast.ai's status message with each layer of the image."""
@@ -57,6 +57,8 @@ def failing(successes: int, failures: int) -> bool:
 
 
 def failing_tasks(prover: Prover) -> bool:
+    if prover.suspended:
+        return True
     several = prover.failed_tasks is None or prover.failed_tasks >= FAILED_TASKS
     return several and failing(prover.recent_successes, prover.recent_failures)
 
@@ -72,7 +74,7 @@ def start_overdue(evidence: Evidence) -> bool:
     A worker that has been Ready already has its parameters, so its limit is shorter.
     """
     prepared = evidence.was_ready or evidence.benchmarked
-    limit = _RESTART_LIMIT if prepared else startup_limit(evidence.rental)
+    limit = _RESTART_LIMIT if prepared else startup_limit(evidence)
     return evidence.starting_for > limit and since_start(evidence) > REPAIR_WAIT
 
 
@@ -85,8 +87,8 @@ def just_started(evidence: Evidence) -> bool:
     return since_start(evidence) < (NEXT_CONTACT_WAIT if evidence.was_ready else FIRST_CONTACT_WAIT)
 
 
-def startup_limit(rental: Rental) -> timedelta:
+def startup_limit(evidence: Evidence) -> timedelta:
     """The longest that a start may take, even with progress. A link sold as slow gets longer."""
-    mbps = max(rental.download_mbps or 100, 10)
-    download = timedelta(seconds=PARAMETERS_GB * 8000 / mbps)
+    mbps = max(evidence.rental.download_mbps or 100, 10)
+    download = timedelta(seconds=download_gb(evidence.ordered) * 8000 / mbps)
     return max(_STARTUP_LIMIT, download * 3)

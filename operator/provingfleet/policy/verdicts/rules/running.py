@@ -1,7 +1,7 @@
 """Verdicts on a worker that reports the phase Running.
 
-Its processes and its row in Curio decide whether it has failed. Its logs only name the cause, since
-they also hold errors that are over.
+Its processes and what Curio or the gateway shows of it decide whether it has failed. Its logs only
+name the cause, since they also hold errors that are over.
 """
 
 from dataclasses import replace
@@ -169,6 +169,9 @@ def _not_live(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusio
 
 def _failing(evidence: Evidence, prover: Prover, host: Host) -> Conclusion:
     line = prover_line(evidence)
+    if prover.wrong_proofs >= thresholds.FAILED_TASKS:
+        summary = f"Curio asked again for {prover.wrong_proofs} of its proofs."
+        return failed(Cause.WRONG_PROOF, Remedy.REPLACE, summary, line)
     restarted = evidence.was_ready and thresholds.since_start(evidence) < thresholds.TASK_MEMORY
     if restarted and not recognise(host.errors("cuzk", "curio"), (*ROOTS, *SYMPTOMS)):
         return degraded(Cause.TASKS_FAILING, "Its tasks failed, but none since it started.", line)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from provingfleet.api.diagnosis import FaultDomain, Remedy, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
+from provingfleet.policy.demand.sources import WITNESSES
 from provingfleet.policy.verdicts import thresholds
 from provingfleet.policy.verdicts.conclusion import (
     Cause,
@@ -33,7 +34,7 @@ def without_report(evidence: Evidence) -> Conclusion:
     cause, remedy, what = _symptom(evidence)
     lines = contact_line(evidence), state_line(evidence.rental), prover_line(evidence)
     if proving(evidence):
-        return degraded(cause, f"{what}, but Curio shows it at work.", *lines)
+        return degraded(cause, f"{what}, but {WITNESSES[evidence.mode]} shows it at work.", *lines)
     if cause not in (Cause.OFFLINE, Cause.HOST_KEY_CHANGED) and thresholds.just_started(evidence):
         # Once a worker has been Ready, its log may hold errors from an earlier start.
         logged = None if evidence.was_ready else in_container_log(evidence, remedy)
@@ -73,7 +74,7 @@ def _lasting(evidence: Evidence) -> bool:
         return evidence.ssh_failures >= thresholds.SSH_FAILURES and evidence.peers_answer
     # No SSH failures are being counted, so a wait for enough of them would never end.
     dropped_out = evidence.was_ready and evidence.curio_known and evidence.peers_reach_cluster
-    overdue = thresholds.since_start(evidence) > thresholds.startup_limit(evidence.rental)
+    overdue = thresholds.since_start(evidence) > thresholds.startup_limit(evidence)
     return dropped_out or overdue
 
 

@@ -83,7 +83,7 @@ def overdue(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion 
     if span is None and evidence.was_ready:
         return None
     span = min(timedelta.max if span is None else span, thresholds.since_start(evidence))
-    if span <= thresholds.startup_limit(evidence.rental):
+    if span <= thresholds.startup_limit(evidence):
         return None
     summary = f"It has been starting for {minutes(span)}."
     return failed(Cause.STALLED, Remedy.REPLACE, summary, report_line(report))
