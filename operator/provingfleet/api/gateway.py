@@ -80,6 +80,9 @@ class BackendReport(Model):
     """The gateway has seen the operator's cordon."""
     suspended: bool = False
     """The gateway itself keeps work from it, for its failures."""
+    suspensions: int = 0
+    """How often it has been suspended since it last passed a trial. Between two suspensions it is
+    on trial, with one job at a time. It then fails too seldom for `recent_failures` to show it."""
     running: int = 0
     """The jobs on it whose result a call still waits for."""
     recent_successes: int = 0

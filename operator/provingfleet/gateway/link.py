@@ -4,23 +4,22 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any, Protocol
 
+from provingfleet.api.fleet_spec import Proof
 from provingfleet.api.gateway import Backend
-from provingfleet.api.text import one_line
 from provingfleet.clients.cuzk.protocol import (
     Cuzk,
     CuzkError,
     DaemonStatus,
-    ProofRequest,
     ProofResult,
     UnknownJobError,
 )
+from provingfleet.gateway.calls import Call, Job, now, words
 from provingfleet.gateway.observer import Move
 from provingfleet.policy.dispatch import load
-from provingfleet.policy.dispatch.attempts import Attempts, Machine
-from provingfleet.policy.dispatch.history import Answer
+from provingfleet.policy.dispatch.attempts import Machine
 from provingfleet.policy.dispatch.limits import DispatchLimits, doubled
 from provingfleet.policy.dispatch.record import Record
 
@@ -28,51 +27,6 @@ log = logging.getLogger(__name__)
 
 # A job is awaited for this many times its patience. Then its slot is free again.
 _GIVE_UP = 3
-
-
-def now() -> float:
-    """The loop's time, which no step of the wall clock moves."""
-    return asyncio.get_running_loop().time()
-
-
-def words(text: object) -> str:
-    """A host's text, fit for a log, a status or Curio."""
-    return one_line(str(text)[:2000], 300)
-
-
-@dataclass(slots=True, eq=False)
-class Call:
-    place: int
-    request: ProofRequest
-    attempts: Attempts
-    result: asyncio.Future[ProofResult]
-    jobs: list["Job"] = field(default_factory=list)
-    held: bool = False
-    ever_sent: bool = False
-    answer: Answer | None = None
-
-
-@dataclass(slots=True, eq=False)
-class Job:
-    """One attempt at a call. cuzk cannot cancel it, so it may outlast the call."""
-
-    id: str
-    call: Call
-    link: "Link"
-    sent_at: float
-    patience: float
-    relied_on: bool = True
-    """The call has not been moved off it."""
-    distrusted: bool = False
-    """Its proof will not be taken."""
-    uploading: bool = True
-    task: asyncio.Task[None] | None = None
-    wait: asyncio.Timeout | None = None
-
-    def interrupt(self) -> None:
-        """End the upload or the wait that is under way, so that the daemon is asked anew."""
-        if self.wait and not self.wait.expired():
-            self.wait.reschedule(now())
 
 
 class Listener(Protocol):
@@ -110,6 +64,7 @@ class Link:
         self._in_touch = False
         """Nothing has gone wrong since its last status."""
         self._warming = False
+        self._warm_for: set[Proof] = set()
         self._uptime = 0
         self._heard_at = self._paced_until = -math.inf
         self._busy_at = now()
@@ -118,11 +73,27 @@ class Link:
 
     @property
     def live(self) -> bool:
-        """A rental warms itself. The user's own daemon is warmed by its first job."""
-        return self.answers and (self.warm or self.machine.own)
+        return self.answers and (self.warm or not self._warms_itself)
 
-    def serves(self, time: float) -> bool:
-        return self.live and not self.backend.cordoned and time >= self.record.suspended_until
+    @property
+    def _warms_itself(self) -> bool:
+        """A worker proves a sample, which only PoRep has. Other daemons get one job alone."""
+        return not self.machine.own and Proof.POREP in self.backend.proofs
+
+    def serves(self, proof: Proof, time: float) -> bool:
+        """Whether it takes such work, and is worth waiting for when it has no room."""
+        if proof not in self.backend.proofs or not self.live or self.backend.cordoned:
+            return False
+        clogged = any(job.late for job in self.jobs) and self.room_at(time) == math.inf
+        return not clogged and time >= self.record.free_at()
+
+    def takes(self, proof: Proof) -> bool:
+        """Each kind has its own precomputation, and a daemon's status does not tell them apart."""
+        kinds = self.backend.proofs
+        warm = proof in self._warm_for or (proof == Proof.POREP and self._warms_itself)
+        if proof in kinds and len(kinds) > 1 and not warm:
+            return not any(job.call.request.proof == proof for job in self.jobs)
+        return proof in kinds
 
     def room_at(self, time: float) -> float:
         """When it can take another job; infinity if that takes more than time."""
@@ -141,7 +112,7 @@ class Link:
         spacing = load.spacing(self.backend, standing, limits)
         self._paced_until = max(self._paced_until, time) + spacing
         patience = load.patience(self.backend, standing, len(self.jobs), not self._warming, limits)
-        job = Job(job_id, call, self, time, patience)
+        job = Job(job_id, call, self, time, patience, spacing)
         self.count_busy_time()
         self.jobs.append(job)
         call.jobs.append(job)
@@ -153,36 +124,38 @@ class Link:
             self.record.busy_seconds += time - self._busy_at
         self._busy_at = time
 
-    def note_proof(self) -> None:
+    def note_proof(self, proof: Proof) -> None:
+        self._warm_for.add(proof)
         self.warm, self._warming = True, False
 
     def update(self, backend: Backend) -> None:
         old, self.backend = self.backend, backend
         if (old.ssh, old.address) != (backend.ssh, backend.address):
-            self._listener.spawn(self._cuzk.aclose())
+            self._listener.spawn(self._hang_up(self._cuzk))
             self._cuzk = self._connect(backend)
             self._in_touch = False
             self._watcher.cancel()
             self._watcher = self._listener.spawn(self._watch())
-            self._ask_again()
+            for job in self.jobs:
+                job.interrupt()
 
-    def close(self) -> asyncio.Task[None]:
+    def close(self) -> None:
         self._watcher.cancel()
         for job in list(self.jobs):
             self._forget(job)
             self._listener.move(job, Move.REMOVED)
             if job.task:
                 job.task.cancel()
-        return self._listener.spawn(self._cuzk.aclose())
+        self._listener.spawn(self._hang_up(self._cuzk))
+
+    async def _hang_up(self, cuzk: Cuzk) -> None:
+        with suppress(CuzkError, TimeoutError):
+            await asyncio.wait_for(cuzk.aclose(), self._limits.answer_seconds)
 
     def _forget(self, job: Job) -> None:
         self.count_busy_time()
         self.jobs.remove(job)
         job.call.jobs.remove(job)
-
-    def _ask_again(self) -> None:
-        for job in self.jobs:
-            job.interrupt()
 
     async def _run(self, job: Job) -> None:
         late = asyncio.get_running_loop().call_later(job.patience, self._late, job)
@@ -195,10 +168,13 @@ class Link:
             late.cancel()
         if job in self.jobs:
             self._forget(job)
+            if result and result.proof is None:
+                self._paced_until -= job.spacing
             self._listener.job_ended(job, result)
 
     def _late(self, job: Job) -> None:
         if job in self.jobs:
+            job.late = True
             if not job.uploading:
                 job.interrupt()
             self._listener.job_is_late(job)
@@ -297,7 +273,8 @@ class Link:
         restarted = status.uptime_seconds < self._uptime or (self.warm and not status.completed)
         if restarted:
             log.info("%s has restarted", self.backend.name)
-            self.record.started_at = now()
+            self.record.note_restart(now())
+            self._warm_for.clear()
         if restarted or not status.completed:
             # Each job that comes before cuzk has its precomputation starts another one of 26 GiB.
             self._warming = True

@@ -13,6 +13,8 @@ from provingfleet.policy.dispatch.record import Record
 
 SEVERAL = 3
 _LONGEST_PAUSE = 600
+# A call would rather go back to a machine that failed it than to one whose proof of it returned.
+_RETURN_WEIGHT = 3
 _LONGEST_WAIT_FOR_ANOTHER = 2 * 3600
 
 
@@ -85,34 +87,35 @@ class Attempts:
 
     def choices(
         self, machines: Sequence[Machine], now: float, limits: DispatchLimits
-    ) -> tuple[set[str], float]:
-        """The backends that the call waits for, and the time before which it goes to none."""
+    ) -> dict[str, float]:
+        """The backends that the call waits for, each with the time from which it may go there."""
         returned = Counter(each.backend for each in self.history.returns())
 
-        def rank(machine: Machine) -> tuple[int, int, int]:
+        def rank(machine: Machine) -> tuple[int, int]:
             distrust = 0
             if returned and not machine.own:
                 standing = machine.record.standing(now)
                 distrust = 2 if standing.doubted else 0 if standing.proven else 1
-            return returned[machine.name], self._tried(machine), distrust
+            return _RETURN_WEIGHT * returned[machine.name] + self._tried(machine), distrust
 
-        ranks = {each.name: rank(each) for each in machines}
-        if not ranks:
-            return set(), now
-        best = min(ranks.values())
-        names = {name for name, found in ranks.items() if found == best}
-        not_before = self._paused_until(limits)
-        if best[0] and not any(each.own for each in machines if each.name in names):
+        def not_before(machine: Machine) -> float:
+            if machine.own or not returned[machine.name]:
+                return paused_until
             # Each wrong proof costs the sector an attempt, so another machine gets time to come.
-            wait = doubled(limits.retry_seconds, best[0] - 1, _LONGEST_WAIT_FOR_ANOTHER)
+            times = returned[machine.name] - 1
+            wait = doubled(limits.retry_seconds, times, _LONGEST_WAIT_FOR_ANOTHER)
             wait = min(wait, (self.deadline_seconds or math.inf) / 2)
-            not_before = max(not_before, self.arrived_at + wait)
-        return names, not_before
+            return max(paused_until, self.arrived_at + wait)
+
+        paused_until = self._paused_until(limits)
+        ranks = [(each, rank(each)) for each in machines]
+        best = min((found for _, found in ranks), default=None)
+        return {each.name: not_before(each) for each, found in ranks if found == best}
 
     def _tried(self, machine: Machine) -> int:
         """Lowest is best. After several failures, one that could be a witness comes first."""
         failed = self.failed.get(machine.name)
-        if failed and len(self.failed) >= SEVERAL and failed.times == 1:
+        if failed and len(self.failed) >= SEVERAL and self.setbacks[machine.name] == 1:
             proved_at = machine.record.proved_at.get(self.history.proof, -math.inf)
             if proved_at > failed.first_at:
                 return -1

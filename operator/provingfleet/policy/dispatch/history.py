@@ -59,7 +59,7 @@ class History:
     """The backends that failed it or hung on it."""
     proved_at: float | None = None
     failing_at: float | None = None
-    """When it last showed a fault that travels with it, unless it has been proved since."""
+    """When it last showed a fault that travels with it."""
 
     def returns(self) -> list[Answer]:
         return [each for each in self.answers if each.returned_at is not None]
@@ -68,7 +68,6 @@ class History:
         answer.delivered = True
         self.answers = [*self.answers[1 - _KEPT_ANSWERS :], answer]
         self.seen_at = self.proved_at = answer.at
-        self.failing_at = None
 
     def note_return(self, now: float, trusted: set[str]) -> None:
         """The last proof has come back. Excuse the machines if the sector is the likelier cause."""
@@ -80,6 +79,15 @@ class History:
             each.excused |= bad_sector or bool((machines & trusted) - {each.backend})
         if bad_sector:
             self.failing_at = now
+
+    def failing(self, before: float) -> bool:
+        """It has not succeeded since `failing_at`. After a return, success takes acceptance."""
+        if self.failing_at is None or not self.answers:
+            return self.failing_at is not None
+        last = self.answers[-1]
+        if last.at < self.failing_at or last.returned_at is not None:
+            return True
+        return bool(self.returns()) and not last.confirmed(before)
 
     def stayed_away_from(self, backend: str, before: float) -> bool:
         """Whether Curio has accepted another machine's proof in place of this one's."""

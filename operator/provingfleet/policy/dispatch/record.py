@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 
-from provingfleet.api.curio import RATE_SECONDS, busy_rate
+from provingfleet.api.curio import RATE_SECONDS, RECENT_SECONDS, busy_rate
 from provingfleet.api.fleet_spec import Proof
 from provingfleet.policy.dispatch.history import Answer, History
 from provingfleet.policy.dispatch.limits import DispatchLimits, doubled
@@ -45,16 +45,26 @@ class Record:
         self.proved_at: dict[Proof, float] = {}
         self.completed = 0
         self.busy_seconds = 0.0
-        self.started_at = -math.inf
-        """When its daemon was last seen to have restarted."""
+        self.started_at = self._restarted_at = -math.inf
         self.suspended_at = self.suspended_until = -math.inf
-        self.on_trial = False
-        """It was suspended, and has not made up for that. It gets one job at a time."""
+        self.suspensions = 0
+        """How often it has been suspended since it last passed a trial."""
         self.convicted = False
         """It is on trial for proofs that returned, so only an accepted proof makes up for it."""
-        self._suspensions = self._strikes = self._accepted = 0
-        self._counted_until = self._reviewed_at = -math.inf
+        self._doublings = self._strikes = self._accepted = 0
+        self._accepted_at = self._counted_until = self._reviewed_at = -math.inf
         self._standing = Standing()
+
+    @property
+    def on_trial(self) -> bool:
+        """It was suspended, and has not made up for that. It gets one job at a time."""
+        return self.suspensions > 0
+
+    def note_restart(self, now: float) -> None:
+        """A restart leaves its failures behind, unless it restarts often, or says that it does."""
+        if now - self._restarted_at > RECENT_SECONDS:
+            self.started_at = now
+        self._restarted_at = now
 
     def note_answer(self, backend: str, history: History, sent_at: float, now: float) -> Answer:
         previous = self.answers[-1].at if self.answers else -math.inf
@@ -64,7 +74,7 @@ class Record:
         self.proved_at[history.proof] = now
         self._strikes = 0
         if self.on_trial and not self.convicted and sent_at > self.suspended_at:
-            self.on_trial = False
+            self.suspensions = 0
         return answer
 
     def note_failure(self, backend: str, history: History, error: str, now: float) -> None:
@@ -82,20 +92,25 @@ class Record:
 
     def suspend(self, now: float, convicted: bool = False) -> None:
         if not self.on_trial and now - self.suspended_until > RATE_SECONDS:
-            self._suspensions = 0
+            self._doublings = 0
         first = self._limits.confirm_seconds if convicted else self._limits.retry_seconds
         self.suspended_at = now
-        self.suspended_until = now + doubled(first, self._suspensions, _LONGEST_SUSPENSION)
-        self._suspensions += 1
-        self._strikes, self.on_trial = 0, True
+        self.suspended_until = now + doubled(first, self._doublings, _LONGEST_SUSPENSION)
+        self._doublings += 1
+        self._strikes, self.suspensions = 0, self.suspensions + 1
         self.convicted |= convicted
         self.reconsider()
 
     def note_return(self, answer: Answer, now: float) -> bool:
         """Count a proof that came back, and say whether that suspends the backend."""
         self.completed -= 1
+        first = next(each for each in answer.history.returns() if each.backend == answer.backend)
+        again = first is not answer
+        # Curio has accepted its other proofs meanwhile, so the sector is the likelier cause.
+        answer.excused |= again and self._accepted_at > first.at
+        first.excused |= again and answer.excused
         self.reconsider()
-        if answer.excused or answer.at <= self.suspended_at:
+        if answer.excused or answer.at <= self.suspended_at or (again and self.convicted):
             return False
         if suspend := self.convicted or self.keeps_returning():
             self._accepted = 0
@@ -110,14 +125,19 @@ class Record:
         return max(each.at for each in returns) > min(each.returned_at or 0 for each in returns)
 
     def _latest_returns(self) -> list[Answer]:
+        """Without the requests that another machine's proof had not satisfied either."""
         delivered = (each for each in reversed(self.answers) if each.delivered)
-        return [each for each in islice(delivered, _LATEST) if each.held_against]
+        return [
+            each
+            for each in islice(delivered, _LATEST)
+            if each.held_against and each.history.answers[0].backend == each.backend
+        ]
 
     def free_at(self) -> float:
         """When its suspension ends, or the proof that it gave on trial has had time to return."""
         if self.convicted and self.answers:
             last = self.answers[-1]
-            if last.delivered and last.returned_at is None and last.at > self.suspended_at:
+            if last.returned_at is None and last.at > self.suspended_at:
                 return max(self.suspended_until, last.at + self._limits.confirm_seconds)
         return self.suspended_until
 
@@ -134,9 +154,9 @@ class Record:
         settled = [each for each in self.answers if each.at <= before and each.returned_at is None]
         for each in settled:
             if each.at > self._counted_until and each.delivered:
-                self._accepted += 1
+                self._accepted, self._accepted_at = self._accepted + 1, each.at
                 if self.convicted and each.at > self.suspended_at:
-                    self.convicted = self.on_trial = False
+                    self.convicted, self.suspensions = False, 0
         self._counted_until = before
         while self.answers and self.answers[0].at < now - RATE_SECONDS:
             self.answers.popleft()

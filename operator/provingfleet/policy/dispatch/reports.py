@@ -37,6 +37,7 @@ def backend_report(
         live=live,
         cordoned=backend.cordoned,
         suspended=now < record.suspended_until,
+        suspensions=record.suspensions,
         running=running,
         recent_successes=successes,
         recent_failures=len(recent_failures),
@@ -71,13 +72,13 @@ def _returned(record: Record, now: float, limits: DispatchLimits) -> list[Return
 class Flow:
     """The proofs that were delivered of late, and the requests that keep failing."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: DispatchLimits) -> None:
+        self._limits = limits
         self._delivered: deque[Answer] = deque(maxlen=_KEPT_DELIVERIES)
         self._failing: dict[History, None] = {}
 
     def note_delivery(self, answer: Answer) -> None:
         self._delivered.append(answer)
-        self._failing.pop(answer.history, None)
         while self._delivered[0].at < answer.at - FLOW_SECONDS:
             self._delivered.popleft()
 
@@ -107,10 +108,14 @@ class Flow:
             for each in self._delivered
             if each.at > now - FLOW_SECONDS and each.returned_at is None
         )
+        self._failing = {
+            each: None for each in self._failing if (each.failing_at or 0) > now - RATE_SECONDS
+        }
+        before = now - self._limits.confirm_seconds
         failing = {
             (each.task, each.sector)
             for each in self._failing
-            if each.sector and each.failing_at is not None and each.failing_at > now - RATE_SECONDS
+            if each.sector and each.failing(before)
         }
         return {
             task: WorkReport(
