@@ -806,15 +806,19 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               desiredProofsPerHour:
-                description: The target in Fixed mode; what demand needs in FollowDemand.
+                description: In Fixed mode the target, less `ownProofsPerHour`; what demand needs in FollowDemand.
+                type: integer
+                format: int64
+              ownProofsPerHour:
+                description: In Fixed mode, how much of the target your own cuzk daemons behind the gateway
+                  give.
                 type: integer
                 format: int64
               desiredReason:
                 description: Why the desired capacity is what it is.
                 type: string
               desiredNeededAt:
-                description: In FollowDemand, when the need fell below the desired capacity. Scale-in
-                  waits from then.
+                description: When the need fell below the desired capacity. Scale-in waits from then.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1229,6 +1233,62 @@ spec:
                         limit.
                       type: boolean
                       default: false
+                    by:
+                      description: Which program asked for it, such as planner. The history has the Kubernetes
+                        user.
+                      type: string
+                    claimed:
+                      description: '`by` and `why` are only what an annotation says.'
+                      type: boolean
+                    why:
+                      description: Its reason, in words.
+                      type: string
+                    choice:
+                      description: How a launch's offer ranked.
+                      type: object
+                      properties:
+                        offerId:
+                          description: The offer that was rented.
+                          type: integer
+                          format: int64
+                        dollarsPerProof:
+                          description: Its estimated cost of a proof.
+                          type: number
+                        rank:
+                          description: 1 is the cheapest. A dearer offer is rented if its size fits the
+                            fleet better.
+                          type: integer
+                          format: int64
+                        of:
+                          description: How many offers there were.
+                          type: integer
+                          format: int64
+                        runnerUp:
+                          description: The best of the others.
+                          type: object
+                          properties:
+                            offerId:
+                              description: vast.ai's offer id.
+                              type: integer
+                              format: int64
+                            gpu:
+                              description: Its GPUs.
+                              type: string
+                              maxLength: 64
+                            dollarsPerHour:
+                              description: Its price.
+                              type: number
+                            dollarsPerProof:
+                              description: Its estimated cost of a proof.
+                              type: number
+                          required:
+                          - gpu
+                          - dollarsPerHour
+                          - dollarsPerProof
+                      required:
+                      - dollarsPerProof
+                      - rank
+                      - of
                   required:
                   - sequence
                   - instance
@@ -1241,6 +1301,28 @@ spec:
                 type: integer
                 default: 0
                 format: int64
+              lastHalt:
+                description: The newest halt or its end, for the history.
+                type: object
+                properties:
+                  halt:
+                    description: Absent once it is lifted.
+                    type: string
+                    enum:
+                    - launches
+                    - all
+                  number:
+                    description: Rises with each change.
+                    type: integer
+                    format: int64
+                  at:
+                    description: When the operator saw it.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                required:
+                - number
+                - at
               hadReady:
                 description: Whether a worker has been Ready since the fleet last stood empty on purpose.
                 type: boolean

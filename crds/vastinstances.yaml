@@ -55,6 +55,10 @@ spec:
       type: string
       jsonPath: .status.ownership
       priority: 1
+    - name: Proofs
+      type: integer
+      jsonPath: .status.proofs.total
+      priority: 1
     - name: Vast-ID
       type: integer
       jsonPath: .status.vastId
@@ -365,6 +369,52 @@ spec:
               measuredProofsPerHour:
                 description: Its rate while busy, by Curio's history or the gateway's clock.
                 type: number
+              proofs:
+                description: 'The proofs that it has completed. Absent: nothing counts them.'
+                type: object
+                properties:
+                  total:
+                    description: Since the rental began.
+                    type: integer
+                    default: 0
+                    format: int64
+                  days:
+                    description: The latest days that had any. Earlier ones are in the history.
+                    type: array
+                    items:
+                      description: One UTC day.
+                      type: object
+                      properties:
+                        day:
+                          description: The day.
+                          type: string
+                          format: date
+                        proofs:
+                          description: The proofs that were completed on it.
+                          type: integer
+                          format: int64
+                        busyHours:
+                          description: The time that they take at the machine's full rate.
+                          type: number
+                      required:
+                      - day
+                      - proofs
+                      - busyHours
+                  countedAt:
+                    description: The count is complete up to here. A count that has not moved is not written
+                      again.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  gatewayProcess:
+                    description: The gateway process that was last read.
+                    type: string
+                  gatewayCompleted:
+                    description: What that process had counted for this rental.
+                    type: integer
+                    format: int64
+                required:
+                - countedAt
               dollarsPerHour:
                 description: What it counts toward the spend cap.
                 type: number
@@ -591,6 +641,62 @@ spec:
                       limit.
                     type: boolean
                     default: false
+                  by:
+                    description: Which program asked for it, such as planner. The history has the Kubernetes
+                      user.
+                    type: string
+                  claimed:
+                    description: '`by` and `why` are only what an annotation says.'
+                    type: boolean
+                  why:
+                    description: Its reason, in words.
+                    type: string
+                  choice:
+                    description: How a launch's offer ranked.
+                    type: object
+                    properties:
+                      offerId:
+                        description: The offer that was rented.
+                        type: integer
+                        format: int64
+                      dollarsPerProof:
+                        description: Its estimated cost of a proof.
+                        type: number
+                      rank:
+                        description: 1 is the cheapest. A dearer offer is rented if its size fits the
+                          fleet better.
+                        type: integer
+                        format: int64
+                      of:
+                        description: How many offers there were.
+                        type: integer
+                        format: int64
+                      runnerUp:
+                        description: The best of the others.
+                        type: object
+                        properties:
+                          offerId:
+                            description: vast.ai's offer id.
+                            type: integer
+                            format: int64
+                          gpu:
+                            description: Its GPUs.
+                            type: string
+                            maxLength: 64
+                          dollarsPerHour:
+                            description: Its price.
+                            type: number
+                          dollarsPerProof:
+                            description: Its estimated cost of a proof.
+                            type: number
+                        required:
+                        - gpu
+                        - dollarsPerHour
+                        - dollarsPerProof
+                    required:
+                    - dollarsPerProof
+                    - rank
+                    - of
                 required:
                 - sequence
                 - instance

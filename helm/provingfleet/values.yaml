@@ -43,6 +43,8 @@ operator:
   pollInterval: ""
   # Also destroy inactive rentals that this installation did not launch.
   reapUntracked: false
+  # How long the history is kept; by default, 400d.
+  historyRetention: ""
   # Further Kubernetes users that count as the operator, for one that runs outside the cluster.
   usernames: []
   resources:

@@ -910,15 +910,19 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               desiredProofsPerHour:
-                description: The target in Fixed mode; what demand needs in FollowDemand.
+                description: In Fixed mode the target, less `ownProofsPerHour`; what demand needs in FollowDemand.
+                type: integer
+                format: int64
+              ownProofsPerHour:
+                description: In Fixed mode, how much of the target your own cuzk daemons behind the gateway
+                  give.
                 type: integer
                 format: int64
               desiredReason:
                 description: Why the desired capacity is what it is.
                 type: string
               desiredNeededAt:
-                description: In FollowDemand, when the need fell below the desired capacity. Scale-in
-                  waits from then.
+                description: When the need fell below the desired capacity. Scale-in waits from then.
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
@@ -1333,6 +1337,62 @@ spec:
                         limit.
                       type: boolean
                       default: false
+                    by:
+                      description: Which program asked for it, such as planner. The history has the Kubernetes
+                        user.
+                      type: string
+                    claimed:
+                      description: '`by` and `why` are only what an annotation says.'
+                      type: boolean
+                    why:
+                      description: Its reason, in words.
+                      type: string
+                    choice:
+                      description: How a launch's offer ranked.
+                      type: object
+                      properties:
+                        offerId:
+                          description: The offer that was rented.
+                          type: integer
+                          format: int64
+                        dollarsPerProof:
+                          description: Its estimated cost of a proof.
+                          type: number
+                        rank:
+                          description: 1 is the cheapest. A dearer offer is rented if its size fits the
+                            fleet better.
+                          type: integer
+                          format: int64
+                        of:
+                          description: How many offers there were.
+                          type: integer
+                          format: int64
+                        runnerUp:
+                          description: The best of the others.
+                          type: object
+                          properties:
+                            offerId:
+                              description: vast.ai's offer id.
+                              type: integer
+                              format: int64
+                            gpu:
+                              description: Its GPUs.
+                              type: string
+                              maxLength: 64
+                            dollarsPerHour:
+                              description: Its price.
+                              type: number
+                            dollarsPerProof:
+                              description: Its estimated cost of a proof.
+                              type: number
+                          required:
+                          - gpu
+                          - dollarsPerHour
+                          - dollarsPerProof
+                      required:
+                      - dollarsPerProof
+                      - rank
+                      - of
                   required:
                   - sequence
                   - instance
@@ -1345,6 +1405,28 @@ spec:
                 type: integer
                 default: 0
                 format: int64
+              lastHalt:
+                description: The newest halt or its end, for the history.
+                type: object
+                properties:
+                  halt:
+                    description: Absent once it is lifted.
+                    type: string
+                    enum:
+                    - launches
+                    - all
+                  number:
+                    description: Rises with each change.
+                    type: integer
+                    format: int64
+                  at:
+                    description: When the operator saw it.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                required:
+                - number
+                - at
               hadReady:
                 description: Whether a worker has been Ready since the fleet last stood empty on purpose.
                 type: boolean
@@ -1641,6 +1723,10 @@ spec:
     - name: Ownership
       type: string
       jsonPath: .status.ownership
+      priority: 1
+    - name: Proofs
+      type: integer
+      jsonPath: .status.proofs.total
       priority: 1
     - name: Vast-ID
       type: integer
@@ -1952,6 +2038,52 @@ spec:
               measuredProofsPerHour:
                 description: Its rate while busy, by Curio's history or the gateway's clock.
                 type: number
+              proofs:
+                description: 'The proofs that it has completed. Absent: nothing counts them.'
+                type: object
+                properties:
+                  total:
+                    description: Since the rental began.
+                    type: integer
+                    default: 0
+                    format: int64
+                  days:
+                    description: The latest days that had any. Earlier ones are in the history.
+                    type: array
+                    items:
+                      description: One UTC day.
+                      type: object
+                      properties:
+                        day:
+                          description: The day.
+                          type: string
+                          format: date
+                        proofs:
+                          description: The proofs that were completed on it.
+                          type: integer
+                          format: int64
+                        busyHours:
+                          description: The time that they take at the machine's full rate.
+                          type: number
+                      required:
+                      - day
+                      - proofs
+                      - busyHours
+                  countedAt:
+                    description: The count is complete up to here. A count that has not moved is not written
+                      again.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  gatewayProcess:
+                    description: The gateway process that was last read.
+                    type: string
+                  gatewayCompleted:
+                    description: What that process had counted for this rental.
+                    type: integer
+                    format: int64
+                required:
+                - countedAt
               dollarsPerHour:
                 description: What it counts toward the spend cap.
                 type: number
@@ -2178,6 +2310,62 @@ spec:
                       limit.
                     type: boolean
                     default: false
+                  by:
+                    description: Which program asked for it, such as planner. The history has the Kubernetes
+                      user.
+                    type: string
+                  claimed:
+                    description: '`by` and `why` are only what an annotation says.'
+                    type: boolean
+                  why:
+                    description: Its reason, in words.
+                    type: string
+                  choice:
+                    description: How a launch's offer ranked.
+                    type: object
+                    properties:
+                      offerId:
+                        description: The offer that was rented.
+                        type: integer
+                        format: int64
+                      dollarsPerProof:
+                        description: Its estimated cost of a proof.
+                        type: number
+                      rank:
+                        description: 1 is the cheapest. A dearer offer is rented if its size fits the
+                          fleet better.
+                        type: integer
+                        format: int64
+                      of:
+                        description: How many offers there were.
+                        type: integer
+                        format: int64
+                      runnerUp:
+                        description: The best of the others.
+                        type: object
+                        properties:
+                          offerId:
+                            description: vast.ai's offer id.
+                            type: integer
+                            format: int64
+                          gpu:
+                            description: Its GPUs.
+                            type: string
+                            maxLength: 64
+                          dollarsPerHour:
+                            description: Its price.
+                            type: number
+                          dollarsPerProof:
+                            description: Its estimated cost of a proof.
+                            type: number
+                        required:
+                        - gpu
+                        - dollarsPerHour
+                        - dollarsPerProof
+                    required:
+                    - dollarsPerProof
+                    - rank
+                    - of
                 required:
                 - sequence
                 - instance
@@ -3297,6 +3485,184 @@ spec:
             default: {}
         required:
         - spec
+# Generated from the models in provingfleet.api by `make generate`.
+---
+# Source: provingfleet/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: historypages.provingfleet.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: provingfleet.io
+  names:
+    kind: HistoryPage
+    listKind: HistoryPageList
+    plural: historypages
+    singular: historypage
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: First
+      type: string
+      jsonPath: .spec.records[0].at
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Up to 100 records of one UTC day. Read them with `kubectl proving history`.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The records. The operator adds to them, and never changes one.
+            type: object
+            properties:
+              records:
+                description: In the order in which they were stored.
+                type: array
+                items:
+                  description: One thing that happened.
+                  type: object
+                  properties:
+                    key:
+                      description: The same whenever this event is derived again, so that it is stored
+                        once.
+                      type: string
+                      maxLength: 64
+                    at:
+                      description: When it happened.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    kind:
+                      description: What happened, such as Launch, Destroy, Refusal or Halt.
+                      type: string
+                      maxLength: 64
+                    fleet:
+                      description: The fleet.
+                      type: string
+                      maxLength: 64
+                    instance:
+                      description: The VastInstance.
+                      type: string
+                      maxLength: 64
+                    vastId:
+                      description: The rental.
+                      type: integer
+                      format: int64
+                    by:
+                      description: 'The Kubernetes user, or else planner, advisor, operator or plugin.
+                        Absent: not known.'
+                      type: string
+                      maxLength: 253
+                    claimed:
+                      description: '`by` is only what an annotation says, which anyone who may edit the
+                        object can write.'
+                      type: boolean
+                    request:
+                      description: Names the write that led to it. The record of kind Request for that
+                        write has the user.
+                      type: string
+                      maxLength: 64
+                    reason:
+                      description: 'Why, as one constant word: a removal''s reason, a refusal''s rule,
+                        or a verdict.'
+                      type: string
+                      maxLength: 64
+                    why:
+                      description: Why, in words. Some of them may be a host's or a model's.
+                      type: string
+                      maxLength: 400
+                    machineId:
+                      description: vast.ai's id of the physical machine.
+                      type: integer
+                      format: int64
+                    gpu:
+                      description: The GPUs, such as `2x RTX 4090`.
+                      type: string
+                      maxLength: 64
+                    dollarsPerHour:
+                      description: The price of a launch.
+                      type: number
+                    choice:
+                      description: How a launch's offer ranked.
+                      type: object
+                      properties:
+                        offerId:
+                          description: The offer that was rented.
+                          type: integer
+                          format: int64
+                        dollarsPerProof:
+                          description: Its estimated cost of a proof.
+                          type: number
+                        rank:
+                          description: 1 is the cheapest. A dearer offer is rented if its size fits the
+                            fleet better.
+                          type: integer
+                          format: int64
+                        of:
+                          description: How many offers there were.
+                          type: integer
+                          format: int64
+                        runnerUp:
+                          description: The best of the others.
+                          type: object
+                          properties:
+                            offerId:
+                              description: vast.ai's offer id.
+                              type: integer
+                              format: int64
+                            gpu:
+                              description: Its GPUs.
+                              type: string
+                              maxLength: 64
+                            dollarsPerHour:
+                              description: Its price.
+                              type: number
+                            dollarsPerProof:
+                              description: Its estimated cost of a proof.
+                              type: number
+                          required:
+                          - gpu
+                          - dollarsPerHour
+                          - dollarsPerProof
+                      required:
+                      - dollarsPerProof
+                      - rank
+                      - of
+                    since:
+                      description: In an End, when the rental began.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    proofs:
+                      description: In an End, all that the rental proved. In a Proofs, what it proved
+                        on that UTC day.
+                      type: integer
+                      format: int64
+                    busyHours:
+                      description: The time that the day's proofs take at the machine's full rate.
+                      type: number
+                  required:
+                  - key
+                  - at
+                  - kind
+                maxItems: 100
+        required:
+        - spec
 
 ---
 # Source: provingfleet/templates/operator-rbac.yaml
@@ -3415,6 +3781,9 @@ rules:
   - apiGroups: [provingfleet.io]
     resources: [ledgers, vastinstances, diagnoses, vastmachines]
     verbs: [create]
+  - apiGroups: [provingfleet.io]
+    resources: [historypages]
+    verbs: [get, list, create, patch, delete]
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get]
@@ -3463,6 +3832,9 @@ rules:
   - apiGroups: [provingfleet.io]
     resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
     verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [historypages]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
@@ -3483,6 +3855,9 @@ metadata:
 rules:
   - apiGroups: [provingfleet.io]
     resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [historypages]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -3507,6 +3882,9 @@ metadata:
 rules:
   - apiGroups: [provingfleet.io]
     resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [historypages]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -3534,6 +3912,9 @@ metadata:
 rules:
   - apiGroups: [provingfleet.io]
     resources: [provingfleets, ledgers, vastinstances, diagnoses, proposals, vastmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [provingfleet.io]
+    resources: [historypages]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -3914,7 +4295,7 @@ webhooks:
     admissionReviewVersions: [v1]
     # The operator judges each edit again before it acts, so its absence need lock no one out.
     failurePolicy: Ignore
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     # The operator writes caBundle. It is left out here, so that no upgrade or sync resets it.
     clientConfig:
@@ -3933,6 +4314,17 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [vastinstances]
         operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      # These are never refused. The history learns from them who halted, deleted or approved.
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [provingfleets]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [proposals]
+        operations: [UPDATE]
         scope: Namespaced
 
 ---

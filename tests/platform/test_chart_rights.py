@@ -7,9 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from provingfleet.api.base import Metadata
 from provingfleet.api.diagnosis import Diagnosis, Verdict
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.gateway import KEY_SECRET
+from provingfleet.api.history import HistoryPage, PageSpec
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
@@ -108,6 +110,17 @@ async def test_only_the_operator_records_an_approval_and_it_covers_one_edit(by):
     await forbidden(by.editor.patch(made, {"spec": {"state": "Stopped"}}), "403 OperatorOnly: ")
     made = await by.editor.patch(made, {"spec": {"state": "Stopped", "approvedBy": None}})
     assert made.spec.approved_by is None
+
+
+async def test_only_the_operator_writes_the_history_and_people_read_it(by):
+    page = HistoryPage(metadata=Metadata(name="2027-01-04-0"), spec=PageSpec())
+    made = await by.operator.patch(await by.operator.create(page), {"spec": {"records": []}})
+    for who in (by.viewer, by.editor, by.approver, by.overrider):
+        assert await who.names(HistoryPage) == [page.name]
+        await forbidden(who.patch(made, {"spec": {"records": []}}))
+        await forbidden(who.delete(made))
+    await by.operator.delete(page)
+    assert await by.operator.names(HistoryPage) == []
 
 
 async def test_approval_needs_its_verb(by):

@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+from datetime import date
+from functools import partial
 
 import pytest
 
-from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.base import API_VERSION
+from provingfleet.api.fleet import HALT_ANNOTATION, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.clients.cluster import RefusedError
+from provingfleet.clients.history import read_history
 from provingfleet.runtime.http import serve_http
 from provingfleet.sandbox.chart import install_chart
 from provingfleet.sandbox.processes import LOOPBACK, free_port
@@ -45,6 +49,27 @@ async def refusal_of(write):
     return refused.value.message.partition(":")[0]
 
 
+async def the_history_names_users(cluster, rented):
+    """The standby hears the user, and the leader writes what follows from the edit."""
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+    path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+    me = (await cluster.request("POST", path, body=review))["status"]["userInfo"]["username"]
+    path = f"/apis/{API_VERSION}/namespaces/{cluster.namespace}/provingfleets/mainnet"
+
+    async def told(kind):
+        found = await read_history(cluster, date.min)
+        return [(each.by, each.instance) for each in found if each.kind == kind]
+
+    for kind, value in (("Halt", "launches"), ("Unhalt", None)):
+        patch = {"metadata": {"annotations": {HALT_ANNOTATION: value}}}
+        await cluster.request("PATCH", path, body=patch)
+        assert await eventually(partial(told, kind), kind) == [(me, None)]
+    await cluster.request("DELETE", path, params={"dryRun": "All"})
+    assert await told("Refusal") == [(me, "extra"), (me, rented.name)]
+    assert await told("Request") == [(me, None)] * 3  # The fleet's creation, and no dry run.
+    assert [by for by, _ in await told("Launch")] == ["planner"] * 2
+
+
 async def test_a_standby_refuses_through_the_chart_and_takes_over(release, spawn, cluster, vast):
     ports = {f"PROVINGFLEET_{name}_PORT": str(free_port()) for name in ("HTTP", "WEBHOOK")}
     leader = spawn(release.operator_environment | ports)
@@ -62,6 +87,7 @@ async def test_a_standby_refuses_through_the_chart_and_takes_over(release, spawn
     assert 'provingfleet_refusals_total{rule="CapacityMet"} 1.0' in metrics
     assert "provingfleet_fleet_" not in metrics
     assert LEADS in await leader.get("/metrics")
+    await the_history_names_users(cluster, rented)
 
     assert await leader.terminate() == 0
     assert {json.loads(line)["level"] for line in leader.output.splitlines()} <= {"info", "warning"}

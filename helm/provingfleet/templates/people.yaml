@@ -16,6 +16,9 @@ kind: Role
 {{ include "provingfleet.metadata" (list $ $name $.Values.watchNamespace) }}
 rules:
   {{- include "provingfleet.readRule" $ | nindent 2 }}
+  - apiGroups: [provingfleet.io]
+    resources: [historypages]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]

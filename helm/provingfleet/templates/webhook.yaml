@@ -7,7 +7,7 @@ webhooks:
     admissionReviewVersions: [v1]
     # The operator judges each edit again before it acts, so its absence need lock no one out.
     failurePolicy: Ignore
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     # The operator writes caBundle. It is left out here, so that no upgrade or sync resets it.
     clientConfig:
@@ -30,5 +30,16 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [vastinstances]
         operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      # These are never refused. The history learns from them who halted, deleted or approved.
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [provingfleets]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [proposals]
+        operations: [UPDATE]
         scope: Namespaced
 {{- end }}

@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from provingfleet.api.base import GROUP, VERSION, Column, Model, Resource, Rule
-from provingfleet.api.kinds import KINDS
+from provingfleet.api.kinds import ALL_KINDS, KINDS
 from provingfleet.api.units import format_duration
 
 Schema = dict[str, Any]
@@ -31,21 +31,22 @@ def definitions() -> dict[str, str]:
     header = "# Generated from the models in provingfleet.api by `make generate`.\n---\n"
     return {
         f"{kind.plural}.yaml": header + yaml.safe_dump(definition(kind), sort_keys=False, width=100)
-        for kind in KINDS
+        for kind in ALL_KINDS
     }
 
 
 def definition(kind: type[Resource]) -> dict[str, Any]:
-    names = {
+    names: dict[str, Any] = {
         "kind": kind.kind,
         "listKind": f"{kind.kind}List",
         "plural": kind.plural,
         "singular": kind.kind.lower(),
-        "categories": [CATEGORY],
     }
+    if kind in KINDS:
+        names["categories"] = [CATEGORY]
     if kind.short_names:
         names["shortNames"] = list(kind.short_names)
-    subresources: dict[str, Any] = {"status": {}}
+    subresources: dict[str, Any] = {"status": {}} if "status" in kind.model_fields else {}
     if kind.scale:
         spec, status = kind.scale
         subresources["scale"] = {"specReplicasPath": spec, "statusReplicasPath": status}
@@ -53,7 +54,7 @@ def definition(kind: type[Resource]) -> dict[str, Any]:
         "name": VERSION,
         "served": True,
         "storage": True,
-        "subresources": subresources,
+        **({"subresources": subresources} if subresources else {}),
         "additionalPrinterColumns": [_column(each) for each in kind.columns],
         "schema": {"openAPIV3Schema": schema(kind)},
     }

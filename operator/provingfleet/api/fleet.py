@@ -100,6 +100,17 @@ class DaySpend(Model):
     """The rate since then."""
 
 
+class LastHalt(Model):
+    """The newest halt that the operator has seen, or its end."""
+
+    halt: Halt | None = None
+    """Absent once it is lifted."""
+    number: int
+    """Rises with each change."""
+    at: Time
+    """When the operator saw it."""
+
+
 class FleetStatus(Status):
     """What the fleet has, what it costs, and why it is not at its target."""
 
@@ -143,6 +154,8 @@ class FleetStatus(Status):
     """Recent grants. The launch windows are counted from these."""
     sequence: int = 0
     """The sequence of the newest grant."""
+    last_halt: LastHalt | None = None
+    """The newest halt or its end, for the history."""
     had_ready: bool = False
     """Whether a worker has been Ready since the fleet last stood empty on purpose."""
     scale_in_at: Time | None = None

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from provingfleet.api.base import Model, Time
 
 
@@ -69,6 +71,34 @@ class Quote(Model):
     """The estimated cost over the expected stay, with download and startup."""
 
 
+class RunnerUp(Model):
+    """The best offer that a launch did not rent."""
+
+    offer_id: int | None = None
+    """vast.ai's offer id."""
+    gpu: str = Field(max_length=64)
+    """Its GPUs."""
+    dollars_per_hour: float
+    """Its price."""
+    dollars_per_proof: float
+    """Its estimated cost of a proof."""
+
+
+class Choice(Model):
+    """How a launch's offer ranked by its cost of a proof, among the free offers within the caps."""
+
+    offer_id: int | None = None
+    """The offer that was rented."""
+    dollars_per_proof: float
+    """Its estimated cost of a proof."""
+    rank: int
+    """1 is the cheapest. A dearer offer is rented if its size fits the fleet better."""
+    of: int
+    """How many offers there were."""
+    runner_up: RunnerUp | None = None
+    """The best of the others."""
+
+
 class Grant(Model):
     """One edit that passed the gate."""
 
@@ -96,3 +126,11 @@ class Grant(Model):
     """When it was carried out or given up."""
     void: bool = False
     """The launch surely rented nothing, so it does not count toward the launch limit."""
+    by: str | None = None
+    """Which program asked for it, such as planner. The history has the Kubernetes user."""
+    claimed: bool | None = None
+    """`by` and `why` are only what an annotation says."""
+    why: str | None = None
+    """Its reason, in words."""
+    choice: Choice | None = None
+    """How a launch's offer ranked."""

@@ -21,6 +21,7 @@ from provingfleet.api.base import (
 from provingfleet.api.diagnosis import Finding, Remedy
 from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.grant import Grant, Priority, Quote, Reason, State
+from provingfleet.api.proofs import ProofCount
 
 
 class Phase(StrEnum):
@@ -226,6 +227,8 @@ class InstanceStatus(Status):
     """The worker's own benchmark."""
     measured_proofs_per_hour: float | None = None
     """Its rate while busy, by Curio's history or the gateway's clock."""
+    proofs: ProofCount | None = None
+    """The proofs that it has completed. Absent: nothing counts them."""
     dollars_per_hour: float = 0
     """What it counts toward the spend cap."""
     dollars_per_proof: float | None = None
@@ -332,6 +335,7 @@ class VastInstance(Resource):
         Column("Verdict", ".status.diagnosis.verdict"),
         AGE,
         Column("Ownership", ".status.ownership", wide=True),
+        Column("Proofs", ".status.proofs.total", "integer", wide=True),
         Column("Vast-ID", ".status.vastId", "integer", wide=True),
         Column("Message", ".status.message", wide=True),
     )

@@ -1,8 +1,9 @@
-"""The kinds that the operator watches and caches."""
+"""The kinds of resource."""
 
 from provingfleet.api.base import Resource
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.history import HistoryPage
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.ledger import Ledger
 from provingfleet.api.machine import VastMachine
@@ -16,3 +17,5 @@ KINDS: tuple[type[Resource], ...] = (
     VastMachine,
     Ledger,
 )
+"""Those that the operator watches and caches."""
+ALL_KINDS: tuple[type[Resource], ...] = (*KINDS, HistoryPage)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from provingfleet.api.base import API_VERSION, Resource
 from provingfleet.api.crds import CATEGORY, RULES, Schema, schema
-from provingfleet.api.kinds import KINDS
+from provingfleet.api.kinds import ALL_KINDS
 from provingfleet.api.units import DURATION_PATTERN, PERCENT_PATTERN, QUANTITY_PATTERN
 
 _SPELLINGS = {"duration": DURATION_PATTERN, "size": QUANTITY_PATTERN, "percentage": PERCENT_PATTERN}
@@ -13,8 +13,8 @@ _INTRODUCTION = f"""\
 <!-- Generated from the models in provingfleet.api by `make generate`. -->
 # Field reference
 
-Every kind is `{API_VERSION}` and namespaced. `kubectl get {CATEGORY}` lists them all, and
-`kubectl explain provingfleet.spec` prints these descriptions from the cluster.
+Every kind is `{API_VERSION}` and namespaced. `kubectl get {CATEGORY}` lists all but
+the history, and `kubectl explain provingfleet.spec` prints these descriptions from the cluster.
 
 | Type | Written as |
 |---|---|
@@ -27,14 +27,15 @@ Every kind is `{API_VERSION}` and namespaced. `kubectl get {CATEGORY}` lists the
 
 
 def reference() -> str:
-    return "\n".join([_INTRODUCTION, *(line for kind in KINDS for line in _section(kind))])
+    return "\n".join([_INTRODUCTION, *(line for kind in ALL_KINDS for line in _section(kind))])
 
 
 def _section(kind: type[Resource]) -> Iterator[str]:
     root = schema(kind)
     names = ", ".join(f"`{each}`" for each in (kind.plural, *kind.short_names))
     yield f"## {kind.kind}\n\n{root['description']} In kubectl: {names}.\n"
-    spec, status = (list(_fields(root["properties"][part], part)) for part in ("spec", "status"))
+    parts = root["properties"]
+    spec, status = (list(_fields(parts.get(part, {}), part)) for part in ("spec", "status"))
     yield "| Field | Type | Default | Meaning |\n|---|---|---|---|"
     for path, node, required in spec:
         shown = "default" in node and node["type"] != "object"
@@ -50,7 +51,8 @@ def _section(kind: type[Resource]) -> Iterator[str]:
     if rules:
         yield "\nThe API server also checks:\n"
         yield from rules
-    yield "\n| Status field | Type | Meaning |\n|---|---|---|"
+    if status:
+        yield "\n| Status field | Type | Meaning |\n|---|---|---|"
     for path, node, _ in status:
         yield _row(f"`{path}`", _type(node), _meaning(node))
     yield ""

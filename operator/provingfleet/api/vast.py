@@ -181,3 +181,8 @@ class Charge:
     disk: float
     traffic: float
     total: float
+    rows: tuple["Charge", ...] = field(default=(), compare=False)
+    """The rows of vast.ai's that it is the sum of."""
+    start: datetime | None = None
+    """Of a row: the time that it covers begins here, and ends before `end`."""
+    end: datetime | None = None

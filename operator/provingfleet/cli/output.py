@@ -4,8 +4,10 @@ Hosts write some of what is shown, so all of it goes out as plain text, with no 
 """
 
 import asyncio
+import csv
+import io
 import json
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Any
@@ -19,6 +21,7 @@ from provingfleet.clients.cluster import ClusterError
 
 NO_OPERATOR = "Check that the operator runs and watches this namespace."
 _WIDEST_CELL = 160
+_WIDEST_CSV_CELL = 1024
 
 
 class CommandError(Exception):
@@ -32,6 +35,17 @@ class Format(StrEnum):
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
+ReportOutput = Annotated[
+    ReportFormat, typer.Option("--output", "-o", help="How to print the result.")
+]
 
 
 def duration(text: object) -> timedelta:
@@ -81,6 +95,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [[_cell(each) for each in row] for row in (header, *rows) if row]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    def inert(value: object) -> object:
+        """Escape a cell that begins like a formula, or a spreadsheet would run it."""
+        if not isinstance(value, str):
+            return value
+        text = one_line(value, _WIDEST_CSV_CELL)
+        return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: inert(row.get(key)) for key in columns} for row in rows)
+    return text.getvalue()
 
 
 def dollars(amount: float | None, places: int = 2) -> str | None:

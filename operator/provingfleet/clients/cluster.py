@@ -41,6 +41,9 @@ class Cluster(Protocol):
     async def list(self, kind: type[R]) -> Sequence[R]:
         """All objects of the kind, as they were at one moment."""
 
+    async def names(self, kind: type[Resource]) -> Sequence[str]:
+        """The names of all objects of the kind, for a kind that is too large to list."""
+
     async def create(self, obj: R, *, dry_run: bool = False) -> R:
         """Create the object. The API server ignores any status that it has."""
 

@@ -10,6 +10,7 @@ import random
 from contextlib import suppress
 from datetime import timedelta
 
+from provingfleet.api.base import Resource
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
@@ -24,6 +25,7 @@ from provingfleet.controllers.framework.throttle import ThrottledCluster
 from provingfleet.controllers.options import Clients, Options
 from provingfleet.controllers.timekeeping import Timekeeper
 from provingfleet.controllers.wiring import Controllers
+from provingfleet.policy.admission import Refusal
 from provingfleet.policy.fleet.blockers import Blocker
 
 log = logging.getLogger(__name__)
@@ -79,6 +81,12 @@ class Manager:
         """Answer the webhook. `old` is None for a create, and `new` for a delete."""
         return await self.controllers.reviewer.review(old, new, leading=self.leading)
 
+    async def witness(
+        self, old: Resource | None, new: Resource | None, user: str, refusal: Refusal | None
+    ) -> None:
+        """Tell the history who made a write that the webhook has answered."""
+        await self.controllers.authors.witness(old, new, user, refusal)
+
     def report_webhook(self, trouble: Blocker | None) -> None:
         """Say in each fleet's AdmissionActive condition whether the webhook works."""
         self.webhook.trouble = trouble
@@ -98,6 +106,7 @@ class Manager:
             return await self._watch_clock()
         finally:
             self.leading = False
+            self.controllers.history.end()
             # All are cancelled before any is awaited, so that none acts after the term.
             tasks = [task for queue in self.queues.all() for task in queue.stop()]
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -145,4 +154,5 @@ class Manager:
             events=self.events,
             webhook=self.webhook,
         )
-        self.store.listener = self.controllers.triggers.changed
+        self.store.listener = self.controllers.changed
+        self.store.before_write = self.controllers.history.before_write

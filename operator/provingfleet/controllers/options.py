@@ -24,6 +24,9 @@ class Options:
     poll: timedelta = timedelta(seconds=30)
     reap_untracked: bool = False
     limits: InstallationLimits = field(default_factory=InstallationLimits)
+    history_retention: timedelta = timedelta(days=400)
+    username: str | None = None
+    """The Kubernetes user that the operator is, if that is known."""
 
     @property
     def listing_lag(self) -> timedelta:

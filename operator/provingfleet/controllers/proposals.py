@@ -29,6 +29,7 @@ from provingfleet.policy import limits
 from provingfleet.policy.admission import Refusal, proposals
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.fleet.blockers import Blocker, no_such_fleet
+from provingfleet.policy.history.record import ADVISOR
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
 
@@ -161,7 +162,7 @@ class ProposalController:
             return _NO_CHANGE
         return await self.gate.review(view, None, new) or _Write(
             f"Launch {new.name}.",
-            partial(self.store.create, new),
+            partial(self.editor.create, new, ADVISOR, spec.why),
             new.name,
             proposals.needs_approval(proposal, fleet, target, at_fault=False),
         )
@@ -192,7 +193,7 @@ class ProposalController:
             why = "its Diagnosis is Inconclusive"
         patch = spec_patch(target.spec, approved.spec if spec.approved else wanted)
         patch["metadata"] = {"annotations": _mark(proposal)}
-        make = partial(self.store.patch, target, patch)
+        make = partial(self.editor.patch, target, patch, ADVISOR, spec.why)
         return _Write(f"{action} {target.name}.", make, target.name, why)
 
     def _on_machine(self, proposal: Proposal, fleet: ProvingFleet) -> _Write | Refusal:

@@ -16,6 +16,7 @@ They write objects, and the triggers wake whoever a write concerns. A launch goe
 
 from random import Random
 
+from provingfleet.api.base import Resource
 from provingfleet.clients.clock import Clock
 from provingfleet.controllers.account.credit import Credit
 from provingfleet.controllers.account.launch_backoff import LaunchBackoff
@@ -40,6 +41,9 @@ from provingfleet.controllers.framework.intake import Intake
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.framework.triggers import Triggers
+from provingfleet.controllers.history.authors import Authors
+from provingfleet.controllers.history.proofs import ProofCounter
+from provingfleet.controllers.history.writer import History
 from provingfleet.controllers.instance.actions import Actions
 from provingfleet.controllers.instance.controller import InstanceController
 from provingfleet.controllers.instance.diagnosis import DiagnosisController
@@ -72,8 +76,11 @@ class Controllers:
     ) -> None:
         # The intake applies the limits on fleets, Diagnoses and Proposals as they arrive.
         intake = Intake(store=store, queues=queues)
+        # The history derives its records from the stored objects. The authors say who acted.
+        self.history = History(options=options, clock=clock, store=store, queues=queues)
+        self.authors = Authors(options=options, clock=clock, history=self.history)
         # The editor makes the operator's own edits of instances, and asks for its Diagnoses.
-        editor = Editor(store=store, intake=intake, chance=chance)
+        editor = Editor(store=store, intake=intake, authors=self.authors, chance=chance)
         # The redactions are the secrets that must be kept out of whatever we store or log.
         redactions = Redactions(clients.vault, store)
 
@@ -123,6 +130,9 @@ class Controllers:
             connect=clients.connect_curio,
             gateway=gateway,
         )
+        self.proofs = ProofCounter(
+            options=options, clock=clock, store=store, events=events, demand=self.demand
+        )
         desired = DesiredCapacities(clock=clock, store=store, demand=self.demand)
         # The bookkeeper keeps the Ledger: each fleet's spending, which outlasts the fleet.
         self.books = Bookkeeper(options=options, clock=clock, store=store, queues=queues)
@@ -139,6 +149,7 @@ class Controllers:
             machines=self.machines,
             views=views,
             desired=desired,
+            authors=self.authors,
             configs=configs,
         )
         self.reviewer = Reviewer(
@@ -229,6 +240,7 @@ class Controllers:
             launcher=launcher,
             actions=actions,
             labels=labels,
+            proofs=self.proofs,
         )
         # The prober visits each worker over SSH, and hands it its configuration.
         self.prober = Prober(
@@ -289,6 +301,10 @@ class Controllers:
             store=store, queues=queues, intake=intake, machines_changed=self.machines.invalidate
         )
 
+    def changed(self, old: Resource | None, new: Resource | None) -> None:
+        self.history.changed(old, new)
+        self.triggers.changed(old, new)
+
     def start(self, queues: Queues) -> None:
         """Give each queue its controller, and have every stored object looked at once."""
         queues.mirror.start(self.mirror.reconcile)
@@ -306,4 +322,8 @@ class Controllers:
         queues.alerts.start(self.alerts.reconcile)
         queues.refusals.start(self.refusals.reconcile)
         queues.pruning.start(self.pruner.reconcile)
+        queues.proofs.start(self.proofs.reconcile)
+        queues.history.start(self.history.reconcile)
+        queues.history_pruning.start(self.history.prune)
+        self.history.begin()
         self.triggers.everything()

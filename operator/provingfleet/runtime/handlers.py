@@ -19,7 +19,7 @@ from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.runtime.process import Process, exit_on_failure, kopf_namespace
 from provingfleet.runtime.watches import take_event
-from provingfleet.runtime.webhook import review_edit
+from provingfleet.runtime.webhook import review_edit, witness_write
 
 
 @kopf.on.startup()
@@ -86,7 +86,18 @@ async def ledger_changed(*, event: kopf.RawEvent, memo: Any, **_: Any) -> None:
 @kopf.on.validate(GROUP, VERSION, VastInstance.plural)
 async def admit(*, memo: Any, warnings: list[str], **kwargs: Any) -> None:
     response = await review_edit(memo.process.review, kwargs["old"], kwargs["new"])
+    await witness_write(memo, VastInstance, kwargs, response.refusal)
     if response.warning:
         warnings.append(response.warning)
     if response.refusal:
         raise kopf.AdmissionError(str(response.refusal), code=response.refusal.code)
+
+
+@kopf.on.validate(GROUP, VERSION, ProvingFleet.plural)
+async def fleet_written(*, memo: Any, **kwargs: Any) -> None:
+    await witness_write(memo, ProvingFleet, kwargs)
+
+
+@kopf.on.validate(GROUP, VERSION, Proposal.plural)
+async def proposal_written(*, memo: Any, **kwargs: Any) -> None:
+    await witness_write(memo, Proposal, kwargs)

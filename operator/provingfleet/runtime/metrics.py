@@ -62,6 +62,7 @@ _COUNTS: dict[str, tuple[str, str, Iterable[str]]] = {
     ),
     "grants": ("Edits granted.", "action", Action),
     "verdicts": ("Diagnoses finished.", "verdict", Verdict),
+    "proofs": ("Proofs that our rentals completed.", "fleet", ()),
     "proposals": ("Proposals settled.", "outcome", ()),
 }
 
@@ -141,6 +142,8 @@ def _fleets(manager: Manager) -> Iterator[Metric]:
         (each.spec.fleet, each.status.phase) for each in manager.store.all(VastInstance)
     )
     phases = (((f.name, phase), counted[f.name, phase]) for f in fleets for phase in Phase)
+    stuck = manager.controllers.history.trouble is not None
+    yield _gauge("history_failing", "1 while the history cannot be stored.", (), [((), stuck)])
     yield _gauge("fleet_instances", "Instances, by phase.", ("fleet", "phase"), phases)
 
 

@@ -146,6 +146,7 @@ class Process:
         options = settings.options(cluster.namespace)
         manager = self._manager = Manager(options, await self._clients(self._vast), _CLOCK)
         self.store, self.review = manager.store, manager.review
+        self.witness = manager.witness
         self.watches = Watches(cluster, self._reload, settings.watch_timeout)
         self._election = Election(
             await find_lease(cluster, self._home, cluster.namespace),

@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     reap_untracked: bool = False
     max_dollars_per_hour: Dollars | None = None
     max_dollars_per_month: Dollars | None = None
+    history_retention: Annotated[Duration, _at_least(timedelta(days=1))] = timedelta(days=400)
     log_format: LogFormat = "text"
     alert_webhook_url: Secret[HttpUrl] | None = None
     webhook_configuration: ObjectName | None = None
@@ -67,6 +68,8 @@ class Settings(BaseSettings):
                 max_dollars_per_hour=self.max_dollars_per_hour,
                 max_dollars_per_month=self.max_dollars_per_month,
             ),
+            history_retention=self.history_retention,
+            username=f"system:serviceaccount:{self.operator_namespace or namespace}:provingfleet",
         )
 
 

@@ -17,8 +17,9 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Histogram
 from pydantic import ValidationError
 
-from provingfleet.api.base import GROUP, VERSION, Model
+from provingfleet.api.base import GROUP, VERSION, Model, Resource
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.kinds import KINDS
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.vast import VastError
 from provingfleet.controllers.fleet.review import AdmissionResponse
@@ -29,6 +30,7 @@ from provingfleet.runtime.http import serve_app
 log = logging.getLogger(__name__)
 
 Review = Callable[[VastInstance | None, VastInstance | None], Awaitable[AdmissionResponse]]
+Witness = Callable[[Resource | None, Resource | None, str, Refusal | None], Awaitable[None]]
 
 CANARY_NAME = "provingfleet-admission-canary"
 CANARY = Refusal(
@@ -38,6 +40,7 @@ MAX_BYTES = 2 * 1024 * 1024
 MAX_REVIEWS = 256
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 4)
 _RESOURCE = {"group": GROUP, "version": VERSION, "resource": VastInstance.plural}
+_RESOURCES = [_RESOURCE | {"resource": each.plural} for each in KINDS]
 _NOT_REVIEWED = AdmissionResponse(
     warning="The operator could not judge this edit now. It will before it acts: see the"
     " condition Admitted."
@@ -49,6 +52,9 @@ class _Request(Model):
     namespace: str = ""
     sub_resource: str = ""
     operation: str = ""
+    resource: dict[str, str] = _RESOURCE
+    user_info: dict[str, Any] = {}
+    dry_run: bool = False
     object: dict[str, Any] | None = None
     old_object: dict[str, Any] | None = None
 
@@ -112,8 +118,9 @@ class Webhook:
     async def _respond(self, request: _Request, deadline: float) -> Mapping[str, Any]:
         if request.namespace != self._namespace or request.sub_resource:
             return _allow(request.uid)
-        fields = request.model_dump(by_alias=True, exclude={"sub_resource"})
-        review: Any = {"request": fields | {"resource": _RESOURCE, "userInfo": {}}}
+        if request.resource not in _RESOURCES:
+            return _allow(request.uid)
+        review: Any = {"request": request.model_dump(by_alias=True, exclude={"sub_resource"})}
         try:
             async with asyncio.timeout_at(deadline):
                 return await self._call_handlers(review)
@@ -146,6 +153,23 @@ async def review_edit(
         expected = isinstance(error, TimeoutError | ClusterError | VastError)
         log.warning("An edit was allowed without a review: %r", error, exc_info=not expected)
         return _NOT_REVIEWED
+
+
+async def witness_write(
+    memo: Any, kind: type[Resource], call: Mapping[str, Any], refusal: Refusal | None = None
+) -> None:
+    """Tell the history who writes. `call` is what kopf passes a handler. It never raises."""
+    user = call["userinfo"].get("username")
+    if call["dryrun"] or not isinstance(user, str):
+        return
+    try:
+        bodies = call["old"], call["new"]
+        old, new = (None if each is None else kind.model_validate(dict(each)) for each in bodies)
+        witness: Witness = memo.process.witness
+        await witness(old, new, user, refusal)
+    except Exception as error:
+        unexpected = not isinstance(error, ValidationError)
+        log.warning("The user of a write was not recorded: %s", type(error), exc_info=unexpected)
 
 
 async def _read(http: web.Request, deadline: float) -> _Request:

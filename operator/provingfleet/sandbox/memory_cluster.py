@@ -72,6 +72,9 @@ class MemoryCluster:
         self._fault("list", "after")
         return cast(Sequence[R], found)
 
+    async def names(self, kind: type[Resource]) -> Sequence[str]:
+        return [each.name for each in await self.list(kind)]
+
     async def create(self, obj: R, *, dry_run: bool = False) -> R:
         await self._enter("create")
         metadata = Metadata(
@@ -84,7 +87,9 @@ class MemoryCluster:
             annotations=obj.metadata.annotations,
             finalizers=obj.metadata.finalizers,
         )
-        new = obj.but(metadata=metadata, status=type(obj).model_fields["status"].default)
+        new = obj.but(metadata=metadata)
+        if status := type(obj).model_fields.get("status"):
+            new = new.but(status=status.default)
         if self.admission:
             await self.admission(None, new)
         if obj.name in self._objects[obj.kind]:

@@ -1,125 +1,137 @@
 """`kubectl proving bill`."""
 
-import csv
-import io
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from enum import StrEnum
+import math
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import CurioSource
+from provingfleet.api.history import Record
 from provingfleet.api.instance import VastInstance
-from provingfleet.api.text import one_line
 from provingfleet.cli.access import DsnFile, Installation, open_vast, read_dsn, read_dsn_file
-from provingfleet.cli.output import CommandError, dollars, note, table
+from provingfleet.cli.bill_report import By, Report
+from provingfleet.cli.output import CommandError, ReportFormat, ReportOutput, note
+from provingfleet.cli.period import Since, Until, since_option
 from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.clients.cluster import ClusterError
-from provingfleet.policy.cost.bill import Cost, Line, by_fleet, itemize, total, with_proofs
+from provingfleet.clients.history import read_history
+from provingfleet.policy.cost.bill import Line, Period, itemize, with_proofs
+from provingfleet.policy.history.proofs import tallies
+from provingfleet.policy.history.record import utc_day
+from provingfleet.policy.history.rentals import lives
 from provingfleet.policy.instance.labels import parse_label
 
 _DAY = timedelta(days=1)
-_COSTS = ("GPU", "DISK", "TRAFFIC", "TOTAL", "PROOFS", "$/PROOF")
-_CSV_COLUMNS = (
-    *("fleet", "instance", "vastId", "label"),
-    *("gpu", "disk", "traffic", "total", "proofs", "dollarsPerProof"),
+_LONGEST = timedelta(days=10_000)
+_SPREAD = (
+    "vast.ai gave some amounts for several days together. Each is spread evenly over its days."
 )
-_NOT_OURS = "(not ours)"
-_LONGEST_LABEL = 1024
-
-
-class BillFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    CSV = "csv"
-
-
-def _day(text: str) -> Any:
-    return typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=text)
 
 
 async def command(
     session: Session,
     fleet: FleetName = None,
-    since: Annotated[datetime | None, _day("The first UTC day; by default, of that month.")] = None,
-    until: Annotated[datetime | None, _day("The last UTC day; by default, today.")] = None,
+    since: Annotated[
+        Since | None, since_option("The first UTC day, or 7d for the last 7; by default, the 1st.")
+    ] = None,
+    until: Until = None,
+    by: Annotated[
+        By | None, typer.Option(help="What the rows are; by default, days and rentals.")
+    ] = None,
     installation: Installation = None,
     dsn_file: DsnFile = None,
-    output: Annotated[
-        BillFormat, typer.Option("--output", "-o", help="How to print the result.")
-    ] = BillFormat.TEXT,
+    output: ReportOutput = ReportFormat.TEXT,
 ) -> None:
-    """Show a period's charges by fleet and rental, with all-in $/proof.
+    """Show a period's charges by fleet, day, machine and rental, with the real $/proof.
 
-    The charges are vast.ai's own, so it needs VAST_API_KEY. Proofs come from Curio's history.
-    With --installation it works without a cluster too.
+    The charges are vast.ai's own, so it needs VAST_API_KEY. Proofs, hours and endings come from
+    the history. With --installation it works without a cluster too.
     """
-    start, end = _period(since, until, session.now())
+    now = session.now()
+    period = _period(since, until, now)
     notes: list[str] = []
     fleets: list[ProvingFleet] = []
     instances: list[VastInstance] = []
+    records: list[Record] = []
     try:
         fleets, instances = await session.all(ProvingFleet), await session.all(VastInstance)
     except ClusterError as error:
         if installation is None:
             raise CommandError(f"{error} To do without the cluster, pass --installation.") from None
         notes.append(f"Rentals are assigned by their labels alone, since: {error}")
-    installation = installation or _installation(instances) or (await session.cluster()).namespace
+    else:
+        try:
+            records = await read_history(await session.cluster(), period.first)
+        except ClusterError as error:
+            notes.append(f"Rentals that have ended may have their cost alone, since {error}")
     async with open_vast("the scope billing_read") as vast:
-        charges = await vast.charges(start, end - timedelta(seconds=1))
-    lines = itemize(charges, installation, instances)
+        charges = await vast.charges(period.start, period.end - timedelta(seconds=1))
+    known = lives(records, instances)
+    labels = [each.status.label for each in instances if each.spec.fleet]
+    labels += [
+        each.label for each in charges if each.vast_id in known and known[each.vast_id].fleet
+    ]
+    installation = installation or _installation(labels) or (await session.cluster()).namespace
+    lines = itemize(charges, installation, known, period, now)
     if fleet:
         lines = [each for each in lines if each.fleet == fleet]
         if not lines and fleet not in [each.name for each in fleets]:
             raise CommandError(f"there is no fleet {fleet}, and no charge bears its name.")
-    sources = {each.name: each.spec.demand.curio for each in fleets}
-    proofs: dict[int, int] = {}
-    for name in filter(None, by_fleet(lines)):
-        ids = [each.vast_id for each in lines if each.fleet == name]
-        try:
-            proofs |= await _proofs(session, sources.get(name), dsn_file, ids, start, end)
-        except (CommandError, ClusterError) as error:
-            notes.append(f"Fleet {name} has its cost alone, and no $/proof: {error}")
-    lines = with_proofs(lines, proofs)
+    if by in (None, By.DAY) and any(each.spread for each in lines if each.fleet):
+        notes.append(_SPREAD)
+    in_curio = await _ask_curio(session, fleets, lines, period, dsn_file, notes)
+    lines = with_proofs(lines, period, tallies(records, instances), in_curio)
+    report = Report(period, installation, lines, notes)
     remarks = [f"Note: {each}" for each in notes]
-    first, last = start.date(), (end - _DAY).date()
-    if output == BillFormat.CSV:
-        typer.echo(_csv(lines), nl=False)
+    if output == ReportFormat.CSV:
+        typer.echo(report.csv(by), nl=False)
         for each in remarks:
             note(each)
         return
-    data = {
-        "since": first,
-        "until": last,
-        "installation": installation,
-        "total": _cost(total([each for each in lines if each.fleet])),
-        "fleets": [{"fleet": name, **_cost(cost)} for name, cost in by_fleet(lines).items()],
-        "rentals": [_rental(each) for each in lines],
-        "notes": notes,
-    }
-    title = f"Charges from {first} to {last} (UTC), for installation {installation}"
-    session.emit(data, [title, "", *_tables(lines), *(["", *remarks] if notes else [])])
+    session.emit(report.data(), [*report.text(by), *(["", *remarks] if notes else [])])
 
 
-def _period(
-    since: datetime | None, until: datetime | None, now: datetime
-) -> tuple[datetime, datetime]:
-    """The period in whole days, as vast.ai bills. It ends at the midnight after the last day."""
-    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    last = min(until.replace(tzinfo=UTC), today) if until else today
-    first = since.replace(tzinfo=UTC) if since else last.replace(day=1)
+def _period(since: Since | None, until: datetime | None, now: datetime) -> Period:
+    last = min(until.date(), utc_day(now)) if until else utc_day(now)
+    first = since.value if since else last.replace(day=1)
+    if isinstance(first, timedelta):
+        first = date.fromordinal(max(1, last.toordinal() + 1 - max(1, math.ceil(first / _DAY))))
     if first > last:
-        raise CommandError(f"--since must not be after the period's last day, {last.date()}.")
-    return first, last + _DAY
+        raise CommandError(f"--since must not be after the period's last day, {last}.")
+    return Period(date.fromordinal(max(first.toordinal(), last.toordinal() - _LONGEST.days)), last)
 
 
-def _installation(instances: Sequence[VastInstance]) -> str | None:
+def _installation(labels: Sequence[str | None]) -> str | None:
     """Read the installation's id from the label that the operator puts on a fleet's rentals."""
-    labels = (parse_label(each.status.label) for each in instances if each.spec.fleet)
-    return next((each.installation for each in labels if each), None)
+    return next((each.installation for each in map(parse_label, labels) if each), None)
+
+
+async def _ask_curio(
+    session: Session,
+    fleets: Sequence[ProvingFleet],
+    lines: Sequence[Line],
+    period: Period,
+    dsn_file: Path | None,
+    notes: list[str],
+) -> dict[int, dict[date, int]]:
+    """Ask about the rentals that the operator has not counted, or with a DSN file about all."""
+    sources = {each.name: each.spec.demand.curio for each in fleets}
+    open_lines = [each for each in lines if each.fleet and (dsn_file or not each.life.counted)]
+    found: dict[int, dict[date, int]] = {}
+    for name in dict.fromkeys(each.fleet or "" for each in open_lines):
+        ids = [each.vast_id for each in open_lines if each.fleet == name]
+        try:
+            found |= await _proofs(session, sources.get(name), dsn_file, ids, period)
+        except (CommandError, ClusterError) as error:
+            if any(each.life.counted for each in lines if each.fleet == name):
+                notes.append(f"Fleet {name} has rentals whose proofs may be missing: {error}")
+            else:
+                notes.append(f"Fleet {name} has its cost alone, and no $/proof: {error}")
+    return found
 
 
 async def _proofs(
@@ -127,9 +139,8 @@ async def _proofs(
     source: CurioSource | None,
     dsn_file: Path | None,
     vast_ids: list[int],
-    start: datetime,
-    end: datetime,
-) -> dict[int, int]:
+    period: Period,
+) -> dict[int, dict[date, int]]:
     from provingfleet.clients.curio import CurioError
     from provingfleet.clients.curio.history import count_proofs
 
@@ -141,59 +152,6 @@ async def _proofs(
         raise CommandError("no spec.demand.curio names its database. Pass --dsn-file.")
     schema = source.search_path if source else CurioSource.model_fields["search_path"].default
     try:
-        return await count_proofs(dsn, schema, vast_ids, start, end)
+        return await count_proofs(dsn, schema, vast_ids, period.start, period.end)
     except CurioError as error:
         raise CommandError(f"{error} From here, --dsn-file can name another address.") from None
-
-
-def _cost(cost: Cost) -> dict[str, float | None]:
-    return {
-        "gpu": cost.gpu,
-        "disk": cost.disk,
-        "traffic": cost.traffic,
-        "total": cost.total,
-        "proofs": cost.proofs,
-        "dollarsPerProof": cost.dollars_per_proof and round(cost.dollars_per_proof, 6),
-    }
-
-
-def _rental(line: Line) -> dict[str, object]:
-    named = {"fleet": line.fleet, "instance": line.instance, "vastId": line.vast_id}
-    return {**named, "label": line.label, **_cost(line.cost)}
-
-
-def _tables(lines: Sequence[Line]) -> Iterator[str]:
-    def cells(cost: Cost) -> list[object]:
-        amounts = map(dollars, (cost.gpu, cost.disk, cost.traffic, cost.total))
-        return [*amounts, cost.proofs, dollars(cost.dollars_per_proof, 4)]
-
-    if not lines:
-        yield "There are none."
-        return
-    sums = by_fleet(lines)
-    rows = [(name, *cells(cost)) for name, cost in sums.items() if name]
-    if len(rows) > 1:
-        rows.append(("(all fleets)", *cells(total([each for each in lines if each.fleet]))))
-    if None in sums:
-        rows.append((_NOT_OURS, *cells(sums[None])))
-    yield from (*table(("FLEET", *_COSTS), rows), "")
-    rentals = [
-        (each.fleet or _NOT_OURS, each.instance or each.label, each.vast_id, *cells(each.cost))
-        for each in lines
-    ]
-    yield from table(("FLEET", "RENTAL", "VAST-ID", *_COSTS), rentals)
-
-
-def _csv(lines: Sequence[Line]) -> str:
-    def inert(value: object) -> object:
-        """Escape a cell that begins like a formula, or a spreadsheet would run it."""
-        if not isinstance(value, str):
-            return value
-        text = one_line(value, _LONGEST_LABEL)
-        return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
-
-    text = io.StringIO()
-    writer = csv.DictWriter(text, _CSV_COLUMNS, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({key: inert(value) for key, value in _rental(each).items()} for each in lines)
-    return text.getvalue()

@@ -11,7 +11,7 @@ from provingfleet.cli.plugin.session import with_session
 
 _PROGRAM = "kubectl proving"
 _COMMANDS = (
-    *("status", "offers", "plan", "bill", "curio-layer"),
+    *("status", "offers", "plan", "bill", "history", "curio-layer"),
     *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
     *("halt", "unhalt"),
 )

@@ -18,6 +18,8 @@ from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace, open_clu
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note, run, say
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError, ConflictError, R
+from provingfleet.policy.history.authors import signed
+from provingfleet.policy.history.record import PLUGIN
 from provingfleet.policy.market.rates import MachineStats
 
 if TYPE_CHECKING:
@@ -108,7 +110,7 @@ class Session:
         cluster, latest = await self.cluster(), known
         for _ in range(_WRITE_ATTEMPTS):
             try:
-                return await cluster.patch(latest, patch)
+                return await cluster.patch(latest, signed(latest, patch, PLUGIN))
             except ConflictError:
                 latest = await self.get(type(known), known.name)
             was, now = known.metadata, latest.metadata

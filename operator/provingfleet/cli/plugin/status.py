@@ -12,6 +12,7 @@ from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.halt import EFFECTS
+from provingfleet.cli.plugin.proofs_today import ProofsToday
 from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.spend import spent_today
@@ -28,7 +29,10 @@ _TROUBLE = {
     ConditionType.AT_CAPACITY: "False",
     ConditionType.DRIFTED: "True",
 }
-_COLUMNS = ("NAME", "PHASE", "GPU", "PROOFS/H", "$/H", "$/PROOF", "VERDICT", "AGE", "NOTE")
+_COLUMNS = (
+    *("NAME", "PHASE", "GPU", "PROOFS/H", "$/H", "FULL-LOAD $/PROOF"),
+    *("VERDICT", "PROOFS", "AGE", "NOTE"),
+)
 _LONGEST_MESSAGE = 500
 
 
@@ -44,13 +48,14 @@ async def command(session: Session, fleet: FleetName = None) -> None:
     credit = next((each.status.credit for each in fleets if each.status.credit is not None), None)
     runway = max(0, credit) / hourly if credit is not None and hourly else None
     untracked = [each for each in instances if each.spec.fleet is None]
+    proofs = await ProofsToday.read(session)
     lines: list[str] = []
     reports = []
     for each in fleets:
         own = [instance for instance in instances if instance.spec.fleet == each.name]
         waiting = [proposal.name for proposal in suggested if proposal.spec.fleet == each.name]
-        reports.append(_report(each, own, waiting, now))
-        lines += [*_summary(each, _credit(credit, hourly, runway), waiting, now), ""]
+        reports.append(_report(each, own, waiting, now) | proofs.data(each))
+        lines += [*_summary(each, _credit(credit, hourly, runway), waiting, proofs, now), ""]
         lines += [*_instances(own, now), ""] if own else []
     if untracked:
         lines += ["Untracked rentals of the account:", *_instances(untracked, now), ""]
@@ -104,7 +109,7 @@ def _report(
 
 
 def _summary(
-    fleet: ProvingFleet, credit: str, proposals: list[str], now: datetime
+    fleet: ProvingFleet, credit: str, proposals: list[str], proofs: ProofsToday, now: datetime
 ) -> Iterator[str]:
     status, limits = fleet.status, fleet.spec.limits
     target, desired = fleet.spec.target_proofs_per_hour, status.desired_proofs_per_hour
@@ -113,14 +118,13 @@ def _summary(
     spend += f"; today {dollars(spent_today(status.today, now))}"
     if limits.max_dollars_per_day is not None:
         spend += f" of {dollars(limits.max_dollars_per_day)}"
-    if status.dollars_per_proof is not None:
-        spend += f"; {dollars(status.dollars_per_proof, 4)} a proof"
     have = f"{status.ready_proofs_per_hour} ready, {status.projected_proofs_per_hour} projected"
     rows = [
         ("Fleet", fleet.name),
         ("Capacity", f"{have}, {wanted} proofs/h"),
         ("Demand", _demand(status.demand)),
         ("Spend", spend),
+        *proofs.rows(fleet),
         ("Credit", credit),
     ]
     blockers = [f"{reason}: {message}" for reason, message in _blockers(fleet).items()]
@@ -177,6 +181,7 @@ def _instance(instance: VastInstance) -> dict[str, Any]:
         "proofsPerHour": status.proofs_per_hour,
         "dollarsPerHour": status.dollars_per_hour,
         "dollarsPerProof": status.dollars_per_proof,
+        "proofs": status.proofs and status.proofs.total,
         "verdict": status.diagnosis and status.diagnosis.verdict,
         "note": _note(instance),
     }
@@ -192,6 +197,7 @@ def _instances(instances: Sequence[VastInstance], now: datetime) -> list[str]:
             dollars(status.dollars_per_hour, 3),
             dollars(status.dollars_per_proof, 4),
             status.diagnosis and status.diagnosis.verdict,
+            status.proofs and status.proofs.total,
             roughly(now - (status.rented_at or each.metadata.creation_timestamp or now)),
             _note(each) or "",
         )

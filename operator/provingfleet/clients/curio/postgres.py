@@ -1,6 +1,7 @@
 """Curio's database over the PostgreSQL protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
 
 from provingfleet.api.callers import Caller
 from provingfleet.api.curio import CurioSnapshot
@@ -8,6 +9,7 @@ from provingfleet.api.fleet_spec import CurioSource
 from provingfleet.api.worker import curio_address
 from provingfleet.clients.curio import checks
 from provingfleet.clients.curio.callers import read_callers
+from provingfleet.clients.curio.history import read_proofs
 from provingfleet.clients.curio.hosts import Connection
 from provingfleet.clients.curio.layers import layer_problems
 from provingfleet.clients.curio.reading import read_snapshot
@@ -24,6 +26,11 @@ class PostgresCurio:
     async def snapshot(self) -> CurioSnapshot:
         heartbeat = self._source.heartbeat_timeout.total_seconds()
         return await self._session.run(lambda connection: read_snapshot(connection, heartbeat))
+
+    async def proofs_by_day(
+        self, vast_ids: Iterable[int], start: datetime, end: datetime
+    ) -> Mapping[int, Mapping[date, int]]:
+        return await read_proofs(self._session, vast_ids, start, end)
 
     async def cordon(self, vast_id: int) -> None:
         await self._change("UPDATE harmony_machines SET unschedulable = true", vast_id)

@@ -1,5 +1,7 @@
 """What the controllers need of a Curio cluster."""
 
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
 from typing import Protocol
 
 from provingfleet.api.curio import CurioSnapshot
@@ -17,6 +19,11 @@ class Curio(Protocol):
     """Each call is bounded in time and may be repeated. A worker with no row is no error."""
 
     async def snapshot(self) -> CurioSnapshot: ...
+
+    async def proofs_by_day(
+        self, vast_ids: Iterable[int], start: datetime, end: datetime
+    ) -> Mapping[int, Mapping[date, int]]:
+        """By rental and UTC day, the proofs that were completed from `start` until `end`."""
 
     async def cordon(self, vast_id: int) -> None: ...
 

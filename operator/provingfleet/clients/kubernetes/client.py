@@ -32,6 +32,7 @@ Change = Literal["changed", "deleted"]
 TIMEOUT = 30.0
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _MAX_EVENT_LENGTH = 1024
 
 
@@ -69,9 +70,13 @@ class KubernetesCluster:
         # An unreadable object is left out, so callers confirm an absence with `get`.
         return [obj for each in listing["items"] if (obj := parse_or_log(kind, each))]
 
+    async def names(self, kind: type[Resource]) -> Sequence[str]:
+        listing = await self.request("GET", self._path(kind), accept=_METADATA_ONLY)
+        return [each["metadata"]["name"] for each in listing["items"] or ()]
+
     async def create(self, obj: R, *, dry_run: bool = False) -> R:
         body = obj.to_json()
-        del body["status"]
+        body.pop("status", None)
         kept = ("name", "labels", "annotations", "finalizers")
         body["metadata"] = {key: body["metadata"][key] for key in kept}
         path = self._path(type(obj))
@@ -145,6 +150,7 @@ class KubernetesCluster:
         body: Any = None,
         params: Mapping[str, str] | None = None,
         content_type: str | None = None,
+        accept: str = "application/json",
     ) -> dict[str, Any]:
         """Call any API path. A PATCH is a merge patch unless `content_type` says otherwise."""
         content_type = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
@@ -152,7 +158,7 @@ class KubernetesCluster:
             async with self._transport.request(
                 method,
                 self.connection.address + path + (f"?{urlencode(params)}" if params else ""),
-                headers={"Accept": "application/json", "Content-Type": content_type},
+                headers={"Accept": accept, "Content-Type": content_type},
                 data=None if body is None else json.dumps(body).encode(),
                 timeout=aiohttp.ClientTimeout(total=self._timeout),
             ) as reply:

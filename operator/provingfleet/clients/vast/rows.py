@@ -105,16 +105,27 @@ def parse_charges(rows: Iterable[object]) -> list[Charge]:
         if not (source := _CHARGE_SOURCE.fullmatch(_text(row.get("source")) or "")):
             continue
         vast_id = int(source[1])
+        part = Charge(
+            vast_id=vast_id,
+            label=_text(_object(row.get("metadata")).get("label"), LABEL_LENGTH),
+            gpu=_items(row, "gpu"),
+            disk=_items(row, "disk"),
+            traffic=_items(row, "bwd", "bwu"),
+            total=amount(row.get("amount")) or 0,
+            start=_time(row.get("start")),
+            end=_time(row.get("end")),
+        )
         so_far = charges.get(vast_id) or Charge(
             vast_id=vast_id, label=None, gpu=0, disk=0, traffic=0, total=0
         )
         charges[vast_id] = Charge(
             vast_id=vast_id,
-            label=_text(_object(row.get("metadata")).get("label"), LABEL_LENGTH) or so_far.label,
-            gpu=so_far.gpu + _items(row, "gpu"),
-            disk=so_far.disk + _items(row, "disk"),
-            traffic=so_far.traffic + _items(row, "bwd", "bwu"),
-            total=so_far.total + (amount(row.get("amount")) or 0),
+            label=part.label or so_far.label,
+            gpu=so_far.gpu + part.gpu,
+            disk=so_far.disk + part.disk,
+            traffic=so_far.traffic + part.traffic,
+            total=so_far.total + part.total,
+            rows=(*so_far.rows, part),
         )
     return list(charges.values())
 

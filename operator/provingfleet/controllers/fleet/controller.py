@@ -26,6 +26,8 @@ from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet.blockers import SEARCHING, Blocker, BlockerReason
 from provingfleet.policy.fleet.conditions import Outages, report
 from provingfleet.policy.fleet.view import FleetView, View
+from provingfleet.policy.history.authors import with_last_halt
+from provingfleet.policy.history.record import PLANNER
 from provingfleet.policy.instance.capacity import never_rented
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import new_instance
@@ -98,6 +100,7 @@ class FleetController:
             admission=self.webhook.trouble,
         )
         status = self._with_credit(report(view, blocker, outages))
+        status = with_last_halt(status, fleet.halt, view.now)
         stored = self.store.get(ProvingFleet, fleet.name) or fleet
         before = stored.status
         fleet = await self.store.set_status(fleet.but(status=before), status)
@@ -170,15 +173,14 @@ class FleetController:
             priority=step.priority,
             replaces=step.replaces,
         )
-        made = await self.store.create(
-            new_instance(self.editor.new_name(fleet.name), spec, "planner")
-        )
+        new = new_instance(self.editor.new_name(fleet.name), spec, PLANNER)
+        made = await self.editor.create(new, PLANNER, step.why)
         await self.events.record(fleet, "Launching", f"{made.name}: {step.why}.")
 
     async def _change(self, fleet: ProvingFleet | None, step: Change) -> None:
         edit = step.edit
         instance = edit.instance
-        await self.editor.write_spec(instance, step.spec(self.clock.now()))
+        await self.editor.write_spec(instance, step.spec(self.clock.now()), PLANNER, step.why)
         await self.events.record(fleet or instance, edit.action, f"{instance.name}: {step.why}.")
 
     def _next_pass(self, view: View, planned: Plan) -> timedelta:

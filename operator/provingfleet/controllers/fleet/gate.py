@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.grant import Action, Grant
+from provingfleet.api.grant import Action, Grant, Quote
 from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
@@ -22,11 +22,13 @@ from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.fleet.worker_config import WorkerConfigs
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.history.authors import Authors
 from provingfleet.policy.admission import Refusal, check_edit, gate, grants
 from provingfleet.policy.checks.spec import disk_too_small
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.status import assess
 from provingfleet.policy.fleet.view import FleetView, View
+from provingfleet.policy.history.choice import choice_of
 from provingfleet.policy.instance.edits import Edit, pending_edit
 from provingfleet.policy.market.offers import Ranking
 
@@ -44,6 +46,7 @@ class Gate:
     views: Views
     desired: DesiredCapacities
     configs: WorkerConfigs
+    authors: Authors
 
     def __post_init__(self) -> None:
         self.locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -81,6 +84,10 @@ class Gate:
         return view
 
     async def grant(self, view: View, edit: Edit) -> None:
+        edit = self.authors.attribute(edit, view.fleet if isinstance(view, FleetView) else None)
+        if isinstance(view, FleetView) and isinstance(edit.offer, Quote):
+            choice = choice_of(view, self.market.ranking(view.fleet), edit.offer)
+            edit = replace(edit, choice=choice)
         grant, instance, fleet = grants.issue(view, edit)
         if fleet and isinstance(view, FleetView):
             if grant.quote:

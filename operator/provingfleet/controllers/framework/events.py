@@ -24,8 +24,8 @@ class Recorder:
         log.log(level, "%s %s: %s: %s", obj.kind, obj.name, reason, message)
         await self._cluster.record_event(obj, reason, message, warning=warning)
 
-    def count(self, what: str, outcome: str) -> None:
-        self._counts[what, outcome] += 1
+    def count(self, what: str, outcome: str, times: int = 1) -> None:
+        self._counts[what, outcome] += times
 
     def counts(self, what: str) -> dict[str, int]:
         """How often each outcome of `what` has happened in this process."""

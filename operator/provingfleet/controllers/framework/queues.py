@@ -21,11 +21,14 @@ class Queues:
         self.alerts = Queue("alerts")
         self.pruning = Queue("pruning")
         self.refusals = Queue("refusals")
+        self.history = Queue("history")
+        self.history_pruning = Queue("history-pruning")
         self.future_times = Queue("future-times")
 
         # These run under a fleet's name.
         self.fleets = Queue("fleet", at_once=_FLEETS)
         self.offers = Queue("offers", at_once=_FLEETS)
+        self.proofs = Queue("proofs", at_once=_FLEETS)
         self.demand = Queue("demand", at_once=_FLEETS)
 
         # These run under an instance's name.

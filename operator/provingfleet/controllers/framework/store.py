@@ -39,10 +39,16 @@ def _version(obj: Resource) -> int:
     return int(obj.metadata.resource_version or 0)
 
 
+async def _go_ahead(_: Resource) -> None:
+    pass
+
+
 class Store:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.listener: Listener = lambda old, new: None
+        self.before_write: Callable[[Resource], Awaitable[None]] = _go_ahead
+        """Awaited before an object is changed or deleted. The history stores its records then."""
         self.unserved: set[str] = set()
         """The fleets that are past the limit on fleets. The intake keeps this set."""
         self._objects: dict[str, dict[str, Resource]] = defaultdict(dict)
@@ -99,12 +105,14 @@ class Store:
         return await self._write(obj, self.cluster.create(obj))
 
     async def patch(self, obj: R, patch: Mapping[str, Any]) -> R:
+        await self.before_write(obj)
         return await self._write(obj, self.cluster.patch(obj, patch))
 
     async def set_status(self, obj: R, status: Model) -> R:
         """Write the status, unless the object has it already."""
         if status == cast(Any, obj).status:
             return obj
+        await self.before_write(obj)
         return await self._write(obj, self.cluster.write_status(obj, status))
 
     async def amend(self, obj: R, change: Callable[[R], Model]) -> R:
@@ -121,6 +129,7 @@ class Store:
 
     async def delete(self, obj: Resource) -> None:
         if not obj.deleting:
+            await self.before_write(obj)
             await self.cluster.delete(obj)
             await self.refresh(type(obj), obj.name)
 

@@ -38,6 +38,10 @@ class ThrottledCluster:
         async with self._reads:
             return await self._cluster.list(kind)
 
+    async def names(self, kind: type[Resource]) -> Sequence[str]:
+        async with self._reads:
+            return await self._cluster.names(kind)
+
     async def read_secret(self, name: str) -> Mapping[str, str] | None:
         async with self._reads:
             return await self._cluster.read_secret(name)

@@ -24,6 +24,7 @@ _SECONDS_AN_INSTANCE = 0.001
 _SECONDS_APART = 0.005
 # The changes of this many seconds go into one write of the Ledger.
 _LEDGER_SECONDS = 2
+_SECONDS_TO_FIRST_COUNT = 5
 
 
 @dataclass(kw_only=True)
@@ -79,7 +80,7 @@ class Triggers:
             return
         if fleet is None and (successor := self.intake.fleet_gone(name)):
             self._fleet(successor.name)
-        for queue in (queues.demand, queues.offers, queues.fleets):
+        for queue in (queues.demand, queues.offers, queues.fleets, queues.proofs):
             queue.enqueue(name)
         orphans = (each for each in self.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
         for turn, each in enumerate((*self.store.of(VastInstance, name), *orphans)):
@@ -104,6 +105,8 @@ class Triggers:
             queues.fleets.enqueue(old.spec.fleet or UNTRACKED)
         if old is None or _reachability(old) != _reachability(new):
             queues.workers.enqueue(new.name)
+        if new.spec.fleet and new.status.rented_at and not (old and old.status.rented_at):
+            queues.proofs.enqueue_after(fleet, _SECONDS_TO_FIRST_COUNT)
         if old is None or _machine_facts(old) != _machine_facts(new):
             queues.machines.enqueue(new.name)
 

@@ -18,6 +18,7 @@ from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.history.proofs import ProofCounter
 from provingfleet.controllers.instance.actions import Actions
 from provingfleet.controllers.instance.labels import Labels
 from provingfleet.controllers.instance.launcher import Launcher
@@ -47,6 +48,7 @@ class InstanceController:
     launcher: Launcher
     actions: Actions
     labels: Labels
+    proofs: ProofCounter
 
     def __post_init__(self) -> None:
         self._unlisted: dict[int, set[datetime]] = defaultdict(set)
@@ -114,7 +116,7 @@ class InstanceController:
         await self.actions.release(instance, vast_id)
         asked = status.granted_state == State.DESTROYED
         message = "vast.ai confirms that it is gone." if asked else "It vanished from vast.ai."
-        await self._finish(instance, Phase.DESTROYED, message)
+        await self._finish(await self.proofs.close(instance), Phase.DESTROYED, message)
         return None
 
     async def _confirmed_gone(self, vast_id: int, listed_at: datetime) -> bool:

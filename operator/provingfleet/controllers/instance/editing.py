@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
 from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
 from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.controllers.framework.intake import OWN_DIAGNOSIS, Intake
 from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.history.authors import Authors
+from provingfleet.policy.history.authors import sign, signed
+from provingfleet.policy.history.record import OPERATOR
 from provingfleet.policy.instance.specs import spec_patch
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -17,16 +21,33 @@ _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 class Editor:
     store: Store
     intake: Intake
+    authors: Authors
     chance: Random
 
     def new_name(self, prefix: str) -> str:
         stem = prefix[:57].rstrip("-.")
         return f"{stem}-{''.join(self.chance.choices(_NAME_LETTERS, k=5))}"
 
-    async def write_spec(self, instance: VastInstance, spec: InstanceSpec) -> VastInstance:
+    async def create(self, new: VastInstance, by: str, why: str) -> VastInstance:
+        """`by` and `why` go into the history, as for `patch`."""
+        annotations = new.metadata.annotations | sign(1, by, why)
+        made = await self.store.create(new.but(metadata=new.metadata.but(annotations=annotations)))
+        self.authors.wrote(made)
+        return made
+
+    async def patch(
+        self, instance: VastInstance, patch: dict[str, Any], by: str, why: str | None
+    ) -> VastInstance:
+        written = await self.store.patch(instance, signed(instance, patch, by, why))
+        self.authors.wrote(written)
+        return written
+
+    async def write_spec(
+        self, instance: VastInstance, spec: InstanceSpec, by: str = OPERATOR, why: str | None = None
+    ) -> VastInstance:
         if spec == instance.spec:
             return instance
-        return await self.store.patch(instance, spec_patch(instance.spec, spec))
+        return await self.patch(instance, spec_patch(instance.spec, spec), by, why)
 
     def awaits_diagnosis(self, instance: VastInstance) -> bool:
         return self.intake.awaits_own_diagnosis(instance.name)

@@ -57,6 +57,10 @@ def issue(view: View, edit: Edit) -> Granted:
         quote=edit.offer if isinstance(edit.offer, Quote) else None,
         reason=reason,
         diagnosis=diagnosis.name if diagnosis and reason else None,
+        by=edit.by,
+        claimed=edit.claimed or None,
+        why=edit.why,
+        choice=edit.choice,
     )
     instance = instance.but(status=apply_grant(instance, grant))
     if not isinstance(view, FleetView) or view.fleet.deleting:
@@ -168,7 +172,7 @@ def settle(view: FleetView, stored: Sequence[VastInstance]) -> FleetStatus:
             if not (instance.finished or (own and _taken_over(grant, own, instance))):
                 kept.append(grant)
                 continue
-            grant = grant.but(done_at=now, quote=None)
+            grant = grant.but(done_at=now, quote=None, why=None, choice=None)
         if now - grant.at < (window if grant.action == Action.LAUNCH else _KEEP):
             kept.append(grant)
     return status.but(grants=kept)

@@ -5,7 +5,7 @@ It compares spec with status and needs no diff, so a missed event or a restart l
 
 from dataclasses import dataclass
 
-from provingfleet.api.grant import Action, Quote, Reason, State
+from provingfleet.api.grant import Action, Choice, Quote, Reason, State
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy.instance.capacity import is_unhealthy, never_rented
 from provingfleet.policy.market.offers import Rejection
@@ -18,6 +18,11 @@ class Edit:
     reason: Reason | None = None
     offer: Quote | Rejection | None = None
     """The offer that a launch would rent, or None while that is not known."""
+    # The gate sets these as it grants the edit, for the history. No rule reads them.
+    by: str | None = None
+    claimed: bool = False
+    why: str | None = None
+    choice: Choice | None = None
 
 
 def wanted_state(instance: VastInstance) -> State:

@@ -3,7 +3,8 @@
 import itertools
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
 
 from provingfleet.api.curio import MARKET, POREP, SNAP, SNARK_TASKS, CurioSnapshot, Sector
 from provingfleet.api.fleet_spec import CurioSource
@@ -246,6 +247,21 @@ class _MemoryCurio:
 
     async def snapshot(self) -> CurioSnapshot:
         return self._reach().snapshot(self._source)
+
+    async def proofs_by_day(
+        self, vast_ids: Iterable[int], start: datetime, end: datetime
+    ) -> Mapping[int, Mapping[date, int]]:
+        """The books are kept by the day, so `start` and `end` must be midnights."""
+        cluster = self._reach()
+        cluster.advance()
+        return {
+            vast_id: {
+                midnight.date(): count
+                for day, count in cluster.scheduler.books.done_by_day[vast_id].items()
+                if start <= (midnight := datetime.fromtimestamp(day * 86_400, UTC)) < end
+            }
+            for vast_id in vast_ids
+        }
 
     async def cordon(self, vast_id: int) -> None:
         self._reach().cordon(vast_id)

@@ -203,6 +203,7 @@ class Scheduler:
             self.history.append(Attempt(task.id, task.name, *span, good, error, machine.address))
         if good:
             self.books.done[machine.key] += 1
+            self.books.done_by_day[machine.key][int(now // 86_400)] += 1
             self.books.waits.append((task.sent or now) - task.due)
             self.flow[task.name].add(now)
             machine.successes.add(now)

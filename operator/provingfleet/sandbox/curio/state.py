@@ -49,6 +49,10 @@ class Books:
     """Tasks given up after too many failures."""
     waits: list[float] = field(default_factory=list)
     """For each finished proof, the seconds from when it was due until a prover last took it."""
+    done_by_day: defaultdict[int | str, Counter[int]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    """Days are counted from 1970, in UTC."""
 
 
 class Failure(NamedTuple):

@@ -1,0 +1,1 @@
+"""Writes the history, and counts the proofs that go into it."""

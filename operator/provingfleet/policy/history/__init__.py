@@ -1,0 +1,1 @@
+"""What is recorded for good: events, who caused them, and completed proofs."""

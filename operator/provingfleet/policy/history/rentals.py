@@ -1,0 +1,74 @@
+"""What the history and the instances tell of each rental, for the bill."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from provingfleet.api.history import Record, RecordKind
+from provingfleet.api.instance import VastInstance
+from provingfleet.policy.history import events
+
+_HOUR = timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Life:
+    """One rental, from its start to its end."""
+
+    fleet: str | None = None
+    instance: str | None = None
+    machine_id: int | None = None
+    gpu: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    ended: str | None = None
+    """Why it ended, as one word."""
+    why: str | None = None
+    counted: bool = False
+    """Whether the operator has counted its proofs, so that a day with no count had none."""
+
+    def hours(self, start: datetime, end: datetime) -> float | None:
+        """How long it was held between these times, running or stopped."""
+        if self.since is None:
+            return None
+        return max(0, (min(self.until or end, end) - max(self.since, start)) / _HOUR)
+
+
+def lives(records: Iterable[Record], instances: Iterable[VastInstance]) -> dict[int, Life]:
+    """By rental. `records` must reach to the present, since an End tells of the whole rental."""
+    instances = list(instances)
+    shown = [
+        each for instance in instances if instance.finished for each in events.shown_by(instance)
+    ]
+    found = {
+        each.vast_id: _ended(each)
+        for each in (*records, *shown)
+        if each.kind == RecordKind.END and each.vast_id
+    }
+    return found | {i.vast_id: _held(i) for i in instances if i.vast_id and not i.finished}
+
+
+def _ended(end: Record) -> Life:
+    return Life(
+        fleet=end.fleet,
+        instance=end.instance,
+        machine_id=end.machine_id,
+        gpu=end.gpu,
+        since=end.since,
+        until=end.at,
+        ended=end.reason,
+        why=end.why,
+        counted=end.proofs is not None,
+    )
+
+
+def _held(instance: VastInstance) -> Life:
+    status = instance.status
+    return Life(
+        fleet=instance.spec.fleet,
+        instance=instance.name,
+        machine_id=status.machine.machine_id if status.machine else None,
+        gpu=status.gpu,
+        since=status.rented_at,
+        counted=status.proofs is not None and instance.spec.fleet is not None,
+    )
