@@ -273,3 +273,33 @@ async def test_a_worker_that_holds_tasks_with_a_lost_gpu_goes(scene, target):
     scene.curio.post(2000)
     await scene.until(lambda: not kept(scene, [lost]), "3h", step=60)
     assert kept(scene, others)
+
+
+async def crash_cuzk(scene, hours, victims=None):
+    for _ in range(hours * 6):
+        for each in list(scene.world.proving):
+            if victims is None or each in victims:
+                scene.workers.inject(each, Fault.CUZK_CRASH)
+        await scene.run("10m")
+
+
+@scenario(options={"poll": timedelta(minutes=5)})
+async def test_work_that_kills_cuzk_everywhere_costs_no_machine(scene):
+    rentals = await scene.working(135, demand=CURIO)
+    await scene.run("1h")
+    await crash_cuzk(scene, 3)
+    await scene.run("2h")
+    assert kept(scene, rentals)
+    assert not (barred(scene) or scene.calls("reboot"))
+    assert scene.at_capacity()
+
+
+@pytest.mark.parametrize(("target", "hours"), [(45, 6), (135, 2)])
+@scenario(options={"poll": timedelta(minutes=5)})
+async def test_a_machine_on_which_alone_cuzk_keeps_dying_goes(scene, target, hours):
+    bad, *good = await scene.working(target, demand=CURIO)
+    await scene.run("1h")
+    await crash_cuzk(scene, hours, [bad.vast_id])
+    assert not kept(scene, [bad])
+    assert kept(scene, good)
+    assert len(ever_rented(scene)) == len(good) + 2

@@ -78,6 +78,12 @@ def apportion(conclusion: Conclusion, evidence: Evidence, host: Host) -> Conclus
     return replace(waiting, remedy=Remedy.RESTART) if stuck else waiting
 
 
+def apportion_crash(conclusion: Conclusion, evidence: Evidence, host: Host) -> Conclusion:
+    """Once a worker has taken work, cuzk may die of a task that would kill it on any machine."""
+    shareable = evidence.was_ready and conclusion.remedy != Remedy.REPLACE
+    return apportion(conclusion, evidence, host) if shareable else conclusion
+
+
 def domain_of(conclusion: Conclusion, evidence: Evidence) -> FaultDomain | None:
     if conclusion.domain or conclusion.verdict not in (Verdict.FAILED, Verdict.UNREACHABLE):
         return conclusion.domain

@@ -13,7 +13,12 @@ from provingfleet.api.evidence import Evidence
 from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.worker import WorkerReport
 from provingfleet.policy.verdicts import thresholds
-from provingfleet.policy.verdicts.attribution import apportion, closed_ports, explain
+from provingfleet.policy.verdicts.attribution import (
+    apportion,
+    apportion_crash,
+    closed_ports,
+    explain,
+)
 from provingfleet.policy.verdicts.conclusion import (
     Cause,
     Conclusion,
@@ -45,7 +50,9 @@ _HEALTHY = {
 
 
 def running(evidence: Evidence, report: WorkerReport, host: Host) -> Conclusion:
-    if conclusion := _cuzk_down(report, host) or _gpu_lost(evidence, host):
+    if conclusion := _cuzk_down(report, host):
+        return apportion_crash(conclusion, evidence, host)
+    if conclusion := _gpu_lost(evidence, host):
         return conclusion
     conclusion = _curio_down(evidence, report, host) or (
         _by_database(evidence, report, host) if evidence.curio_known else _by_host(host)

@@ -12,7 +12,7 @@ from provingfleet.api.evidence import Evidence
 from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.worker import UNKNOWN_MODE_STATUS, WorkerPhase, WorkerReport
 from provingfleet.policy.verdicts import thresholds
-from provingfleet.policy.verdicts.attribution import apportion, explain
+from provingfleet.policy.verdicts.attribution import apportion, apportion_crash, explain
 from provingfleet.policy.verdicts.conclusion import Cause, Conclusion, failed, minutes, starting
 from provingfleet.policy.verdicts.host import Host, report_line
 from provingfleet.policy.verdicts.rules.access import held_back, stopped_curio
@@ -167,6 +167,6 @@ def _broken(
         # One crash is enough if it never worked, is down now, and no retry could go better.
         down = not evidence.was_ready and host.lacks("cuzk", "cuzk-daemon")
         return conclusion if down and conclusion.remedy == Remedy.REPLACE else None
-    # Only Curio uses the cluster, so a failure in any other step is the machine's own.
+    # Only Curio uses the cluster, so any other failure is the machine's own or comes with the work.
     in_curio = _CURIO_EXITED in report.error or conclusion.cause in _OF_CURIO
-    return apportion(conclusion, evidence, host) if in_curio else conclusion
+    return (apportion if in_curio else apportion_crash)(conclusion, evidence, host)
