@@ -147,3 +147,23 @@ def test_the_ban_grows_each_time_that_a_rental_vanishes():
         lengths.append((until(known) - at) / HOUR)
         at = until(known) + HOUR
     assert lengths == [0.5, 2, 8, 32]
+
+
+@scenario(lambda: plain_market(2), options={"poll": timedelta(minutes=5)})
+async def test_a_fault_elsewhere_that_bans_a_whole_small_market_locks_no_fleet_out(scene):
+    scene.world.nature = lambda rental: usual(rental, fault=Fault.STALLED_FETCH)
+    await scene.apply(45)
+    await scene.until(lambda: scene.reason("Stalled") == "NoOffers", "8h", step=300)
+    scene.world.nature = usual
+    await scene.until(scene.at_capacity, "10h", step=300)
+    assert ever_rented(scene) == [1, 2, 1]
+
+
+@scenario(lambda: plain_market(2), options={"poll": timedelta(minutes=10)})
+async def test_the_last_host_is_not_tried_again_once_its_ban_is_confirmed(scene):
+    scene.world.nature = lambda rental: usual(
+        rental, fault=Fault.DISK_FULL if rental.offer.id == 2 else None
+    )
+    await scene.apply(90)
+    await scene.run("24h")
+    assert ever_rented(scene) == [1, 2, 2]

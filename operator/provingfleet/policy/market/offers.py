@@ -122,6 +122,7 @@ def rank(
     short: bool = False,
 ) -> Ranking:
     quotes: list[Quote] = []
+    last_resorts: list[Quote] = []
     rejected: Counter[str] = Counter()
     gpu_names: set[str] = set()
     for offer in offers:
@@ -131,8 +132,12 @@ def rank(
             rejected[result.filter] += 1
         elif offer.machine_id in stats.failed:
             rejected["failedRecently"] += 1
+            last_resorts += [result] if offer.machine_id in stats.last_resorts else []
         else:
             quotes.append(result)
+    if short and not quotes:  # The fault may have been elsewhere, and no other machine can tell.
+        quotes = last_resorts
+        rejected -= Counter(failedRecently=len(quotes))
     # A trial is the last resort.
     if within := [each for each in quotes if not _too_dear(each, spec)]:
         rejected += Counter(maxDollarsPerProof=len(quotes) - len(within))

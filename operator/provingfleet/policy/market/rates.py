@@ -33,6 +33,7 @@ _PRIOR_WEIGHT = 2
 _OUTLIER = 2.1
 _FIRST_TRIAL_PAUSE = timedelta(hours=1)
 _LONGEST_PAUSE_WHEN_SHORT = timedelta(hours=4)
+_LAST_RESORT_AFTER = timedelta(hours=8)
 _RETRY_MACHINE_AFTER = timedelta(days=1)
 
 
@@ -63,13 +64,17 @@ class MachineStats:
     def __init__(self, machines: Iterable[VastMachine], now: datetime) -> None:
         self.avoided: set[int] = set()
         self.failed: set[int] = set()
+        self.last_resorts: set[int] = set()
+        """Those of the `failed` whose bans are old, and were never confirmed by contrast."""
         self._measured: dict[int, Measurement] = {}
         for machine in machines:
             status = unexpired(machine.status, now)
             if machine.spec.avoid:
                 self.avoided.add(machine.spec.machine_id)
-            if any(now < each.until for each in status.failures):
+            if bans := [each for each in status.failures if now < each.until]:
                 self.failed.add(machine.spec.machine_id)
+                if not any(each.confirmed or now - each.at < _LAST_RESORT_AFTER for each in bans):
+                    self.last_resorts.add(machine.spec.machine_id)
             if status.measurement:
                 self._measured[machine.spec.machine_id] = status.measurement
         errors: dict[int, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
