@@ -45,6 +45,7 @@ async def serve_cuzk(daemon: Cuzk, port: int = 0, host: str = LOOPBACK) -> Async
             ("grpc.so_reuseport", 0),
             # As the daemon's HTTP/2 library has them by default.
             ("grpc.http2.max_frame_size", 16384),
+            ("grpc.http2.max_ping_strikes", 0),
             ("grpc.http2.bdp_probe", 0),
             ("grpc.http2.lookahead_bytes", 2**20),
         ],
