@@ -4,7 +4,7 @@ import typer
 
 from provingfleet.cli.lazy import lazy_group
 
-_COMMANDS = ("run", "advise", "demo", "simulate", "doctor", "trial", "rentals")
+_COMMANDS = ("run", "gateway", "advise", "demo", "simulate", "doctor", "trial", "rentals")
 
 
 app = typer.Typer(

@@ -1,13 +1,15 @@
 """The plain HTTP port of a process: its probes and its metrics."""
 
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, generate_latest
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+Page = Callable[[web.Request], Awaitable[web.Response]]
 
 
 @asynccontextmanager
@@ -18,8 +20,9 @@ async def serve_http(
     healthy: Callable[[], bool],
     ready: Callable[[], bool],
     registry: CollectorRegistry,
+    pages: Mapping[str, Page] | None = None,
 ) -> AsyncIterator[None]:
-    """Serve /healthz, /readyz and /metrics."""
+    """Serve /healthz, /readyz, /metrics and the further `pages`."""
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
@@ -28,6 +31,8 @@ async def serve_http(
     app.router.add_get("/healthz", _probe(healthy))
     app.router.add_get("/readyz", _probe(ready))
     app.router.add_get("/metrics", metrics)
+    for path, page in (pages or {}).items():
+        app.router.add_get(path, page)
     async with serve_app(app, address, port):
         yield
 
@@ -51,7 +56,7 @@ async def serve_app(
         await runner.cleanup()
 
 
-def _probe(passes: Callable[[], bool]) -> Callable[[web.Request], Awaitable[web.Response]]:
+def _probe(passes: Callable[[], bool]) -> Page:
     async def answer(_: web.Request) -> web.Response:
         return web.Response(text="ok") if passes() else web.Response(status=503, text="not ok")
 

@@ -1,4 +1,4 @@
-"""The built-in objects that the operator keeps for itself: a Lease and three Secrets."""
+"""The built-in objects that the operator keeps for itself: a Lease and a few Secrets."""
 
 import base64
 from collections.abc import Callable, Mapping

@@ -19,10 +19,12 @@ import kopf
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
 from provingfleet.api.base import NAME_PATTERN
+from provingfleet.api.gateway import KEY_SECRET
 from provingfleet.clients.alerts import WebhookAlerts
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.curio import PostgresCurio
+from provingfleet.clients.gateway import HttpGateway
 from provingfleet.clients.kubernetes import KubernetesCluster, connect
 from provingfleet.clients.ssh import ParamikoShell, public_key
 from provingfleet.clients.vast import VastSettings
@@ -37,7 +39,7 @@ from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.runtime.objects import SecretVault, secret_slot
 from provingfleet.runtime.presence import present
 from provingfleet.runtime.settings import Settings, SetupError, from_environment
-from provingfleet.runtime.ssh_key import ensure_ssh_key, restore_ssh_key
+from provingfleet.runtime.ssh_key import ensure_gateway_key, ensure_ssh_key, restore_ssh_key
 from provingfleet.runtime.watches import Watches, missing_kinds
 from provingfleet.runtime.webhook import Webhook
 from provingfleet.runtime.webhook_keeper import NOT_PROVEN_YET, WebhookKeeper
@@ -196,7 +198,8 @@ class Process:
         key = self._ssh_key = await ensure_ssh_key(self._cluster, self._home)
         shell = ParamikoShell(key)
         self._stack.callback(shell.close)
-        url = self._settings.alert_webhook_url
+        url, gateway = self._settings.alert_webhook_url, self._settings.gateway_url
+        self._gateway_key = await ensure_gateway_key(self._cluster, self._home) if gateway else None
         return Clients(
             cluster=self._cluster,
             vast=vast,
@@ -205,11 +208,15 @@ class Process:
             connect_curio=PostgresCurio,
             vault=SecretVault(secret_slot(self._cluster, self._home, "provingfleet-redactions")),
             alerts=WebhookAlerts(str(url.get_secret_value())) if url else None,
+            gateway=HttpGateway(str(gateway)) if gateway else None,
+            gateway_public_key=public_key(self._gateway_key) if self._gateway_key else "",
         )
 
     async def _reload(self) -> None:
         await self._manager.load()
         await restore_ssh_key(self._cluster, self._home, self._ssh_key)
+        if self._gateway_key:
+            await restore_ssh_key(self._cluster, self._home, self._gateway_key, KEY_SECRET)
 
     async def _open_webhook(self, configuration: str) -> None:
         settings = self._settings

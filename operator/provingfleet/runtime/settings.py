@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     history_retention: Annotated[Duration, _at_least(timedelta(days=1))] = timedelta(days=400)
     log_format: LogFormat = "text"
     alert_webhook_url: Secret[HttpUrl] | None = None
+    gateway_url: HttpUrl | None = None
     webhook_configuration: ObjectName | None = None
     webhook_port: Port = 9443
     webhook_check_interval: Interval = timedelta(seconds=30)
@@ -82,6 +83,8 @@ def from_environment(kind: type[S]) -> S:
         faults = []
         for each in error.errors():
             name = f"{prefix}{each['loc'][0]}: ".upper() if each["loc"] else ""
+            if inner := ".".join(map(str, each["loc"][1:])):
+                name += f"{inner}: "
             advice = each["msg"].removeprefix("Value error, ")
             if each.get("ctx", {}).get("pattern") == NAME_PATTERN:
                 advice = "write a Kubernetes name: lower-case letters, digits and '-'"
