@@ -34,7 +34,7 @@ class Server:
         """Raises `RuntimeError` if the port is taken. For port 0 the system chooses one."""
         self._service = service
         self._grpc = grpc.aio.server(handlers=[service.handler()], options=list(_OPTIONS.items()))
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME], self._grpc)
         host = f"[{address}]" if ":" in address else address

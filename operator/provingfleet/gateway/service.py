@@ -82,11 +82,13 @@ class Service:
             return pb.ProveResponse(result=answer).SerializeToString()
         finally:
             self.calls -= 1
-        # grpcio keeps the abort's exception. Raised in an `except`, it would keep the request too.
         if reason:
             self._metrics.refused(reason)
             log.warning("A call from %s is refused: %s", context.peer(), words)
-        await context.abort(_CODES[reason] if reason else grpc.StatusCode.DEADLINE_EXCEEDED, words)
+        # `abort` would keep its exception, and through that the request, until a collection.
+        context.set_code(_CODES[reason] if reason else grpc.StatusCode.DEADLINE_EXCEEDED)
+        context.set_details(words)
+        return b""
 
     async def _see_through(self, context: Context) -> pb.AwaitProofResponse:
         if self.calls > self._max_calls:

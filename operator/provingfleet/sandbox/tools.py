@@ -36,6 +36,7 @@ _GROUPS = (
     _Group("shellcheck", ("shellcheck",), ("shellcheck 0.11.*",)),
     _Group("actionlint", ("actionlint",), ("actionlint 1.7.*",)),
     _Group("prometheus", ("prometheus",), ("prometheus >=2.34,<4",)),
+    _Group("grpcurl", ("grpcurl",), ("grpcurl 1.*",)),
     _Group("nss_wrapper", ("nss_wrapper.pl",), ("nss_wrapper",)),
 )
 _GROUP_OF = {program: group for group in _GROUPS for program in group.programs}

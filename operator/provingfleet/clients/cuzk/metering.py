@@ -18,11 +18,13 @@ class MeteredDialer:
         self._seconds = seconds
 
     async def create_connection(
-        self, factory: Callable[[], asyncio.Protocol], host: str, port: int
-    ) -> tuple[asyncio.Transport, asyncio.Protocol]:
+        self, session_factory: Callable[..., Any], remote_host: str, remote_port: int
+    ) -> tuple[Any, Any]:
         async with asyncio.timeout(self._seconds):
             loop = asyncio.get_running_loop()
-            transport, meter = await loop.create_connection(lambda: _Meter(factory()), host, port)
+            transport, meter = await loop.create_connection(
+                lambda: _Meter(session_factory()), remote_host, remote_port
+            )
         return transport, meter.ssh
 
 
