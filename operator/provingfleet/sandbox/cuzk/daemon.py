@@ -1,11 +1,9 @@
 """How a cuzk daemon behaves, without a socket. It also runs in virtual time."""
 
 import asyncio
-import hashlib
 from collections import Counter
 from enum import StrEnum
 
-from provingfleet.api.gateway import PROOF_BYTES
 from provingfleet.clients.cuzk.protocol import (
     CuzkError,
     DaemonStatus,
@@ -13,6 +11,7 @@ from provingfleet.clients.cuzk.protocol import (
     ProofResult,
     UnknownJobError,
 )
+from provingfleet.sandbox.proofs import proof_of
 
 FAILURE = "GPU prove failed: CUDA error: an illegal memory access was encountered"
 _SPOILT = "partition 0 already inserted"
@@ -25,7 +24,7 @@ class Fault(StrEnum):
     HANG = "hang"
     """It takes jobs, and finishes none."""
     RUBBISH = "rubbish"
-    """It answers at once, with a wrong proof of the right length."""
+    """It answers at once, with a wrong proof of the right shape."""
     SHORT = "short"
     """Its proofs lack a partition."""
     FLOOD = "flood"
@@ -34,7 +33,7 @@ class Fault(StrEnum):
 
 def true_proof(request: ProofRequest) -> bytes:
     """What an honest stand-in answers. It follows from the request, so a caller can verify it."""
-    return hashlib.shake_128(request.digest.encode()).digest(PROOF_BYTES[request.proof])
+    return proof_of(request.proof, request.digest)
 
 
 class StandInCuzk:
@@ -89,7 +88,9 @@ class StandInCuzk:
             earlier.set_result(ProofResult(error=_SPOILT))
         job = self._jobs[job_id] = asyncio.get_running_loop().create_future()
         self.precomputations += not self.precomputed
-        work = self._prove(job, true_proof(request), precompute=not self.precomputed)
+        lie = self.fault == Fault.RUBBISH
+        proof = proof_of(request.proof, job_id) if lie else true_proof(request)
+        work = self._prove(job, proof, precompute=not self.precomputed)
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
@@ -109,9 +110,7 @@ class StandInCuzk:
     ) -> None:
         if self.fault == Fault.HANG:
             return
-        if self.fault == Fault.RUBBISH:
-            proof = bytes(len(proof))
-        else:
+        if self.fault != Fault.RUBBISH:
             async with self._gpu:
                 seconds = 3600 / self.proofs_per_hour + precompute * self._precompute_seconds
                 await asyncio.sleep(seconds)
