@@ -72,6 +72,15 @@ async def test_a_call_moves_off_a_faulty_machine(scene, fault, reason, within):
 
 
 @story
+async def test_a_short_deadline_moves_a_call_sooner(scene):
+    scene.rent("a", 6).inject(CuzkFault.HANGS)
+    call = scene.call(request(1), 30 * MINUTE)
+    await sleep(20)
+    scene.rent("b")
+    assert (await call).proof
+
+
+@story
 async def test_a_moved_call_keeps_its_place(scene):
     _, second, asked, _ = await under_way(scene)
     scene.edit("a", cordoned=True)

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import math
 import secrets
 from collections.abc import Callable
 
@@ -213,7 +212,7 @@ class Dispatcher:
             if job.uploading:
                 job.interrupt()
         # A caller that gives up at its deadline has not gone away.
-        left = attempts.arrived_at + (attempts.deadline_seconds or math.inf) - now()
+        left = attempts.seconds_left(now())
         if outcome == Outcome.CANCELLED and left > self._limits.answer_seconds:
             self._histories.note_cancelled(now())
         if outcome == Outcome.PROVED and call.answer:

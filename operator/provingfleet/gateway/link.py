@@ -88,12 +88,14 @@ class Link:
         return not clogged and time >= self.record.free_at()
 
     def takes(self, proof: Proof) -> bool:
+        return proof in self.backend.proofs and (
+            self._is_warm_for(proof) or all(job.call.request.proof != proof for job in self.jobs)
+        )
+
+    def _is_warm_for(self, proof: Proof) -> bool:
         """Each kind has its own precomputation, and a daemon's status does not tell them apart."""
-        kinds = self.backend.proofs
-        warm = proof in self._warm_for or (proof == Proof.POREP and self._warms_itself)
-        if proof in kinds and len(kinds) > 1 and not warm:
-            return not any(job.call.request.proof == proof for job in self.jobs)
-        return proof in kinds
+        sampled = proof == Proof.POREP and self._warms_itself
+        return sampled or len(self.backend.proofs) == 1 or proof in self._warm_for
 
     def room_at(self, time: float) -> float:
         """When it can take another job; infinity if that takes more than time."""
@@ -111,7 +113,10 @@ class Link:
         standing, limits = self.record.standing(time), self._limits
         spacing = load.spacing(self.backend, standing, limits)
         self._paced_until = max(self._paced_until, time) + spacing
-        patience = load.patience(self.backend, standing, len(self.jobs), not self._warming, limits)
+        left = call.attempts.seconds_left(time)
+        patience = load.patience(self.backend, standing, len(self.jobs), left, limits)
+        if self._warming or not self._is_warm_for(call.request.proof):
+            patience += load.WARMING_SECONDS
         job = Job(job_id, call, self, time, patience, spacing)
         self.count_busy_time()
         self.jobs.append(job)

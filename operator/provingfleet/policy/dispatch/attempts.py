@@ -57,6 +57,9 @@ class Attempts:
     def untroubled(self) -> bool:
         return not self.setbacks and not self.history.answers
 
+    def seconds_left(self, now: float) -> float:
+        return self.arrived_at + (self.deadline_seconds or math.inf) - now
+
     def note_setback(self, backend: str, now: float) -> None:
         self.setbacks[backend] += 1
         self.setback_at = now

@@ -10,7 +10,8 @@ _UNKNOWN_RATE = 20
 # A backend has this much work in hand, if that is more than its usual slots.
 _SECONDS_IN_HAND, _MOST_SLOTS = 120, 16
 _FAR_SLOWER, _LONGEST_PATIENCE = 3, 40 * 60
-_WARMING_SECONDS = 15 * 60
+WARMING_SECONDS = 15 * 60
+"""What the first job of a daemon gets on top."""
 # How many times its rate a rental may be given.
 _PACE_DOUBTED, _PACE_UNPROVEN, _PACE_PROVEN = 1.25, 2, 3
 # An estimate may be wrong, but not by this factor.
@@ -31,12 +32,15 @@ def slots(backend: Backend, standing: Standing, limits: DispatchLimits) -> int:
 
 
 def patience(
-    backend: Backend, standing: Standing, ahead: int, warm: bool, limits: DispatchLimits
+    backend: Backend, standing: Standing, ahead: int, left: float, limits: DispatchLimits
 ) -> float:
-    """The seconds after which a job with so many `ahead` of it is tried elsewhere too."""
+    """The seconds after which a job with so many `ahead` of it is tried elsewhere too.
+
+    Of the time that is `left` to its call, half is kept for another machine if possible.
+    """
     expected = (ahead + 1) * 3600 / _rate(backend, standing)
     allowed = min(_FAR_SLOWER * expected + limits.grace_seconds, _LONGEST_PATIENCE)
-    return allowed if warm else allowed + _WARMING_SECONDS
+    return min(allowed, max(left / 2, expected + limits.grace_seconds))
 
 
 def spacing(backend: Backend, standing: Standing, limits: DispatchLimits) -> float:
