@@ -165,7 +165,7 @@ async def test_the_first_snap_goes_alone_since_no_sample_warms_for_it(scene, add
 
 @story
 async def test_backends_stay_busy_and_their_rates_are_measured(scene):
-    rates = {"slow": (15, 45), "usual": (45, 45), "underrated": (95, 15), "large": (400, 300)}
+    rates = {"slow": (20, 45), "usual": (45, 45), "underrated": (95, 15), "large": (400, 300)}
     for name, (rate, estimate) in rates.items():
         scene.rent(name, rate, estimate=estimate).upload_seconds = 20
     scene.backlog(50)

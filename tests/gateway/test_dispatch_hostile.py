@@ -176,6 +176,7 @@ async def test_sectors_whose_every_proof_is_rejected_suspend_nobody(scene, machi
     for number in range(machines):
         scene.rent(f"m{number}")
     scene.backlog(4 * machines)
+    await sleep(1)
     tasks = asyncio.gather(*(scene.task(request(n), never) for n in range(sectors)))
     assert await watch(scene, HOUR) == set()
     assert not any(each.returned for each in scene.dispatcher.report().backends)
@@ -185,6 +186,22 @@ async def test_sectors_whose_every_proof_is_rejected_suspend_nobody(scene, machi
         assert not any(each.returned for each in scene.dispatcher.report().backends)
     await tasks
     assert not any(each.suspensions for each in scene.dispatcher.report().backends)
+
+
+@story
+async def test_rejected_sectors_that_begin_on_one_machine_do_not_point_at_it(scene):
+    scene.rent("a")
+    tasks = asyncio.gather(*(scene.task(request(number), never) for number in range(3)))
+    await sleep(10)
+    scene.rent("b")
+    scene.backlog(8)
+    suspended = False
+    for _ in range(60):
+        await sleep(MINUTE)
+        suspended |= scene.seen("a").suspended
+        assert scene.seen("a").returned == scene.seen("b").returned == []
+    assert (suspended, scene.seen("a").suspensions) == (True, 0)
+    await tasks
 
 
 @story

@@ -55,18 +55,25 @@ def backend_report(
 
 
 def _returned(record: Record, now: float, limits: DispatchLimits) -> list[ReturnedRequest]:
-    """The requests that stayed away once another machine proved them, or that are a pattern."""
-    returns = [each for each in record.answers if each.returned_at is not None and not each.excused]
-    if not returns:
-        return []
-    pattern, before = record.convicted or record.keeps_returning(), now - limits.confirm_seconds
     ages = {
-        each.history.id: now - (each.returned_at or now)
-        for each in returns
-        if pattern or each.history.stayed_away_from(each.backend, before)
+        each.history.id: now - each.returned_at
+        for each in record.answers
+        if each.returned_at is not None and _points(each, record, now - limits.confirm_seconds)
     }
     newest = sorted(ages.items(), key=lambda each: each[1])[:_NAMED_RETURNS]
     return [ReturnedRequest(id=name, age_seconds=age) for name, age in newest]
+
+
+def _points(answer: Answer, record: Record, before: float) -> bool:
+    """Whether a return is ground to remove the machine, which takes more than to suspend it."""
+    if answer.excused:
+        return False
+    if answer.history.stayed_away_from(answer.backend, before):
+        return True
+    # With no other machine to compare, it takes a second round of returns.
+    returns = answer.history.returns()
+    alone = all(each.backend == answer.backend for each in returns)
+    return alone and record.convicted and (record.suspensions > 1 or len(returns) > 1)
 
 
 class Flow:
