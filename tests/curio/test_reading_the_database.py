@@ -229,3 +229,11 @@ async def test_the_queue_id_names_the_cluster_and_not_the_login(postgres, connec
     assert (await connect_curio(postgres.admin_dsn).snapshot()).queue_id == ours
     with Postgres(tmp_path) as other:
         assert (await connect_curio(other.dsn).snapshot()).queue_id != ours
+
+
+async def test_rejected_proofs_are_told_from_other_failures(admin, curio):
+    attempt(admin, 60, err="computing porep: cuzk porep proof failed to validate")
+    attempt(admin, 300, err="proof check failed: invalid point", name="PSProve")
+    attempt(admin, 120, err="rpc error: code = Unavailable")
+    attempt(admin, 3 * 3600, err="porep failed to validate")
+    assert (await curio.snapshot()).rejected_proofs == pytest.approx((60, 300), abs=30)

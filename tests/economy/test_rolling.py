@@ -1,9 +1,12 @@
 from datetime import timedelta
 
+import pytest
+
 from provingfleet.sandbox.vast import FixedMarket
 from provingfleet.sandbox.virtual_time import EPOCH
 from provingfleet.sandbox.world import BROKEN_IMAGE
 from tests.support.economy import COARSE, ever_rented, held, lowest_capacity, offer, priced, rates
+from tests.support.fleets import CURIO
 from tests.support.rig import scenario
 
 NEW = "example/curio-cuzk:2"
@@ -67,3 +70,17 @@ async def test_a_machine_that_measures_above_the_most_for_a_proof_is_replaced(sc
     assert await lowest_capacity(scene, lambda: held(scene) == [2]) == 30
     await scene.run("3h")
     assert ever_rented(scene) == [1, 2]
+
+
+@pytest.mark.parametrize(("slowed", "replaced"), [(1, 1), (4, 0)])
+@scenario(options=COARSE)
+async def test_a_slowdown_replaces_a_machine_only_if_it_is_its_own(scene, slowed, replaced):
+    limits, scaling = {"maxInstances": 5}, {"replaceForSavings": False}
+    offers = {"maxDollarsPerProof": 0.02}
+    first = await scene.working(180, demand=CURIO, offers=offers, limits=limits, scaling=scaling)
+    scene.curio.post(1500)
+    await scene.run("1h")
+    for each in first[:slowed]:
+        scene.curio.scheduler.machines[each.vast_id].seconds_per_proof *= 1.9
+    await scene.run("6h")
+    assert sum(scene.instance(each.name).finished for each in first) == replaced

@@ -19,6 +19,7 @@ from provingfleet.policy.verdicts.conclusion import Cause
 
 _LONGEST_TRIAL = timedelta(hours=2)
 _LONGEST_SETTLING = timedelta(minutes=15)
+_SLOWED = 0.9
 
 
 def trial_time(status: InstanceStatus) -> timedelta:
@@ -54,6 +55,19 @@ def is_waiting(instance: VastInstance) -> bool:
         own_cure = status.failure.cause in (Cause.OUT_OF_CREDIT, Cause.NOT_CONFIGURED)
         return status.failure.cluster_side and not own_cure
     return bool(seen and seen.domain == FaultDomain.OPERATOR and status.unreachable_since)
+
+
+def slowed_with_others(instance: VastInstance, ready: Sequence[VastInstance]) -> bool:
+    """It works well below its benchmark, and so do most others, as when storage is slow."""
+    others = [each for each in ready if each.name != instance.name]
+    measured = [each for each in others if each.status.measured_proofs_per_hour]
+    return _slowed(instance) and sum(map(_slowed, measured)) * 2 > len(measured)
+
+
+def _slowed(instance: VastInstance) -> bool:
+    status = instance.status
+    measured, benchmark = status.measured_proofs_per_hour, status.benchmark_proofs_per_hour
+    return bool(measured and benchmark and measured < benchmark * _SLOWED)
 
 
 @dataclass(frozen=True, slots=True)

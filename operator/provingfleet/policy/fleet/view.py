@@ -106,7 +106,7 @@ class FleetView(View):
         if self.fleet.halt == Halt.ALL:
             return 0
         if self.spec.scaling.mode == ScalingMode.FIXED:
-            return target
+            return max(0, target - (self.fleet.status.own_proofs_per_hour or 0))
         return min(target, self.fleet.status.desired_proofs_per_hour or 0)
 
     @property

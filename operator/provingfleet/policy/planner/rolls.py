@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from provingfleet.api.grant import Action, Reason
-from provingfleet.api.instance import VastInstance
+from provingfleet.api.instance import Drift, VastInstance
 from provingfleet.policy.admission.removals import budget
 from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
 from provingfleet.policy.fleet.blockers import Blocker
@@ -19,7 +19,7 @@ from provingfleet.policy.fleet.canaries import (
     may_make_room,
 )
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
-from provingfleet.policy.fleet.fault_domain import is_waiting
+from provingfleet.policy.fleet.fault_domain import is_waiting, slowed_with_others
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, total
 from provingfleet.policy.instance.capacity import (
@@ -130,6 +130,8 @@ def may_roll(view: FleetView, instance: VastInstance) -> bool:
     """
     breaker = breaker_of(view)
     if breaker and (breaker.shared or breaker.domain in WAITING_DOMAINS):
+        return False
+    if instance.status.drift == Drift.TOO_DEAR and slowed_with_others(instance, view.ready):
         return False
     outdated = instance.status.worker_revision != view.spec.worker.revision
     return not (breaker and outdated) and not view.demand_unknown
