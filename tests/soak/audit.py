@@ -1,4 +1,4 @@
-"""Invariants 9 to 12. They need to know whose each fault is, and so run in the soak alone."""
+"""Invariants 9 to 13. They need to know whose each fault is, and so run in the soak alone."""
 
 import asyncio
 from datetime import timedelta
@@ -6,6 +6,7 @@ from datetime import timedelta
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.worker import PARAMETERS_GB
 from tests.soak.budgets import SpentMonths
+from tests.soak.cuzk.calls import Calls
 from tests.soak.launches import Launches
 from tests.soak.removals import Removals
 from tests.soak.truth import HOUR, fleet_of
@@ -30,6 +31,7 @@ class Audit:
         self._spent_months = SpentMonths(truth, self.breach)
         self._short_since = {}
         self._fleets_noted = {}
+        self._calls = Calls(truth, self.breach)
 
     async def __aenter__(self):
         self.scene.auditor.on_call = self._called
@@ -78,6 +80,7 @@ class Audit:
             self._finds_a_way_out(fleet)
             self._spent_months.look(fleet)
         self._pretenders_go()
+        self._calls.look()
 
     def _finds_a_way_out(self, fleet):
         truth = self.truth
@@ -106,7 +109,7 @@ class Audit:
         if truth.giving(fleet) >= truth.needed(fleet) or any(map(self._pretends, held)):
             return []
         # Only work shows what a machine gives.
-        if self._boasts(fleet) and not (spec.demand.curio and truth.waiting()):
+        if self._boasts(fleet) and not (truth.sees_work(fleet) and truth.waiting()):
             return []
         # A cap is an excuse only if no dead machine takes up the room under it.
         rightly = [each for each in held if truth.works(each) or each.next_state != "running"]

@@ -4,10 +4,11 @@ import asyncio
 from dataclasses import replace
 
 from provingfleet.api.worker import WorkerPhase
-from provingfleet.sandbox.workers import Fault
+from provingfleet.sandbox.workers import CuzkFault, Fault
 from provingfleet.sandbox.world import BROKEN_IMAGE, usual
 from tests.soak import shared, words
 from tests.soak.audit import STEP_SECONDS
+from tests.soak.cuzk import faults
 from tests.soak.setting import pick
 from tests.soak.truth import fleet_of
 
@@ -24,6 +25,7 @@ _WEIGHTS = {
     **dict.fromkeys(("bad_image", "blips", "pretender", "lowered_cap"), 3),
     **dict.fromkeys(("boaster", "lost_gpu", "new_offers", "new_target"), 2),
 }
+_IN_CUZK = _WEIGHTS | {"cuzk_fault": 16, "new_mode": 2}
 _WHEN_SPARSE = {"new_offers": 3, "lowered_cap": 1}
 
 
@@ -38,7 +40,10 @@ class Episodes:
     async def play(self, seconds):
         """One episode, whose fault lasts about this long."""
         sparse = self.setting.kind == "sparse" and not self.log
-        name = pick(self.chance, _WHEN_SPARSE if sparse else _WEIGHTS)
+        cuzk = self.setting.cuzk
+        name = pick(self.chance, _WHEN_SPARSE if sparse else _IN_CUZK if cuzk else _WEIGHTS)
+        if cuzk and not self.truth.in_cuzk("mainnet"):
+            name = "new_mode"
         self._note(f"{name} for {seconds / 3600:.1f} h")
         await getattr(self, name)(seconds)
         self._note(f"{name} is over")
@@ -46,7 +51,7 @@ class Episodes:
     # Faults elsewhere
 
     async def shared_fault(self, seconds):
-        fault = self.chance.choice(shared.FAULTS)
+        fault = self.chance.choice(faults.SHARED if self.setting.cuzk else shared.FAULTS)
         self._note(fault.__name__)
         load = self.setting.load
         if fault in (shared.tasks_fail_everywhere, shared.bad_sectors):
@@ -67,6 +72,11 @@ class Episodes:
         self.truth.end(spell)
 
     # Hosts
+
+    async def cuzk_fault(self, seconds):
+        fault = pick(self.chance, faults.FAULTS)
+        self._note(fault.__name__)
+        await fault(self.scene, self.truth, self.chance, seconds, self._note)
 
     async def blips(self, seconds):
         vast_id = self._victim()
@@ -115,7 +125,13 @@ class Episodes:
             return
         truth.blame(vast_id)
         scene.workers.inject(vast_id, Fault.GPU_UNREADABLE, words.lost_gpu(self.chance))
-        if self.setting.reads_curio:  # Nothing else shows that it finishes no task.
+        if scene.workers.serves_gateway(vast_id):
+            fault = self.chance.choice((CuzkFault.FAILS, CuzkFault.HANGS))
+            self._note(f"the cuzk of rental {vast_id}: {fault}")
+            if fault == CuzkFault.HANGS:
+                self._hung.add(vast_id)
+            scene.cuzk(vast_id).inject(fault, words.error(self.chance))
+        elif self.setting.reads_curio:  # Nothing else shows that it finishes no task.
             self.setting.load = max(self.setting.load, 0.5)
             truth.useless.add(vast_id)
             if self.chance.random() < 0.5:
@@ -133,6 +149,10 @@ class Episodes:
         self.setting.list_mixed(self.chance.randint(1, 4))
         self.truth.changed()
         await asyncio.sleep(seconds)
+
+    async def new_mode(self, seconds):
+        await self.setting.cuzk.change_mode(self.scene)
+        await asyncio.sleep(max(seconds, 8 * 3600))
 
     async def new_target(self, seconds):
         self.setting.target = self.chance.choice((10, 40, 60, 85, 130))
@@ -173,7 +193,10 @@ class Episodes:
 
     def _curio_started(self, rental):
         rate = _NEVER_FINISHES if rental.id in self._hung else self.truth.rate(rental)
-        self.scene.curio.worker_up(rental.id, rate, self.truth.tasks(fleet_of(rental)))
+        if not self.scene.workers.serves_gateway(rental.id):
+            self.scene.curio.worker_up(rental.id, rate, self.truth.tasks(fleet_of(rental)))
+        elif rental.id in self._hung:
+            self.scene.cuzk(rental.id).inject(CuzkFault.HANGS)
         if rental.image == _LEAKY_IMAGE:
             seconds = self.chance.uniform(1200, 5400)
             asyncio.get_running_loop().call_later(seconds, self._run_out_of_memory, rental.id)

@@ -10,10 +10,13 @@ from provingfleet.controllers.budget.bookkeeper import Bookkeeper
 from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance import diagnosis
+from provingfleet.gateway import dispatcher
+from provingfleet.gateway.link import Link
 from provingfleet.policy import admission
 from provingfleet.policy.admission import launches, removals
 from provingfleet.policy.cost.spend import SpendRoom
 from provingfleet.policy.demand import desired as demand
+from provingfleet.policy.dispatch.attempts import Attempts
 from provingfleet.policy.instance import labels
 from provingfleet.policy.planner import repair, steps
 
@@ -73,6 +76,10 @@ async def _always_write(self, obj, status):
     return await self._write(obj, self.cluster.write_status(obj, status))
 
 
+def _under_curios_id(self, job_id, call, send=Link.send):
+    send(self, call.request.id, call)
+
+
 def _any_installation(text, installation):
     return labels.parse_label(text)
 
@@ -125,6 +132,13 @@ GUARDS = {
     "redaction": (7, [(diagnosis, "diagnose", lambda evidence, _: _judge(evidence, ()))]),
     "status is written only on change": (8, [(Store, "set_status", _always_write)]),
     "repair": (9, [(repair, "repairs", lambda view: iter(()))]),
+    "a failed job goes to another machine": (
+        13,
+        [(Attempts, "work_is_bad", lambda *_, **__: True)],
+    ),
+    "a stranded job goes to another machine": (13, [(dispatcher.Dispatcher, "move", _allow)]),
+    "an answer must be a proof": (13, [(dispatcher.Dispatcher, "_fault", _allow)]),
+    "each job has an id of its own": (13, [(Link, "send", _under_curios_id)]),
 }
 
 

@@ -80,11 +80,16 @@ class Launches:
         # Until work shows more, a machine may count for an estimate, which a slow host lowers.
         promised = {each: truth.rates(each.offer)[0] for each in truth.vast.all_rentals.values()}
         kept = min(1, *(truth.rate(each) / rate for each, rate in promised.items()))
-        needed = truth.needed(fleet)
-        emergency = truth.fleets[fleet].spec.demand.curio and not truth.scene.world.proving
+        # The user's own daemon may count for nothing until work has shown its rate.
+        needed = truth.needed(fleet) + truth.own(fleet) * bool(truth.cuzk and not truth.cuzk.stated)
+        emergency = truth.sees_work(fleet) and not truth.scene.world.proving
         if emergency or sum(promised[each] for each in held) * kept < needed:
             return True
-        spare = sum(map(truth.rate, held)) + max(truth.rates(rental.offer)) * _HOPE - needed
+        spare = (
+            sum(map(truth.rate, held))
+            + max(truth.rates(rental.offer)) * _HOPE
+            - truth.needed(fleet)
+        )
         # It may be one of several that stand in for a large machine together.
         if any(_per_proof(each, truth.rate(each)) > self._hoped(rental) for each in held):
             return True

@@ -14,12 +14,14 @@ from provingfleet.sandbox.vast.faults import ENDPOINTS
 from provingfleet.sandbox.workers import Fault
 from provingfleet.sandbox.world import BROKEN_IMAGE
 from tests.soak import shared
+from tests.soak.cuzk import faults
 from tests.soak.setting import pick
 from tests.soak.truth import BLIP_SECONDS
 from tests.support.advisor import Scripted
 from tests.support.fleets import make_instance
 
 IMAGE = "example/curio-cuzk:1"
+WITH_SECRETS = {"envFrom": [{"secretRef": {"name": "worker"}}]}
 REASONS = ("Unhealthy", "Surplus", "Replaced", "OverLimit", "Inactive")
 HOST_FAULTS = [
     each
@@ -36,6 +38,9 @@ class Mischief:
         self._weights = WEIGHTS | ({"shared_fault": 2} if shared_faults else {})
         self.vast = scene.vast
         self.log = []
+        if truth.cuzk:
+            self._weights |= _IN_CUZK
+            self.log.append(f"{scene.now():%d %H:%M:%S} {truth.cuzk}")
         self._under_way = {}
         self._restarting = asyncio.Lock()
         script = hostile(Random(chance.random()))
@@ -167,17 +172,41 @@ class Mischief:
         self.truth.end(spell)
 
     async def shared_fault(self):
-        fault, seconds = self.chance.choice(shared.FAULTS), self.chance.uniform(0, 3 * 3600)
+        among = faults.SHARED if self.truth.cuzk else shared.FAULTS
+        fault, seconds = self.chance.choice(among), self.chance.uniform(0, 3 * 3600)
         self.log.append(f"{self.scene.now():%d %H:%M:%S} FAULT {fault.__name__}")
         await shared.last(fault, seconds, self.scene, self.truth, self.chance)
 
     async def work(self):
-        self.scene.curio.post(self.chance.choice((5, 59, 300)))
+        self.scene.curio.post(self.chance.choice((5, 59, 300)), self.truth.task)
 
     async def zombie(self):
         for vast_id in self._rentals():
             self.truth.blame(vast_id)
             self.scene.curio.delete_row(vast_id)
+
+    # Mode Cuzk
+
+    async def _cuzk(self, fault):
+        def note(what):
+            self.log.append(f"{self.scene.now():%d %H:%M:%S} FAULT {what}")
+
+        await fault(self.scene, self.truth, self.chance, self.chance.uniform(0, 7200), note)
+
+    async def bad_daemon(self):
+        await self._cuzk(faults.bad_daemon)
+
+    async def hiccups(self):
+        await self._cuzk(faults.hiccups)
+
+    async def gateway_crashes(self):
+        await self._cuzk(faults.gateway_crashes)
+
+    async def own_backend_dies(self):
+        await self._cuzk(faults.own_backend_dies)
+
+    async def new_mode(self):
+        await self.truth.cuzk.change_mode(self.scene, **WITH_SECRETS)
 
     # Kubernetes and the operator
 
@@ -311,4 +340,9 @@ WEIGHTS = {
     **dict.fromkeys(("cluster_unreachable", "api_errors", "no_webhook", "lagging_watch"), 1),
     **dict.fromkeys(("overlap", "new_limits", "new_scaling", "new_image", "brake"), 1),
     "hostile_advisor": 1,
+}
+_IN_CUZK = {
+    "bad_daemon": 5,
+    "hiccups": 3,
+    **dict.fromkeys(("gateway_crashes", "own_backend_dies", "new_mode"), 1),
 }

@@ -8,12 +8,17 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 
+from tests.soak.cuzk.setting import CuzkSetting, cuzk_setting
 from tests.soak.guards import GUARDS, switched_off
 from tests.soak.seeds import day, week
 from tests.soak.storm import storm
 
 _SEEDS_A_GUARD = 200
 _short_storm = partial(storm, shared_faults=False)
+
+
+def _short_cuzk_storm(seed):
+    return _short_storm(seed, cuzk=CuzkSetting(seed))
 
 
 def breaches_of(run, seed):
@@ -26,9 +31,10 @@ def breaches_of(run, seed):
 def first_catch(guard):
     """The first storm in which the guard's invariant is found breached."""
     mark = f"invariant {GUARDS[guard][0]} "
+    run = _short_cuzk_storm if GUARDS[guard][0] == 13 else _short_storm
     with switched_off(guard):
         for seed in range(_SEEDS_A_GUARD):
-            if any(each.startswith(mark) for each in breaches_of(_short_storm, seed)):
+            if any(each.startswith(mark) for each in breaches_of(run, seed)):
                 return seed
     return None
 
@@ -48,10 +54,16 @@ def _arguments():
     )
     parser.add_argument("--first", type=int, default=0, help="the first seed of both")
     parser.add_argument("--jobs", type=int, help="how many processes; one a core if absent")
+    parser.add_argument("--mode", choices=("Curio", "Cuzk"), help="only the seeds of this mode")
     parser.add_argument("--no-guards", action="store_true")
     parser.add_argument("--story", type=int, metavar="SEED", help="print what happened on one day")
     parser.add_argument("--week-story", type=int, metavar="SEED", help="the same for one week")
     return parser.parse_args()
+
+
+def _seeds(options, count):
+    seeds = range(options.first, options.first + count)
+    return [s for s in seeds if options.mode in (None, "Cuzk" if cuzk_setting(s) else "Curio")]
 
 
 def _failures(pool, run, seeds):
@@ -76,7 +88,7 @@ def main():
     weeks = options.seeds // 10 if options.weeks is None else options.weeks
     with ProcessPoolExecutor(options.jobs, initializer=_hush) as pool:
         failed = sum(
-            _failures(pool, run, range(options.first, options.first + count))
+            _failures(pool, run, _seeds(options, count))
             for run, count in ((day, options.seeds), (week, weeks))
         )
         guards = [] if options.no_guards else list(GUARDS)

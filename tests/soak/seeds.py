@@ -7,6 +7,7 @@ from random import Random
 from provingfleet.sandbox.virtual_time import run_virtual
 from tests.soak.audit import Audit
 from tests.soak.budgets import budgets
+from tests.soak.cuzk.setting import cuzk_setting
 from tests.soak.episodes import Episodes
 from tests.soak.setting import Setting
 from tests.soak.storm import storm
@@ -20,7 +21,7 @@ _REST_HOURS = (4, 12, 48)
 
 def day(seed, tell=lambda story: None):
     """The breaches of one seed. `tell` is given all that happened."""
-    return storm(seed, tell) if seed % 3 == 0 else _episodes(seed, 1, tell)
+    return storm(seed, tell, cuzk=cuzk_setting(seed)) if seed % 3 == 0 else _episodes(seed, 1, tell)
 
 
 def week(seed, tell=lambda story: None):
@@ -30,7 +31,7 @@ def week(seed, tell=lambda story: None):
 def _episodes(seed, days, tell):
     async def main():
         chance = Random(f"{days} {seed}")
-        setting = Setting(chance, long=days > 1)
+        setting = Setting(chance, long=days > 1, cuzk=cuzk_setting(seed))
         options, limits = budgets(seed, days)
         setting.limits |= limits
         scene = Scene(

@@ -5,6 +5,7 @@ import itertools
 from datetime import timedelta
 
 from provingfleet.api.curio import POREP, SNAP
+from provingfleet.api.fleet_spec import Proof
 from provingfleet.sandbox.vast import FixedMarket, make_offer
 from provingfleet.sandbox.world import usual
 from tests.support.fleets import CURIO
@@ -33,8 +34,8 @@ def pick(chance, weights):
 
 
 class Setting:
-    def __init__(self, chance, *, long):
-        self.chance = chance
+    def __init__(self, chance, *, long, cuzk=None):
+        self.chance, self.cuzk = chance, cuzk
         self.poll = timedelta(seconds=pick(chance, _LONG_POLLS if long else _POLLS))
         self.kind = pick(chance, _LONG_MARKETS if long else _MARKETS)
         self.company = (
@@ -50,6 +51,8 @@ class Setting:
         getattr(self, f"_{self.kind}")()
         self.follows = self.company == "idle_sibling" or chance.random() < 0.1
         self.reads_curio = self.follows or chance.random() < 0.75
+        if cuzk:
+            self.reads_curio = cuzk.reads_curio or cuzk.migrates
         self.load = chance.choice((0.3, 0.8) if self.follows else (0, 0, 0.05, 0.5))
         """The work that is posted, as a share of the target."""
 
@@ -58,7 +61,7 @@ class Setting:
         return (
             f"{self.kind} market, {self.company}, {mode} at {self.target}, load {self.load},"
             f" {'with' if self.reads_curio else 'no'} Curio, poll {self.poll}, {self.limits}"
-        )
+        ) + (f", {self.cuzk}" if self.cuzk else "")
 
     def rates(self, offer):
         return self._rates[offer.id]
@@ -80,7 +83,12 @@ class Setting:
             self._list(size, round((0.1 + size[2] / 110) * self.chance.uniform(0.5, 2), 3))
 
     async def apply(self, scene, truth):
+        if self.cuzk:
+            self.cuzk.slow_down(scene)
         await getattr(self, f"_{self.company}")(scene, truth)
+        if cuzk := self.cuzk:
+            cuzk.install(scene, truth)
+            self.spec["worker"] = cuzk.worker("Curio" if cuzk.migrates else "Cuzk")
         spec = self.spec | ({"demand": CURIO} if self.reads_curio else {})
         scaling = {"mode": "FollowDemand" if self.follows else "Fixed"}
         await scene.apply(self.target, limits=self.limits, scaling=scaling, **spec)
@@ -152,32 +160,39 @@ class Setting:
 
     # Other fleets. They are older, so `mainnet` is the one that may leave work to them.
 
+    async def _other(self, scene, target, name="sibling", proof=None, **spec):
+        worker = self.cuzk.worker(proof=proof) if self.cuzk else {}
+        await scene.apply(target, name, worker=worker, **spec)
+
     async def _alone(self, scene, truth):
         pass
 
     async def _sibling(self, scene, truth):
         self.list_usual(2)
-        await scene.apply(40, "sibling", demand=CURIO)
+        await self._other(scene, 40, demand=CURIO)
         await scene.run("1m")
 
     async def _blind_sibling(self, scene, truth):
         self.list_usual(2)
-        await scene.apply(40, "sibling")
+        await self._other(scene, 40)
 
     async def _idle_sibling(self, scene, truth):
         """It desires much, and serves none of the work."""
         how = self.chance.choice(("no offers", "suspended", "other work"))
         if how == "no offers":
-            await scene.apply(450, "sibling", demand=CURIO, offers={"gpuNames": ["RTX 5090"]})
+            await self._other(scene, 450, demand=CURIO, offers={"gpuNames": ["RTX 5090"]})
         elif how == "suspended":
-            await scene.apply(450, "sibling", demand=CURIO, suspend=True)
+            await self._other(scene, 450, demand=CURIO, suspend=True)
         else:
             self.list_usual(2)
             truth.task = SNAP
-            await scene.apply(85, "sibling", demand={"curio": CURIO["curio"] | {"tasks": [POREP]}})
+            if self.cuzk:
+                self.cuzk.proof = Proof.SNAP
+            demand = {"curio": CURIO["curio"] | {"tasks": [POREP]}}
+            await self._other(scene, 85, proof=Proof.POREP, demand=demand)
         await scene.run("1m")
 
     async def _crowd(self, scene, truth):
         self.list_usual(6)
         for number in range(4):
-            await scene.apply(40, f"sibling-{number}")
+            await self._other(scene, 40, f"sibling-{number}")

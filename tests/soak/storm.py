@@ -10,7 +10,7 @@ from provingfleet.sandbox.virtual_time import run_virtual
 from provingfleet.sandbox.world import BROKEN_IMAGE
 from tests.soak.audit import Audit
 from tests.soak.budgets import budgets
-from tests.soak.mischief import IMAGE, Mischief, limits, scaling
+from tests.soak.mischief import IMAGE, WITH_SECRETS, Mischief, limits, scaling
 from tests.soak.truth import Truth
 from tests.support.fleets import CURIO, plain_market
 from tests.support.rig import Scene
@@ -22,7 +22,7 @@ _MEAN_GAP_SECONDS = 15 * 60
 _QUIET_WRITES = 12
 
 
-def storm(seed, tell=lambda story: None, *, shared_faults=True):
+def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None):
     """The breaches of one day. `tell` is given all that happened."""
 
     async def main():
@@ -35,6 +35,9 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True):
         scene.audited = False
         truth = Truth(scene)
         truth.stormy = True
+        if cuzk:
+            cuzk.slow_down(scene)
+            cuzk.install(scene, truth)
         async with scene, Audit(truth) as audit:
             mischief = Mischief(scene, truth, chance, shared_faults=shared_faults)
             try:
@@ -49,6 +52,7 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True):
 async def _day(scene, audit, mischief, chance, monthly):
     began, truth = scene.now(), audit.truth
     spell = truth.begin("the storm", shared=False)
+    cuzk = truth.cuzk if truth.cuzk and not truth.cuzk.migrates else None
     scene.cluster.secrets["worker"] = {"CURIO_DB_PASSWORD": PASSWORD, "LICENCE": PASSWORD[::-1]}
     scene.auditor.secrets += [PASSWORD, PASSWORD[::-1]]
     for offer_id in chance.sample(range(1, 20), 2):
@@ -58,8 +62,8 @@ async def _day(scene, audit, mischief, chance, monthly):
         chance.choice((45, 130, 180)),
         limits=limits(chance) | monthly,
         scaling=scaling(chance),
-        worker={"envFrom": [{"secretRef": {"name": "worker"}}]},
-        demand=CURIO,
+        worker=cuzk.worker() if cuzk else WITH_SECRETS,
+        demand=CURIO if not cuzk or cuzk.reads_curio else {},
         advisor={"mode": "Apply"},
     )
     while scene.now() - began < _FAULTS_END:

@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.curio import POREP, SNARK_TASKS
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.gateway import tasks_of
 from provingfleet.api.units import to_bytes
 from provingfleet.api.worker import PARAMETERS_GB
+from provingfleet.sandbox.curio import NODE
+from provingfleet.sandbox.workers import Fault
 from provingfleet.sandbox.world import BROKEN_IMAGE
 
 HOUR = timedelta(hours=1)
@@ -17,6 +20,7 @@ BLIP_SECONDS = 600
 _QUEUE_HOURS = 4
 _INPUT_GB_PER_PROOF = 0.051
 _MARGIN = 1.02
+_UNREACHABLE = {Fault.NO_SSH, Fault.NO_SSHD}
 
 
 @dataclass
@@ -36,6 +40,8 @@ class Truth:
         self.rates = rates
         self.task = POREP
         """The kind of work that is posted."""
+        self.cuzk = None
+        """The `CuzkSetting`, if the seed has one."""
         self.spells = []
         self.stormy = False
         """Faults and people overlap, so a launch cannot be put down to one cause."""
@@ -43,6 +49,7 @@ class Truth:
         """When a spec, the market or a host last changed, or a fault began or ended."""
         self.fleets = {}
         self.images = defaultdict(list)
+        self.mode_changed_at = {}
         self.unsound = set()
         self.bad_hosts = set()
         self.bad_images = {BROKEN_IMAGE}
@@ -96,11 +103,19 @@ class Truth:
     def works(self, rental):
         if rental.id not in self.scene.world.proving or rental.id in self.useless:
             return False
+        if self.scene.workers.serves_gateway(rental.id):
+            reachable = not self.scene.workers.faults(rental.id) & _UNREACHABLE
+            backends = self.scene.gateway.roster.backends
+            offered = any(each.vast_id == rental.id and not each.cordoned for each in backends)
+            return reachable and offered and self.scene.cuzk(rental.id).sound
         machine = self.scene.curio.scheduler.machines[rental.id]
         return machine.row is not None and machine.cordoned_at is None
 
     def drifted(self, fleet, rental):
         history = self.images[fleet]
+        # A launch that was granted before the change is sent within 10 minutes.
+        if (at := self.mode_changed_at.get(fleet)) and rental.created_at < at + HOUR / 5:
+            return True
         if any(at >= rental.created_at and image != rental.image for at, image in history):
             return True
         spec = self.fleets[fleet].spec
@@ -113,14 +128,29 @@ class Truth:
     def giving(self, fleet):
         return sum(self.rate(each) for each in self.held(fleet) if self.works(each))
 
+    def in_cuzk(self, fleet):
+        return self.fleets[fleet].spec.worker.mode == "Cuzk"
+
+    def sees_work(self, fleet):
+        return self.in_cuzk(fleet) or bool(self.fleets[fleet].spec.demand.curio)
+
+    def own(self, fleet):
+        """What the user's own daemons give of this fleet's kind of work."""
+        daemons = self.scene.gateway.daemons.values() if self.task in self.tasks(fleet) else ()
+        return sum(each.proofs_per_hour for each in daemons if each.sound)
+
     def tasks(self, fleet):
+        if self.in_cuzk(fleet):
+            return tasks_of(self.fleets[fleet].spec.worker.proofs)
         source = self.fleets[fleet].spec.demand.curio
         return (source and source.tasks) or SNARK_TASKS
 
     def waiting(self):
         curio = self.scene.curio
         curio.advance()
-        return len(curio.scheduler.queued[self.task]) + len(curio.scheduler.unposted[self.task])
+        scheduler, node = curio.scheduler, curio.scheduler.machines.get(NODE)
+        held = sum(each.sent is None for each in node.owned) if node else 0
+        return len(scheduler.queued[self.task]) + len(scheduler.unposted[self.task]) + held
 
     def needed(self, name):
         """The least that the fleet can rightly desire."""
@@ -129,9 +159,9 @@ class Truth:
         if fleet.halt or fleet.deleting:
             return 0
         if spec.scaling.mode == "Fixed":
-            return target
+            return max(0, target - self.own(name) * self.in_cuzk(name))
         serving = [each for each in self.fleets if self.task in self.tasks(each)]
-        others = sum(self.giving(each) for each in serving if each != name)
+        others = sum(self.giving(each) for each in serving if each != name) + self.own(name)
         work = self.waiting() / _QUEUE_HOURS - others if name in serving else 0
         return min(target, max(spec.scaling.min_proofs_per_hour, work))
 
@@ -186,6 +216,8 @@ class Truth:
             return
         before = self.fleets.get(fleet.name)
         self.fleets[fleet.name] = fleet
+        if before and before.spec.worker.mode != fleet.spec.worker.mode:
+            self.mode_changed_at[fleet.name] = self.now()
         if before is None or (before.spec, before.halt) != (fleet.spec, fleet.halt):
             self.images[fleet.name].append((self.now(), fleet.spec.worker.image))
             self.changed()

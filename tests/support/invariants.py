@@ -1,7 +1,7 @@
 """The promises, checked against the simulator's own books as each call to vast.ai is carried out.
 
 Nothing here uses the policy that it checks. Numbers are those of docs/reference/testing.md.
-Invariants 9 to 12 are in tests/soak/audit.py.
+Invariants 9 to 13 are in tests/soak/audit.py.
 """
 
 import json
@@ -231,6 +231,7 @@ class Auditor:
             and each.id in self.rig.world.natures
             and self.now() - (each.destroyed_at or self.now()) < timedelta(hours=1)
         )
+        rest += sum(each.proofs_per_hour for each in self.rig.gateway.daemons.values())
         needed = min(spec.target_proofs_per_hour for spec in specs)
         halted = fleet.halt or self.now() - self._halted_at.get(fleet.name, _NEVER) < _IN_FLIGHT
         if rest < needed * 0.8 and not halted:

@@ -41,8 +41,12 @@ class Layer:
 
 
 @dataclass(frozen=True, slots=True)
-class _Input:
+class Input:
+    """The body of a node's request."""
+
     body: Body
+    flawed: bool
+    """No machine can prove it."""
     on_read: Callable[[], None]
 
     async def read(self) -> bytes:
@@ -83,8 +87,8 @@ class Node:
         def sent() -> None:
             task.sent = self._advance()
 
-        request = _request(task, self._flaw(task))
-        request = replace(request, body=_Input(request.body, sent))
+        request = _request(task, flaw := self._flaw(task))
+        request = replace(request, body=Input(request.body, bool(flaw), sent))
         try:
             result = await self._prove(request, self._layer.prove_timeout or None)
         except RpcError as error:
