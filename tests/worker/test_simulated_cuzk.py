@@ -1,25 +1,32 @@
 """Mode Cuzk in the sandbox: the worker, its daemon, Curio's node and the gateway between them."""
 
 import asyncio
+import contextlib
 from dataclasses import replace
+from random import Random
 
 import pytest
+from provingfleet.clients.cuzk.client import GrpcCuzk
+from provingfleet.clients.cuzk.routes import SshRoute
 
 from provingfleet.api.curio import POREP, SNAP
 from provingfleet.api.fleet_spec import CurioSource, Proof, WorkerMode
 from provingfleet.api.worker import SshTarget, WorkerConfig, WorkerPhase
+from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cuzk.protocol import CuzkError, UnknownJobError
 from provingfleet.clients.gateway import GatewayError
-from provingfleet.clients.ssh import SshError, generate_key, public_key
+from provingfleet.clients.ssh import ParamikoShell, SshError, generate_key, public_key
 from provingfleet.clients.workers import WorkerClient
 from provingfleet.policy.dispatch.proofs import malformed
-from provingfleet.sandbox.curio import NODE, Layer
-from provingfleet.sandbox.cuzk.requests import curio_request, proof_request
+from provingfleet.sandbox.curio import NODE, Layer, SimulatedCurio, over_grpc
+from provingfleet.sandbox.cuzk.requests import curio_request, open_channel, proof_request
+from provingfleet.sandbox.cuzk.server import serve_cuzk
 from provingfleet.sandbox.proofs import proof_of
 from provingfleet.sandbox.virtual_time import VirtualClock, run_virtual
-from provingfleet.sandbox.workers import CuzkFault, Fault, Host, SimulatedWorkers
+from provingfleet.sandbox.workers import CuzkFault, Fault, Host, SimulatedWorkers, serve_ssh
 from tests.support.rig import scenario
-from tests.support.workers import PUBLIC_KEY, VAST_ID
+from tests.support.waiting import eventually
+from tests.support.workers import KEY, PUBLIC_KEY, VAST_ID
 
 GATEWAY_KEY = generate_key()
 CONFIG = WorkerConfig(
@@ -116,6 +123,51 @@ async def test_a_repeated_id_and_missing_parameters_fail_a_job(rental, cuzk):
     await cuzk.submit("b", proof_request(curio_request(7, Proof.SNAP)))
     assert "already inserted" in (await cuzk.result("a")).error
     assert "not found" in (await cuzk.result("b")).error
+
+
+@pytest.fixture
+async def over_ssh():
+    """A rental behind real SSH, and a maker of the production client for it."""
+    rental = Rental(SystemClock())
+    async with serve_ssh(rental.workers), contextlib.AsyncExitStack() as exits:
+        await rental.launch(
+            proofs_per_hour=360_000, fetch_seconds=0, benchmark_seconds=0, start_seconds=0
+        )
+        await eventually(lambda: rental.daemon.running)
+
+        def dial(key=GATEWAY_KEY, **route):
+            cuzk = GrpcCuzk(SshRoute(rental.target, lambda: key, **route))
+            exits.push_async_callback(cuzk.aclose)
+            return cuzk
+
+        yield rental, dial
+
+
+async def test_over_real_ssh_the_gateways_key_opens_cuzks_port_and_nothing_else(over_ssh):
+    rental, dial = over_ssh
+    request, cuzk = proof_request(curio_request(7, size=3 * 2**20)), dial()
+    await cuzk.submit("a", request)
+    assert (await cuzk.result("a")).proof == proof_of(Proof.POREP, request.digest)
+    for wrong in (dial(port=22), dial(KEY)):
+        with pytest.raises(CuzkError, match="forbids"):
+            await wrong.status()
+    with contextlib.closing(ParamikoShell(GATEWAY_KEY)) as shell, pytest.raises(SshError):
+        await WorkerClient(shell).probe(rental.target)
+    rental.workers.halt(VAST_ID)
+    with pytest.raises(CuzkError):
+        await cuzk.status()
+
+
+async def test_curios_node_verifies_proofs_that_come_over_grpc(over_ssh):
+    _, dial = over_ssh
+    curio = SimulatedCurio(SystemClock(), Random(0))
+    async with serve_cuzk(dial()) as port, open_channel(f"127.0.0.1:{port}") as channel:
+        curio.add_node(over_grpc(channel))
+        curio.post(2)
+        curio.post_bad("error: bad ticket")
+        await eventually(lambda: curio.books.done[NODE] == 2 and curio.books.failures)
+        curio.worker_down(NODE)
+    assert curio.scheduler.machines[NODE].last_error.endswith("cuzk proof failed: bad ticket")
 
 
 def node_of(scene):

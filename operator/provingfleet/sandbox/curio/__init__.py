@@ -2,7 +2,7 @@
 
 from provingfleet.sandbox.curio.cluster import NODE, SimulatedCurio
 from provingfleet.sandbox.curio.mirror import Mirror, mirror_to
-from provingfleet.sandbox.curio.node import Layer, RpcError
+from provingfleet.sandbox.curio.node import Layer, RpcError, over_grpc
 from provingfleet.sandbox.curio.shapes import SHAPES, Shape, sparse, steady, waves
 from provingfleet.sandbox.curio.state import Books, Timings
 
@@ -17,6 +17,7 @@ __all__ = [
     "SimulatedCurio",
     "Timings",
     "mirror_to",
+    "over_grpc",
     "sparse",
     "steady",
     "waves",

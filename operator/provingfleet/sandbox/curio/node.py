@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+import grpc
+
 from provingfleet.api.curio import MARKET, POREP, SNAP
 from provingfleet.api.fleet_spec import Proof
+from provingfleet.clients.cuzk import proving_pb2 as pb
 from provingfleet.clients.cuzk.protocol import Body, ProofRequest, ProofResult
 from provingfleet.sandbox.curio.scheduler import Scheduler
 from provingfleet.sandbox.curio.state import MINER, Machine, Task
-from provingfleet.sandbox.cuzk.requests import curio_request, proof_request
+from provingfleet.sandbox.cuzk.requests import curio_request, proof_request, prove
 from provingfleet.sandbox.proofs import UNPROVABLE, UNREADABLE, proof_of
 
 Prove = Callable[[ProofRequest, float | None], Awaitable[ProofResult]]
@@ -104,6 +107,22 @@ class Node:
         shared, own = self._scheduler.shared_error, self._scheduler.bad_sectors.get(task.sector)
         mark, error = (UNPROVABLE, own) if shared is None else (UNREADABLE, shared)
         return b"" if error is None else mark + error.removeprefix("error: ").encode() + b"\n"
+
+
+def over_grpc(channel: grpc.aio.Channel) -> Prove:
+    """`Cuzk.Address` as a real address."""
+
+    async def call(request: ProofRequest, seconds: float | None) -> ProofResult:
+        message = pb.SubmitProofRequest.FromString(await request.body.read())
+        try:
+            answer = await prove(channel, message, seconds)
+        except grpc.aio.AioRpcError as error:
+            code = error.code().name.title().replace("_", "")
+            raise RpcError(code, error.details() or "") from None
+        proved = answer.status == answer.COMPLETED
+        return ProofResult(answer.proof) if proved else ProofResult(error=answer.error_message)
+
+    return call
 
 
 def _request(task: Task, flaw: bytes) -> ProofRequest:
