@@ -31,8 +31,8 @@ def simulate(*args, code=0):
     return result
 
 
-def trial(target=150, days=1, market=None, limits=(), **fields):
-    fleet = make_fleet(target, limits=THREE | dict(limits), demand=CURIO)
+def trial(target=150, days=1, market=None, limits=(), worker=(), **fields):
+    fleet = make_fleet(target, limits=THREE | dict(limits), worker=worker, demand=CURIO)
     market = market or synthetic(0, days)
     return Trial(fleet=fleet, market=market, days=days, poll=timedelta(minutes=5), **fields)
 
@@ -77,6 +77,30 @@ def test_one_machine_costs_what_arithmetic_says_whoever_rents_it():
         assert run.cost.traffic == pytest.approx((145 + run.proofs * 0.051) * 0.003, rel=0.01)
     hourly = listed.dollars_per_hour(269)
     assert result.bound.dollars_per_proof == pytest.approx(hourly / rate + 0.051 * 0.003)
+
+
+@pytest.mark.parametrize(
+    ("proof", "disk_gb", "download_gb", "input_gb"),
+    [("PoRep", 86, 47.2, 0.051), ("Snap", 65, 35.4, 0.012)],
+)
+def test_in_mode_cuzk_all_three_pay_for_the_same_smaller_disk(
+    proof, disk_gb, download_gb, input_gb
+):
+    listed, rate, startup = one_machine()
+    startup -= Truth(0).download_time(listed) / timedelta(hours=1) * (1 - download_gb / 145)
+    result = compare(
+        trial(500, 0.5, FixedMarket([listed]), worker={"mode": "Cuzk", "proofs": [proof]})
+    )
+    for run in (result.operator, result.baseline):
+        assert run.proofs == pytest.approx(rate * (12 - startup), rel=0.04)
+        assert run.cost.total == pytest.approx(run.samples[-1].dollars, abs=0.01)
+        assert run.cost.productive == pytest.approx(0.5 * run.proofs / rate, rel=0.01)
+        assert run.cost.disk == pytest.approx(listed.disk_dollars_per_hour(disk_gb) * 12, rel=0.01)
+        assert run.cost.traffic == pytest.approx(
+            (download_gb + run.proofs * input_gb) * 0.003, rel=0.01
+        )
+    hourly = listed.dollars_per_hour(disk_gb)
+    assert result.bound.dollars_per_proof == pytest.approx(hourly / rate + input_gb * 0.003)
 
 
 def test_the_baseline_keeps_the_launch_limit_and_replaces_what_does_not_boot():
