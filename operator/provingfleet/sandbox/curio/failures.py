@@ -1,12 +1,14 @@
 """What Curio's history would say of failed tasks, kept so that a reading scans no history."""
 
 import math
-from collections import defaultdict
+import re
+from collections import defaultdict, deque
 
-from provingfleet.api.curio import RATE_SECONDS, REPEATED_FAILURES
+from provingfleet.api.curio import RATE_SECONDS, REJECTION, REPEATED_FAILURES
 from provingfleet.sandbox.curio.state import Failure, Task
 
 _NEVER = -math.inf
+_MOST_REJECTED = 1000
 
 
 class FailureLog:
@@ -22,6 +24,7 @@ class FailureLog:
         self._last_failed: Task | None = None
         self._other_failed_at = _NEVER
         """When a task other than `_last_failed` last failed."""
+        self._rejected: deque[float] = deque(maxlen=_MOST_REJECTED)
 
     def restarted(self, machine: int | str) -> None:
         self._streaks.pop(machine, None)
@@ -32,7 +35,9 @@ class FailureLog:
         self._retried[task.name].discard(task)
         self._good_here[machine, task.name] = self._good_anywhere = now
 
-    def failed(self, machine: int | str, task: Task, now: float) -> None:
+    def failed(self, machine: int | str, task: Task, now: float, error: str | None) -> None:
+        if error and re.search(REJECTION, error):
+            self._rejected.appendleft(now)
         streak = self._streaks[machine]
         streak.pop(task, None)
         streak[task] = now
@@ -46,6 +51,11 @@ class FailureLog:
 
     def dropped(self, task: Task) -> None:
         self._retried[task.name].discard(task)
+
+    def rejected_proofs(self, now: float) -> tuple[float, ...]:
+        while self._rejected and self._rejected[-1] <= now - RATE_SECONDS:
+            self._rejected.pop()
+        return tuple(now - each for each in self._rejected)
 
     def failed_tasks(self, machine: int | str, now: float) -> tuple[int, int]:
         """`Prover.failed_tasks` and `Prover.own_failed_tasks`."""

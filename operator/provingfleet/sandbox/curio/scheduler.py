@@ -219,7 +219,7 @@ class Scheduler:
     def _fail(self, machine: Machine, task: Task) -> None:
         self.books.failures[machine.key] += 1
         machine.failures.add(self._agenda.now)
-        self.failure_log.failed(machine.key, task, self._agenda.now)
+        self.failure_log.failed(machine.key, task, self._agenda.now, machine.last_error)
         task.retries += 1
         if task.retries >= _ATTEMPTS[task.name]:
             self.books.dropped += 1

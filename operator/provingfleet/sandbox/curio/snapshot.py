@@ -64,4 +64,5 @@ def snapshot_of(
         work={name: work(name) for name in curio.SNARK_TASKS},
         pipeline=curio.cohorts(pipeline.counts, now),
         market_enabled=market_enabled,
+        rejected_proofs=scheduler.failure_log.rejected_proofs(now),
     )
