@@ -1,5 +1,6 @@
 """The in-memory client and the production client, on mirrored tables, see the same cluster."""
 
+import asyncio
 import contextlib
 import random
 from dataclasses import replace
@@ -9,7 +10,9 @@ import pytest
 
 from provingfleet.api.curio import Stage
 from provingfleet.clients.clock import SystemClock
-from provingfleet.sandbox.curio import Mirror, SimulatedCurio, mirror_to, steady
+from provingfleet.clients.cuzk.protocol import ProofResult
+from provingfleet.sandbox.curio import NODE, Layer, Mirror, SimulatedCurio, mirror_to, steady
+from provingfleet.sandbox.proofs import proof_of
 from tests.support.curio import ManualClock, source
 from tests.support.waiting import eventually
 
@@ -21,12 +24,13 @@ def counts(seen):
         queue_id="",
         work={name: replace(each, oldest_wait_seconds=0) for name, each in seen.work.items()},
         pipeline=[each[:2] for each in seen.pipeline],
+        rejected_proofs=len(seen.rejected_proofs),
     )
 
 
 def ages(seen):
     waits = [each.oldest_wait_seconds for each in seen.work.values()]
-    return waits + [each.seconds for each in seen.pipeline]
+    return waits + [each.seconds for each in seen.pipeline] + list(seen.rejected_proofs)
 
 
 async def agreed(simulated, clock, mirror, curio):
@@ -75,6 +79,29 @@ async def test_both_fronts_give_one_snapshot(postgres, curio):
     assert (seen.of("UpdateProve").unposted, seen.of("UpdateProve").queued) == (5, 3)
     assert {each.stage for each in seen.pipeline} >= {Stage.SDR, Stage.PRECOMMIT, Stage.ENCODE}
     assert seen.market_enabled
+
+
+async def test_both_fronts_agree_on_a_node_that_calls_for_its_proofs(postgres, curio):
+    clock = ManualClock(datetime.now(UTC) - timedelta(minutes=1))
+    simulated = SimulatedCurio(clock, random.Random(1))
+    answers = ["right", "wrong", "right"]
+
+    async def prove(request, deadline_seconds):
+        if not answers:
+            await asyncio.Future()
+        wrong = answers.pop() == "wrong"
+        return ProofResult(proof_of(request.proof, "other" if wrong else request.digest))
+
+    async with contextlib.aclosing(Mirror(simulated, postgres.admin_dsn)) as mirror:
+        simulated.add_node(prove, layer=Layer(max_pending=25))
+        clock.move(minutes=1)
+        simulated.post(40)
+        await eventually(lambda: not answers)
+        seen = await agreed(simulated, clock, mirror, curio)
+        simulated.worker_down(NODE)
+    node = next(each for each in seen.provers if each.name == NODE)
+    assert (node.running, node.recent_successes, len(seen.rejected_proofs)) == (25, 2, 1)
+    assert "cuzk porep proof failed to validate" in node.last_error
 
 
 async def test_both_fronts_agree_on_sectors_that_wait_for_a_seed_or_a_prover(postgres, curio):
