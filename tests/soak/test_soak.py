@@ -35,7 +35,7 @@ def test_a_day_with_one_lasting_fault_breaches_nothing(fault):
     assert fault in stories[0]
 
 
-@pytest.mark.parametrize(("seed", "fault"), [(36, "crash"), (5, "bad_sectors")])
+@pytest.mark.parametrize(("seed", "fault"), [(36, "crash"), (5, "bad_sectors"), (7, "cuzk_fault")])
 def test_a_seed_always_tells_the_same_story(seed, fault):
     stories = []
     for _ in range(2):

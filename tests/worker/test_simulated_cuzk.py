@@ -6,14 +6,14 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from provingfleet.clients.cuzk.client import GrpcCuzk
-from provingfleet.clients.cuzk.routes import SshRoute
 
 from provingfleet.api.curio import POREP, SNAP
 from provingfleet.api.fleet_spec import CurioSource, Proof, WorkerMode
 from provingfleet.api.worker import SshTarget, WorkerConfig, WorkerPhase
 from provingfleet.clients.clock import SystemClock
+from provingfleet.clients.cuzk.client import GrpcCuzk
 from provingfleet.clients.cuzk.protocol import CuzkError, UnknownJobError
+from provingfleet.clients.cuzk.routes import SshRoute
 from provingfleet.clients.gateway import GatewayError
 from provingfleet.clients.ssh import ParamikoShell, SshError, generate_key, public_key
 from provingfleet.clients.workers import WorkerClient

@@ -41,12 +41,13 @@ async def serve_ssh(workers: SimulatedWorkers, port: int = 0) -> AsyncIterator[N
     """Enter it before the first `boot`, whose endpoints carry its port. It needs Linux."""
     loop, network = asyncio.get_running_loop(), workers.network
     sessions: set[_Session] = set()
+    servers: set[asyncio.Task[None]] = set()
 
     def accept() -> None:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             connection, _ = listener.accept()
             if container := network.answering(connection.getsockname()[0]):
-                session = _Session(connection, network, container, loop)
+                session = _Session(connection, network, container, loop, servers)
                 sessions.add(session)
                 threading.Thread(target=serve, args=[session], daemon=True).start()
             else:
@@ -73,8 +74,9 @@ async def serve_ssh(workers: SimulatedWorkers, port: int = 0) -> AsyncIterator[N
             loop.remove_reader(listener)
             for session in sessions.copy():
                 session.transport.close()
-            for session in sessions.copy():
-                await session.close_cuzk()
+            for server in servers:
+                server.cancel()
+            await asyncio.gather(*servers, return_exceptions=True)
 
 
 class _Session(paramiko.ServerInterface):
@@ -86,12 +88,13 @@ class _Session(paramiko.ServerInterface):
         network: Network,
         container: Container,
         loop: asyncio.AbstractEventLoop,
+        servers: set[asyncio.Task[None]],
     ) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.transport = paramiko.Transport(connection)
         self._address: str = connection.getsockname()[0]
         self._gateway = False
-        self._cuzk = contextlib.AsyncExitStack()
+        self._servers = servers
         self._network = network
         self._container = container
         self._loop = loop
@@ -135,14 +138,11 @@ class _Session(paramiko.ServerInterface):
                 # The client hangs up first, so that it has read all.
                 transport.join(_PATIENCE_SECONDS)
 
-    async def close_cuzk(self) -> None:
-        await self._cuzk.aclose()
-
     def _forward_all(self, channel: paramiko.Channel | None) -> None:
         """Until the client leaves, or the way to the daemon breaks."""
         daemon = self._container.worker.cuzk
         connection = daemon.connection
-        port = self._in_loop(self._cuzk.enter_async_context(serve_cuzk(Link(lambda: daemon))))
+        port, server = self._in_loop(self._serve_cuzk())
         try:
             while self.transport.is_active() and daemon.connection == connection:
                 if self._network.answering(self._address, gateway=True) is None:
@@ -151,8 +151,20 @@ class _Session(paramiko.ServerInterface):
                     threading.Thread(target=_forward, args=[channel, port], daemon=True).start()
                 channel = self.transport.accept(_GLANCE_SECONDS)
         finally:
-            self.transport.close()
-            self._in_loop(self.close_cuzk())
+            self._loop.call_soon_threadsafe(server.cancel)
+
+    async def _serve_cuzk(self) -> tuple[int, asyncio.Task[None]]:
+        """A gRPC server for this connection alone, so that an unused rental holds no socket."""
+        bound: asyncio.Future[int] = self._loop.create_future()
+
+        async def serve() -> None:
+            async with serve_cuzk(Link(lambda: self._container.worker.cuzk)) as port:
+                bound.set_result(port)
+                await asyncio.Future()
+
+        self._servers.add(server := asyncio.create_task(serve()))
+        server.add_done_callback(self._servers.discard)
+        return await bound, server
 
     def _in_loop(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(_PATIENCE_SECONDS)
