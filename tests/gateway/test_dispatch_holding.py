@@ -26,6 +26,18 @@ async def test_calls_wait_for_a_backend_and_go_in_order(scene):
 
 
 @story
+async def test_a_queue_longer_than_the_deadline_keeps_the_machine_productive(scene):
+    machine, calls = scene.rent("a", 30), []
+    for number in range(180):
+        calls.append(scene.call(request(number), HOUR / 2))
+        await sleep(MINUTE)
+    ended = await asyncio.gather(*calls, return_exceptions=True)
+    proved = sum(not isinstance(each, TimeoutError) for each in ended)
+    assert proved >= 3 * 30
+    assert proved >= 0.9 * machine.submitted
+
+
+@story
 async def test_a_kind_with_no_backend_blocks_no_other(scene):
     scene.rent("a")
     snaps = [scene.call(request(number, SNAP)) for number in range(5)]

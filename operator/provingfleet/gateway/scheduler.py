@@ -65,7 +65,7 @@ class Scheduler:
         rooms = {link: link.room_at(time) for link in self.links.values()}
         free = [link for link, at in rooms.items() if at <= due]
         wake = math.inf
-        for call in list(self._held):
+        for call in self._in_turn(free, time):
             if not free:
                 break
             able = [link for link in free if link.takes(call.request.proof)]
@@ -87,6 +87,18 @@ class Scheduler:
         wake = min([wake, *(at for at in rooms.values() if at > due)])
         if self._held and wake < math.inf:
             self._timer = asyncio.get_running_loop().call_at(wake, self.dispatch)
+
+    def _in_turn(self, free: list[Link], time: float) -> list[Call]:
+        """The oldest first, but those whose deadline would pass during their job come last.
+
+        Otherwise, behind a long queue, every job would be for a call that is about to end.
+        """
+        if not free:
+            return []
+        needed = max(
+            load.needs(link.backend, link.record.standing(time), len(link.jobs)) for link in free
+        )
+        return sorted(self._held, key=lambda each: each.attempts.seconds_left(time) < needed)
 
     def _send(self, call: Call, link: Link) -> None:
         self.release(call)

@@ -6,7 +6,7 @@ from provingfleet.api.gateway import Backend
 from provingfleet.policy.dispatch.limits import DispatchLimits
 from provingfleet.policy.dispatch.record import Standing
 
-_UNKNOWN_RATE = 20
+_UNKNOWN_RATE, _ESTIMATE_MARGIN = 20, 1.5
 # A backend has this much work in hand, if that is more than its usual slots.
 _SECONDS_IN_HAND, _MOST_SLOTS = 120, 16
 _FAR_SLOWER, _LONGEST_PATIENCE = 3, 40 * 60
@@ -29,6 +29,11 @@ def _rate(backend: Backend, standing: Standing) -> float:
 def slots(backend: Backend, standing: Standing, limits: DispatchLimits) -> int:
     in_hand = math.ceil(_rate(backend, standing) * _SECONDS_IN_HAND / 3600)
     return max(limits.slots, min(in_hand, _MOST_SLOTS))
+
+
+def needs(backend: Backend, standing: Standing, ahead: int) -> float:
+    """The seconds that a job with so many `ahead` of it should have before its deadline."""
+    return _ESTIMATE_MARGIN * (ahead + 1) * 3600 / _rate(backend, standing)
 
 
 def patience(
