@@ -10,8 +10,8 @@ from provingfleet.controllers.budget.bookkeeper import Bookkeeper
 from provingfleet.controllers.fleet.views import Views
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.instance import diagnosis
-from provingfleet.gateway import dispatcher
 from provingfleet.gateway.link import Link
+from provingfleet.gateway.scheduler import Scheduler
 from provingfleet.policy import admission
 from provingfleet.policy.admission import launches, removals
 from provingfleet.policy.cost.spend import SpendRoom
@@ -136,8 +136,8 @@ GUARDS = {
         13,
         [(Attempts, "work_is_bad", lambda *_, **__: True)],
     ),
-    "a stranded job goes to another machine": (13, [(dispatcher.Dispatcher, "move", _allow)]),
-    "an answer must be a proof": (13, [(dispatcher.Dispatcher, "_fault", _allow)]),
+    "a stranded job goes to another machine": (13, [(Scheduler, "move", _allow)]),
+    "an answer must be a proof": (13, [(Scheduler, "_fault", _allow)]),
     "each job has an id of its own": (13, [(Link, "send", _under_curios_id)]),
 }
 
