@@ -156,13 +156,14 @@ async def test_a_call_ends_at_its_deadline_and_leaves_nothing(gateway, daemon):
 
 
 async def test_work_that_fails_everywhere_goes_back_with_cuzks_words(tmp_path):
-    async with (
-        warm_daemon(fault=Fault.FAIL) as a,
-        warm_daemon(fault=Fault.FAIL) as b,
-        serving(tmp_path, own(a.port, "a"), own(b.port, "b")) as gateway,
-    ):
-        await eventually(lambda: all(each.live for each in gateway.dispatcher.report().backends))
-        answer = await prove(gateway.channel, curio_request(1))
+    async with warm_daemon() as a, warm_daemon() as b, warm_daemon() as c:
+        backends = [own(each.port, f"own-{each.port}") for each in (a, b, c)]
+        async with serving(tmp_path, *backends) as gateway:
+            sector = 1
+            while not (a.submitted and b.submitted and c.submitted):
+                await prove(gateway.channel, curio_request(sector := sector + 1))
+            a.fault = b.fault = c.fault = Fault.FAIL
+            answer = await prove(gateway.channel, curio_request(1), 30)
     assert (answer.status, answer.error_message) == (answer.FAILED, FAILURE)
 
 
@@ -191,8 +192,8 @@ async def test_grpcurl_needs_nothing_but_the_address(gateway):
     proved = await ask(f"{SERVICE}/Prove", MessageToJson(pb.ProveRequest(submit=request)))
     assert base64.b64decode(proved["result"]["proof"]) == proof_for(request)
     status = await ask(f"{SERVICE}/GetStatus")
-    assert (status["totalProofsCompleted"], status["gpus"]) == ("1", [{"name": "own"}])
-    metrics = (await ask(f"{SERVICE}/GetMetrics"))["prometheusText"]
+    assert (status["total_proofs_completed"], status["gpus"]) == ("1", [{"name": "own"}])
+    metrics = (await ask(f"{SERVICE}/GetMetrics"))["prometheus_text"]
     assert 'provingfleet_gateway_calls_total{outcome="proved",proof="PoRep"} 1.0' in metrics
     assert await ask("grpc.health.v1.Health/Check") == {"status": "SERVING"}
     assert "the gateway serves Prove" in await ask(f"{SERVICE}/SubmitProof")

@@ -38,7 +38,7 @@ async def warm_daemon(port=0, **options):
     await daemon.submit("warm", proof_request(curio_request(0)))
     await daemon.result("warm")
     daemon.submitted.clear()
-    vars(daemon).update(options, busy_seconds=0)
+    vars(daemon).update(options)
     async with serve_cuzk(daemon, port) as daemon.port:
         yield daemon
 

@@ -55,7 +55,6 @@ class StandInCuzk:
         self.submitted = Counter[str]()
         """How often each job id has arrived, over all restarts."""
         self.precomputations = 0
-        self.busy_seconds = 0.0
         self.working = asyncio.Event()
         """Clear it to keep jobs from finishing."""
         self.working.set()
@@ -63,6 +62,10 @@ class StandInCuzk:
         self._tasks: set[asyncio.Task[None]] = set()
         self._jobs: dict[str, asyncio.Future[ProofResult | None]] = {}
         self.restart()
+
+    @property
+    def busy(self) -> bool:
+        return self._gpu.locked()
 
     def restart(self) -> None:
         """Lose every job and result, and the precomputation."""
@@ -115,7 +118,6 @@ class StandInCuzk:
                 seconds = 3600 / self.proofs_per_hour + precompute * self._precompute_seconds
                 await asyncio.sleep(seconds)
                 await self.working.wait()
-                self.busy_seconds += seconds
                 self.precomputed = True
         if not job.done():
             self._completed += self.fault != Fault.FAIL
