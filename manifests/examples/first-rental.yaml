@@ -1,4 +1,4 @@
-# One machine, under tight caps, to prove the image and the tunnel before a fleet pays for them.
+# One machine, under tight caps, to prove the image and the gateway before a fleet pays for them.
 apiVersion: provingfleet.io/v1alpha1
 kind: ProvingFleet
 metadata:
@@ -14,22 +14,5 @@ spec:
     verified: true
     minDownloadMbps: 500
   worker:
-    image: registry.example.com/curio-cuzk:1
-    layers: [rented]
-    envFrom:
-      - secretRef: {name: worker}
-    env:
-      # A worker must reach every storage URL. This leads them through the tunnel.
-      - {name: PROVINGFLEET_SOCKS_PORT, value: "1080"}
-    tunnel:
-      host: jump.example.com
-      user: prover
-      keySecretRef: {name: tunnel, key: id_ed25519}
-      hostKey: ssh-ed25519 YourJumpHostsPublicKey
-      forwards:
-        - {localPort: 5433, host: 10.0.0.5, port: 5433}
-        - {localPort: 9042, host: 10.0.0.5, port: 9042}
-        - {localPort: 1234, host: 10.0.0.6, port: 1234}
-  demand:
-    curio:
-      dsnSecretRef: {name: curio, key: dsn}
+    image: registry.example.com/cuzk:1
+    mode: Cuzk

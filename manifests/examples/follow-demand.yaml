@@ -1,4 +1,4 @@
-# A fleet that follows Curio's queue, reaches the cluster through a jump host, and takes advice.
+# A fleet that follows Curio's queue, and takes advice.
 apiVersion: provingfleet.io/v1alpha1
 kind: ProvingFleet
 metadata:
@@ -17,27 +17,14 @@ spec:
     maxDownloadDollarsPerGb: 0.01
     minReliability: 0.95
   worker:
-    image: registry.example.com/curio-cuzk:1
-    layers: [rented-snark]
-    envFrom:
-      - secretRef: {name: worker}
-    env:
-      - {name: CURIO_DB_HOST, value: 127.0.0.1}
-      # A worker must reach every storage URL. This leads them through the tunnel.
-      - {name: PROVINGFLEET_SOCKS_PORT, value: "1080"}
-    tunnel:
-      host: jump.example.com
-      user: tunnel
-      keySecretRef: {name: tunnel, key: id_ed25519}
-      hostKey: ssh-ed25519 AAAAReplaceThisWithTheKeyOfYourJumpHost
-      forwards:
-        - {localPort: 5433, host: yugabyte.internal, port: 5433}
-        - {localPort: 9042, host: yugabyte.internal, port: 9042}
-        - {localPort: 1234, host: lotus.internal, port: 1234}
+    image: registry.example.com/cuzk:1
+    mode: Cuzk
+    proofs: [PoRep]
   scaling:
     mode: FollowDemand
     minProofsPerHour: 40
     scaleDownAfter: 1h30m
+  # Optional. With it, machines start before the proofs are due, and Curio's verdicts count.
   demand:
     curio:
       dsnSecretRef: {name: curio, key: dsn}

@@ -1,4 +1,4 @@
-# The three required fields. Everything else has a default: see docs/reference/fields.md.
+# The three required fields, and the mode. The rest has defaults: see docs/reference/fields.md.
 apiVersion: provingfleet.io/v1alpha1
 kind: ProvingFleet
 metadata:
@@ -8,4 +8,5 @@ spec:
   limits:
     maxDollarsPerHour: 12
   worker:
-    image: registry.example.com/curio-cuzk:1
+    image: registry.example.com/cuzk:1
+    mode: Cuzk

@@ -180,6 +180,6 @@ def test_an_upgrade_that_reuses_the_released_values_gets_the_defaults(
     usual = pod_of(render({}).stdout)
     volumes, resources, _ = upgraded()
     assert (volumes, resources) == (usual["volumes"], usual["containers"][0]["resources"])
-    *_, given = upgraded("--set", "gateway.maxCalls=1000000,gateway.clients.cidrs={10.0.8.0/24}")
-    assert given["PROVINGFLEET_GATEWAY_MAX_CALLS"] == "1000000"
+    *_, given = upgraded("--set", "gateway.maxCalls=10000,gateway.clients.cidrs={10.0.8.0/24}")
+    assert given["PROVINGFLEET_GATEWAY_MAX_CALLS"] == "10000"
     assert given["PROVINGFLEET_GATEWAY_SPOOL_SIZE"] == "20Gi"

@@ -13,5 +13,5 @@ spec:
   offers:
     minReliability: 0.95
   worker:
-    # A curio serves one network, so a fleet on another network needs an image of its own.
+    # This image serves both modes. In mode Curio, another network needs an image of its own.
     image: registry.example.com/curio-cuzk:1-mainnet

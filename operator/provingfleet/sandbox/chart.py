@@ -85,8 +85,8 @@ def install_chart(
             }
     if gateway := environments[GATEWAY]:
         gateway["PROVINGFLEET_GATEWAY_PORT"] = str(free_port())
-        url = f"http://{LOOPBACK}:{gateway['PROVINGFLEET_HTTP_PORT']}"
-        environments[OPERATOR]["PROVINGFLEET_GATEWAY_URL"] = url
+        port = gateway["PROVINGFLEET_GATEWAY_HTTP_PORT"] = gateway.pop("PROVINGFLEET_HTTP_PORT")
+        environments[OPERATOR]["PROVINGFLEET_GATEWAY_URL"] = f"http://{LOOPBACK}:{port}"
     webhook_port = urlsplit(webhook_url).port if webhook_url else free_port()
     environments[OPERATOR]["PROVINGFLEET_WEBHOOK_PORT"] = str(webhook_port)
     if not wait_until(lambda: _policies_hold(control_plane, namespace)):

@@ -13,6 +13,8 @@ patches:
         targetProofsPerHour: 20
         limits: {maxDollarsPerHour: 1.5, maxDollarsPerDay: 40, maxInstances: 2}
         worker:
+          # In mode Cuzk it would share the gateway, and so its work, with the mainnet fleet.
+          mode: Curio
           # Built with CURIO_NETWORK=calibnet. A mainnet curio cannot serve this cluster.
           image: registry.example.com/curio-cuzk:1-calibnet
           envFrom:

@@ -13,8 +13,7 @@ patches:
         targetProofsPerHour: 500
         limits: {maxDollarsPerHour: 12, maxDollarsPerDay: 300, maxInstances: 20}
         worker:
-          envFrom:
-            - secretRef: {name: mainnet-worker}
+          mode: Cuzk
         demand:
           curio:
             dsnSecretRef: {name: mainnet-curio, key: dsn}
