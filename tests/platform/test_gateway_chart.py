@@ -157,7 +157,9 @@ def test_the_schema_of_a_backend_follows_the_model():
 
 
 def test_it_can_be_left_out(render):
-    text = render({"gateway": {"enabled": False}}).stdout
+    monitoring = {name: {"enabled": True} for name in ("serviceMonitor", "rules")}
+    text = render({"gateway": {"enabled": False}, "monitoring": monitoring}).stdout
+    assert "ProvingFleetNoLeader" in text and "ProvingFleetGateway" not in text
     assert not [each for each in yaml.safe_load_all(text) if GATEWAY in each["metadata"]["name"]]
     assert "PROVINGFLEET_GATEWAY_URL" not in variables(pod_of(text, "provingfleet"))
 

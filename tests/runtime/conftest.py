@@ -2,18 +2,21 @@
 
 import asyncio
 import sys
+import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, Gauge
 
 from provingfleet.api.fleet import DemandStatus, FleetStatus
+from provingfleet.api.gateway import BackendReport, GatewayReport, WorkReport
 from provingfleet.api.instance import InstanceStatus
 from provingfleet.clients.clock import SystemClock
 from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients, Options
+from provingfleet.gateway.metrics import Metrics
 from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.sandbox.processes import LOOPBACK, Child, free_port
 from provingfleet.sandbox.stack import Pod, bare_environment
@@ -100,3 +103,30 @@ def troubled():
     registry = CollectorRegistry()
     registry.register(OperatorCollector(manager))
     return registry
+
+
+@pytest.fixture
+def troubled_gateway():
+    """The metrics of a gateway for which more goes wrong at each scrape."""
+    metrics = Metrics(CollectorRegistry())
+
+    def report():
+        metrics.refused("post")
+        metrics.refused("spool_full")
+        metrics.ended("PoRep", "timed_out")
+        for _ in range(3):
+            metrics.returned("PoRep")
+        own = BackendReport(name="gpu-1", proofs=["PoRep"], live=False)
+        work = {"PoRep": WorkReport(held=399, oldest_wait_seconds=13_000)}
+        return GatewayReport(
+            process="a", uptime_seconds=1, draining=True, backends=[own], work=work
+        )
+
+    metrics.follow(report)
+    for name, value in (
+        *(("open_calls", 399), ("max_calls", 400), ("roster_age_seconds", 3600)),
+        *(("spool_bytes", 1), ("spool_limit_bytes", 20)),
+    ):
+        metrics.gauge(name, "", lambda value=value: value)
+    Gauge("process_start_time_seconds", "", registry=metrics.registry).set_function(time.time)
+    return metrics.registry

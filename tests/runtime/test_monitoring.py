@@ -38,12 +38,14 @@ def test_the_chart_ships_the_rules_for_its_own_namespace(control_plane):
     assert added.keys() == {"ServiceMonitor", "PrometheusRule", "ConfigMap"}
     assert {each["metadata"]["labels"]["release"] for each in added.values()} == {"prometheus"}
 
-    monitor, service = added["ServiceMonitor"]["spec"], objects["Service", "provingfleet"]
+    monitor = objects["ServiceMonitor", "provingfleet"]["spec"]
+    service = objects["Service", "provingfleet"]
     assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
     assert monitor["endpoints"][0]["port"] in {port["name"] for port in service["spec"]["ports"]}
-    (group,) = added["PrometheusRule"]["spec"]["groups"]
-    assert [rule["annotations"] for rule in group["rules"]] == [r["annotations"] for r in rules()]
-    for rule in group["rules"]:
+    groups = added["PrometheusRule"]["spec"]["groups"]
+    rendered = [rule for group in groups for rule in group["rules"]]
+    assert [rule["annotations"] for rule in rendered] == [r["annotations"] for r in rules()]
+    for rule in rendered:
         assert rule["annotations"]["runbook"]
         assert not re.search(r'provingfleet_\w+\b(?!\{namespace="home")', rule["expr"])
     shipped = json.loads(added["ConfigMap"]["data"]["provingfleet.json"])

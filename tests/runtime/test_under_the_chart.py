@@ -26,7 +26,8 @@ LEADS = "provingfleet_leader 1.0"
 async def release(control_plane, namespace):
     url = f"https://{LOOPBACK}:{free_port()}/admit"
     advisor = {"enabled": True, "model": "none", "baseUrl": f"http://{LOOPBACK}:{free_port()}"}
-    values = {"logFormat": "json", "advisor": advisor}
+    own = {"backends": [{"name": "gpu-1", "address": f"{LOOPBACK}:{free_port()}"}]}
+    values = {"logFormat": "json", "advisor": advisor, "gateway": own}
     return await asyncio.to_thread(
         install_chart, control_plane, namespace, webhook_url=url, values=values
     )
@@ -100,19 +101,27 @@ async def test_a_standby_refuses_through_the_chart_and_takes_over(release, spawn
 
 
 async def test_prometheus_evaluates_every_rule_and_panel(
-    release, spawn, cluster, vast, troubled, tmp_path_factory
+    release, spawn, cluster, vast, troubled, troubled_gateway, tmp_path_factory
 ):
     processes = spawn(release.operator_environment), spawn(release.advisor_environment, "advise")
-    for each in processes:
+    probed = {
+        "PROVINGFLEET_HTTP_PORT": release.gateway_environment["PROVINGFLEET_GATEWAY_HTTP_PORT"]
+    }
+    gateway = spawn(release.gateway_environment | probed, "gateway")
+    for each in (*processes, gateway):
         await each.ready()
     await hold_a_fleet(cluster, vast)
     targets, port = [each.address for each in processes], free_port()
+    troubled.register(troubled_gateway)
     async with serve_http(LOOPBACK, port, healthy=bool, ready=bool, registry=troubled):
         calm, alarmed = await asyncio.gather(
-            check_monitoring(targets, tmp_path_factory.mktemp("calm")),
-            check_monitoring([*targets, f"{LOOPBACK}:{port}"], tmp_path_factory.mktemp("alarmed")),
+            *(
+                check_monitoring([*targets, last], tmp_path_factory.mktemp("scraped"), gateway=True)
+                for last in (gateway.address, f"{LOOPBACK}:{port}")
+            )
         )
-    assert calm.alerts == {"ProvingFleetBelowCapacity"}  # The machines are still loading.
+    # The machines are still loading, and nothing listens at the backend's address.
+    assert calm.alerts == {"ProvingFleetBelowCapacity", "ProvingFleetGatewayOwnBackendDown"}
     assert calm.empty_panels == {"Demand, tasks", "Proposals in an hour"}
     assert alarmed.empty_panels == set()
     quiet = ("NoLeader", "CertificateExpiring", "VastCallsFailing", "ReconcileCrashing")

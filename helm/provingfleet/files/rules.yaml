@@ -93,8 +93,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Curio's database cannot be read for {{ $labels.fleet }}.
-          runbook: Read the fleet's DemandKnown condition, and check the grants with `provingfleet doctor`.
+          summary: The gateway or Curio's database cannot be read for {{ $labels.fleet }}.
+          runbook: Read the fleet's DemandKnown condition, and check both with `provingfleet doctor`.
       - alert: ProvingFleetAdmissionInactive
         expr: provingfleet_fleet_condition{namespace!="", condition="AdmissionActive"} == 0
         for: 30m

@@ -49,7 +49,14 @@ metadata:
     {{- include "provingfleet.monitoringLabels" . | nindent 4 }}
 spec:
   {{- $scoped := printf "namespace=%q" .Release.Namespace }}
-  {{- .Files.Get "files/rules.yaml" | replace `namespace!=""` $scoped | fromYaml | toYaml | nindent 2 }}
+  {{- $files := list "files/rules.yaml" }}
+  {{- if (include "provingfleet.gateway" . | fromYaml).enabled }}
+  {{- $files = append $files "files/gateway-rules.yaml" }}
+  {{- end }}
+  groups:
+    {{- range $files }}
+    {{- ($.Files.Get . | replace `namespace!=""` $scoped | fromYaml).groups | toYaml | nindent 4 }}
+    {{- end }}
 {{- end }}
 {{- if .Values.monitoring.dashboard.enabled }}
 ---
