@@ -133,7 +133,9 @@ def test_the_last_address_of_cuzk_counts(address):
 
 def test_the_address_is_the_one_that_the_worker_script_uses():
     scripts = (Path(__file__).parents[2] / "operator/worker").rglob("*.sh")
-    assert any(f"CUZK_ADDRESS={CUZK_ADDRESS}\n" in each.read_text() for each in scripts)
+    host, port = CUZK_ADDRESS.split(":")
+    line = f"CUZK_ADDRESS={host}:${{PROVINGFLEET_WORKER_CUZK_PORT-{port}}}\n"
+    assert any(line in each.read_text() for each in scripts)
 
 
 def test_the_stock_seal_layer_is_refused():
