@@ -104,7 +104,7 @@ async def test_it_follows_the_cluster_and_proves_on_without_it(control_plane, cl
             await add_fleet(cluster)
             gone = await add_rental(cluster, sshd, first.port)
             with GatewayProcess(tmp_path, kubeconfig, cluster.namespace) as gateway:
-                await eventually(lambda: "has yet to make" in gateway.log.read_text())
+                await eventually(lambda: "has no key yet" in gateway.log.read_text())
                 assert (await gateway.get("/readyz"))[0] == (await gateway.get("/report"))[0] == 503
                 slot = secret_slot(cluster, cluster.namespace, KEY_SECRET)
                 await settle_secret(slot, lambda _: {PRIVATE: key.encode()})

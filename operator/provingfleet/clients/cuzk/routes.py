@@ -19,7 +19,8 @@ from provingfleet.clients.ssh import worst_fault
 
 _CONNECT_SECONDS, _LOGIN_SECONDS = 3, 10
 _KEEPALIVE_SECONDS, _KEEPALIVES = 10, 3
-_MAX_CHANNELS, _MIN_PACKET_BYTES = 256, 8192
+_MAX_CHANNELS = 256
+_BROKE = "the SSH connection broke"
 _TCP_KEEPALIVE = {
     "TCP_KEEPIDLE": _KEEPALIVE_SECONDS,
     "TCP_KEEPINTVL": _KEEPALIVE_SECONDS,
@@ -81,25 +82,24 @@ class SshRoute:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Reader, Writer]]:
         connection = await self._connection()
-        # asyncssh has no setting for either limit. It keeps a channel until the host confirms its
-        # end, and cuts what we write into packets as small as the host asks for.
+        # asyncssh keeps a channel until the host confirms its end, and has no limit on them.
         if len(connection._channels) > _MAX_CHANNELS:
             connection.abort()
             raise CuzkError("the rental does not close its SSH channels")
         try:
             reader, writer = await connection.open_connection("127.0.0.1", self._port)
             try:
-                if writer.channel._send_pktsize < _MIN_PACKET_BYTES:
-                    raise CuzkError("the rental asks for SSH packets that are too small")
                 yield reader, writer
             finally:
                 writer.channel.abort()
         except asyncssh.ChannelOpenError as error:
             if error.code == asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED:
                 raise CuzkError("the rental's sshd forbids the forward to cuzk") from None
+            if connection.is_closed():
+                raise CuzkError(_BROKE) from None
             raise CuzkError("cuzk's port on the rental does not answer") from None
         except (OSError, asyncssh.Error):
-            raise CuzkError("the SSH connection broke") from None
+            raise CuzkError(_BROKE) from None
 
     async def aclose(self) -> None:
         self._closed = True

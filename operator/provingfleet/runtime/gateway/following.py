@@ -13,6 +13,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import asyncssh
 from pydantic import TypeAdapter
 
 from provingfleet.api.fleet import ProvingFleet
@@ -36,6 +37,15 @@ class _Known:
 
 
 _STORED = TypeAdapter(_Known)
+
+
+def _usable(stored: bytes) -> str:
+    """A damaged key counts as none, or each rental would seem to be at fault."""
+    try:
+        asyncssh.import_private_key(stored)
+        return stored.decode()
+    except ValueError:
+        return ""
 
 
 class Follower:
@@ -116,8 +126,9 @@ class Follower:
                 self._note("key", f"Secret {self._secret} cannot be read: {error}")
                 self._recall()
             else:
-                key = base64.b64decode(data.get(PRIVATE, "")).decode(errors="replace")
-                self._note("key", "" if key else f"The operator has yet to make {self._secret}.")
+                key = _usable(base64.b64decode(data.get(PRIVATE, "")))
+                missing = f"Secret {self._secret} has no key yet. The operator makes it."
+                self._note("key", "" if key else missing)
                 self._learn(replace(self._known, key=key or self._known.key))
             await asyncio.sleep(_RETRY_SECONDS if self._troubles["key"] else _RELIST_SECONDS)
 
