@@ -9,6 +9,7 @@ The spool takes 11 GB of the temporary directory. Linux only.
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import os
 import statistics
@@ -24,7 +25,7 @@ from provingfleet.clients.kubernetes import connect
 from provingfleet.clients.ssh import public_key
 from provingfleet.runtime.ssh_key import ensure_gateway_key
 from provingfleet.sandbox.control_plane import ControlPlane
-from provingfleet.sandbox.cuzk.requests import curio_request, open_channel, prove
+from provingfleet.sandbox.cuzk.requests import curio_request
 from provingfleet.sandbox.processes import LOOPBACK
 from tests.support.gateway_process import GatewayProcess, add_fleet, add_rental
 from tests.support.gateway_server import warm_daemon
@@ -32,7 +33,7 @@ from tests.support.sshd import Sshd, scratch_directory
 from tests.support.waiting import eventually
 
 SIZE, RATE, BACKENDS, FEW, WINDOW = 51_000_000, 2000, 100, 4, 45
-SECTORS = itertools.count(1)
+SECTORS = itertools.count(1_000_000)
 
 
 def cpu_seconds(gateway):
@@ -45,18 +46,44 @@ def peak_megabytes(gateway):
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-async def paced(address, count):
-    """The seconds of each of `count` calls, made at `RATE` on one connection."""
+def named(sector):
+    """The fields that differ between requests. They are of one length for every sector."""
+    fields = pb.SubmitProofRequest(request_id=f"porep-1000-{sector}", sector_number=sector)
+    return fields.SerializeToString()
 
-    async def timed(channel, delay):
-        await asyncio.sleep(delay)
-        request, began = curio_request(next(SECTORS), size=SIZE), time.monotonic()
-        answer = await prove(channel, request)
-        assert answer.status == answer.COMPLETED
-        return time.monotonic() - began
 
-    async with open_channel(address) as channel:
-        return await asyncio.gather(*(timed(channel, n * 3600 / RATE) for n in range(count)))
+@functools.cache
+def template():
+    """A serialized `ProveRequest`, but for its last fields."""
+    request = curio_request(0, size=SIZE)
+    request.ClearField("request_id")
+    whole = pb.ProveRequest(submit=request)
+    whole.submit.MergeFromString(named(next(SECTORS)))
+    framing = whole.ByteSize() - whole.submit.ByteSize()
+    return whole.SerializeToString()[:framing] + request.SerializeToString()
+
+
+async def prove(address):
+    """The seconds of one call. With grpcio's client, 200 of them would take 20 GB here."""
+    head, tail, began = template(), named(next(SECTORS)), time.monotonic()
+
+    async def pieces():
+        for offset in range(0, len(head), 2**19):
+            yield head[offset : offset + 2**19]
+        yield tail
+
+    async with DirectRoute(address).open() as (reader, writer):
+        reply = await call(reader, writer, "Prove", Message(len(head) + len(tail), pieces()))
+    assert pb.ProveResponse.FromString(reply).result.proof
+    return time.monotonic() - began
+
+
+async def paced(addresses):
+    async def in_turn(index, address):
+        await asyncio.sleep(index * 3600 / RATE)
+        return await prove(address)
+
+    return await asyncio.gather(*itertools.starmap(in_turn, enumerate(addresses)))
 
 
 def p95(values):
@@ -64,9 +91,9 @@ def p95(values):
 
 
 async def steady(gateway, daemons, count):
-    direct = await paced(f"{LOOPBACK}:{daemons[0].port}", max(count // 2, 2))
+    direct = await paced(f"{LOOPBACK}:{each.port}" for each in daemons[: max(count // 2, 2)])
     before, began = cpu_seconds(gateway), time.monotonic()
-    through = await paced(gateway.address, count)
+    through = await paced([gateway.address] * count)
     used, took = cpu_seconds(gateway) - before, time.monotonic() - began
     print(
         f"{count} proofs at {count / took * 3600:,.0f} an hour on {len(daemons)} backends:"
@@ -78,48 +105,16 @@ async def steady(gateway, daemons, count):
     )
 
 
-async def keep_calling(address, template):
-    """grpcio would keep a copy of each request. These share one, and each has a connection."""
-    while True:
-        sector = next(SECTORS)
-        # The tail is of one length for every sector, so the template's framing stays right.
-        tail = named(sector)
-
-        async def pieces(tail=tail):
-            for offset in range(0, len(template), 2**19):
-                yield bytes(template[offset : offset + 2**19])
-            yield tail
-
-        async with DirectRoute(address).open() as (reader, writer):
-            reply = await call(
-                reader, writer, "Prove", Message(len(template) + len(tail), pieces())
-            )
-        assert pb.ProveResponse.FromString(reply).result.proof
-
-
-def named(sector):
-    number = 1_000_000 + sector
-    fields = pb.SubmitProofRequest(request_id=f"porep-1000-{number}", sector_number=number)
-    return fields.SerializeToString()
-
-
 async def flood(gateway, daemons, held):
-    request = curio_request(0, size=SIZE)
-    request.ClearField("request_id")
-    framed = pb.ProveRequest(submit=request)
-    framed.submit.MergeFromString(named(0))
-    framing = framed.ByteSize() - framed.submit.ByteSize()
-    template = memoryview(framed.SerializeToString()[:framing] + request.SerializeToString())
-    del request, framed
+    async def keep_calling():
+        while True:
+            await prove(gateway.address)
 
     for daemon in daemons:
         daemon.proofs_per_hour = RATE / len(daemons)
     began, busy, watched, full_at, most = time.monotonic(), 0, 0, None, 0
     async with asyncio.TaskGroup() as group:
-        callers = [
-            group.create_task(keep_calling(gateway.address, template))
-            for _ in range(held + 5 * len(daemons))
-        ]
+        callers = [group.create_task(keep_calling()) for _ in range(held + 5 * len(daemons))]
         while not full_at or time.monotonic() < full_at + WINDOW:
             last = time.monotonic()
             await asyncio.sleep(0.25)
