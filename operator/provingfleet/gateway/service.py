@@ -69,6 +69,7 @@ class Service:
 
     async def _prove(self, _: object, context: Context) -> bytes:
         self.calls += 1
+        peer = context.peer()
         try:
             answer = await self._see_through(context)
         except RefusalError as error:
@@ -84,7 +85,7 @@ class Service:
             self.calls -= 1
         if reason:
             self._metrics.refused(reason)
-            log.warning("A call from %s is refused: %s", context.peer(), words)
+            log.warning("A call from %s is refused: %s", peer, words)
         # `abort` would keep its exception, and through that the request, until a collection.
         context.set_code(_CODES[reason] if reason else grpc.StatusCode.DEADLINE_EXCEEDED)
         context.set_details(words)
