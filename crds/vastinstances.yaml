@@ -67,6 +67,10 @@ spec:
       type: string
       jsonPath: .status.message
       priority: 1
+    - name: Image
+      type: string
+      jsonPath: .status.image
+      priority: 1
     schema:
       openAPIV3Schema:
         description: 'One vast.ai rental: launched for a fleet, or only mirrored.'
@@ -141,6 +145,9 @@ spec:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
                     default: false
+                  reconfigure:
+                    description: Drain it first, and give it the fleet's present `worker`.
+                    type: boolean
                 required:
                 - at
               holdUntil:
@@ -423,7 +430,18 @@ spec:
                 description: dollarsPerHour over proofsPerHour.
                 type: number
               workerRevision:
-                description: A hash of the `worker` that it was rented with.
+                description: A hash of the `worker` that it was rented or last reconfigured with.
+                type: string
+              image:
+                description: The image that it runs.
+                type: string
+              reconfiguredAt:
+                description: When it was last given a new `worker` in place.
+                type: string
+                format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+              refusedRevision:
+                description: A `worker` that could not be handed to it in place, so that it is replaced.
                 type: string
               cuzk:
                 description: Set if it was rented in mode Cuzk.
@@ -539,6 +557,7 @@ spec:
                     - Destroy
                     - Restart
                     - Reboot
+                    - Reconfigure
                   at:
                     description: When it was granted.
                     type: string
@@ -725,6 +744,9 @@ spec:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
                     default: false
+                  reconfigure:
+                    description: Drain it first, and give it the fleet's present `worker`.
+                    type: boolean
                 required:
                 - at
               diagnosis:

@@ -818,6 +818,47 @@ spec:
                     x-kubernetes-validations:
                     - message: write a whole percentage from 0% to 100%
                       rule: self.matches(r'^(100|[0-9]{1,2})%$')
+                  budgets:
+                    description: Maintenance windows, given as the times when less is allowed. They hold
+                      back rolls, changes in place and swaps for savings, and never a repair, a scale-in
+                      or a cap.
+                    type: array
+                    items:
+                      description: A lower budget for voluntary disruption, which applies for a time after
+                        each start.
+                      type: object
+                      properties:
+                        budget:
+                          description: The share of the fleet that may be disturbed at once. With 0%,
+                            none may.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                          - message: write a whole percentage from 0% to 100%
+                            rule: self.matches(r'^(100|[0-9]{1,2})%$')
+                        schedule:
+                          description: 'When it begins: five cron fields, in UTC, such as `0 9 * * mon-fri`.'
+                          type: string
+                          maxLength: 200
+                          pattern: ^[-0-9*,/]+( +[-0-9A-Za-z*,/#]+){4}$
+                        duration:
+                          description: How long it lasts.
+                          type: string
+                          maxLength: 32
+                          x-kubernetes-validations:
+                          - message: write a duration such as 90s, 15m or 1h30m; days come first, as in
+                              1d12h
+                            rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
+                      required:
+                      - budget
+                      - schedule
+                      - duration
+                      x-kubernetes-validations:
+                      - fieldPath: .duration
+                        message: must be 1m or more
+                        rule: 'duration(self.duration.contains(''d'') ? ''%dms%s''.format([int(double(self.duration.split(''d'')[0])
+                          * 86400000.0 + 0.5), self.duration.split(''d'')[1]]) : self.duration) >= duration(''1m'')'
+                    maxItems: 20
                 x-kubernetes-validations:
                 - fieldPath: .diagnosisMaxAge
                   message: must be 5s or more
@@ -1235,6 +1276,7 @@ spec:
                       - Destroy
                       - Restart
                       - Reboot
+                      - Reconfigure
                     at:
                       description: When it was granted.
                       type: string
@@ -1736,6 +1778,10 @@ spec:
       type: string
       jsonPath: .status.message
       priority: 1
+    - name: Image
+      type: string
+      jsonPath: .status.image
+      priority: 1
     schema:
       openAPIV3Schema:
         description: 'One vast.ai rental: launched for a fleet, or only mirrored.'
@@ -1810,6 +1856,9 @@ spec:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
                     default: false
+                  reconfigure:
+                    description: Drain it first, and give it the fleet's present `worker`.
+                    type: boolean
                 required:
                 - at
               holdUntil:
@@ -2092,7 +2141,18 @@ spec:
                 description: dollarsPerHour over proofsPerHour.
                 type: number
               workerRevision:
-                description: A hash of the `worker` that it was rented with.
+                description: A hash of the `worker` that it was rented or last reconfigured with.
+                type: string
+              image:
+                description: The image that it runs.
+                type: string
+              reconfiguredAt:
+                description: When it was last given a new `worker` in place.
+                type: string
+                format: date-time
+                pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+              refusedRevision:
+                description: A `worker` that could not be handed to it in place, so that it is replaced.
                 type: string
               cuzk:
                 description: Set if it was rented in mode Cuzk.
@@ -2208,6 +2268,7 @@ spec:
                     - Destroy
                     - Restart
                     - Reboot
+                    - Reconfigure
                   at:
                     description: When it was granted.
                     type: string
@@ -2394,6 +2455,9 @@ spec:
                     description: Reboot the container, and not only the daemons.
                     type: boolean
                     default: false
+                  reconfigure:
+                    description: Drain it first, and give it the fleet's present `worker`.
+                    type: boolean
                 required:
                 - at
               diagnosis:

@@ -36,6 +36,7 @@ class ConditionReason(StrEnum):
     WEBHOOK_REFUSES = "WebhookRefuses"
     CANARY_FAILED = "CanaryFailed"
     ROLLING = "Rolling"
+    RECONFIGURING = "Reconfiguring"
     NO_EMERGENCY = "NoEmergency"
     WORKERS_DEAD = "WorkersDead"
     # Of a VastInstance.

@@ -198,7 +198,8 @@ def _not_with_cuzk(field: str, present: str, advice: str) -> Rule:
 
 
 class WorkerSpec(Model):
-    """What runs on each rental. A change rolls the fleet."""
+    """What runs on each rental. A new image, disk, mode or proofs replaces the machines, and any
+    other change is applied in place."""
 
     rules = (
         _not_with_cuzk("tunnel", "", "where the gateway dials the rental: remove it"),
@@ -302,6 +303,19 @@ class DemandSource(Model):
     gateway gives those, and this adds the forecast and Curio's verdict on each proof."""
 
 
+class ScheduledBudget(Model):
+    """A lower budget for voluntary disruption, which applies for a time after each start."""
+
+    rules = (_at_least("duration", "1m"),)
+
+    budget: Percent
+    """The share of the fleet that may be disturbed at once. With 0%, none may."""
+    schedule: str = Field(max_length=200, pattern=r"^[-0-9*,/]+( +[-0-9A-Za-z*,/#]+){4}$")
+    """When it begins: five cron fields, in UTC, such as `0 9 * * mon-fri`."""
+    duration: Duration
+    """How long it lasts."""
+
+
 class Disruption(Model):
     """How machines may be removed."""
 
@@ -317,6 +331,9 @@ class Disruption(Model):
     """Cancel a start that vast.ai has queued for this long."""
     budget: Percent = "20%"
     """The share of the fleet that may be removed or replaced at once. One machine always may."""
+    budgets: list[ScheduledBudget] = Field(default=[], max_length=20)
+    """Maintenance windows, given as the times when less is allowed. They hold back rolls, changes
+    in place and swaps for savings, and never a repair, a scale-in or a cap."""
 
 
 class AdvisorMode(StrEnum):

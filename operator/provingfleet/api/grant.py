@@ -34,6 +34,7 @@ class Action(StrEnum):
     DESTROY = "Destroy"
     RESTART = "Restart"
     REBOOT = "Reboot"
+    RECONFIGURE = "Reconfigure"
 
 
 class Quote(Model):

@@ -26,6 +26,7 @@ class RecordKind(StrEnum):
     DESTROY = "Destroy"
     RESTART = "Restart"
     REBOOT = "Reboot"
+    RECONFIGURE = "Reconfigure"
     END = "End"
     NOT_RENTED = "NotRented"
     ADOPT = "Adopt"

@@ -93,6 +93,8 @@ class RestartRequest(Model):
     """When it was asked for."""
     reboot: bool = False
     """Reboot the container, and not only the daemons."""
+    reconfigure: bool | None = None
+    """Drain it first, and give it the fleet's present `worker`."""
 
 
 class InstanceSpec(Model):
@@ -234,7 +236,13 @@ class InstanceStatus(Status):
     dollars_per_proof: float | None = None
     """dollarsPerHour over proofsPerHour."""
     worker_revision: str | None = None
-    """A hash of the `worker` that it was rented with."""
+    """A hash of the `worker` that it was rented or last reconfigured with."""
+    image: str | None = None
+    """The image that it runs."""
+    reconfigured_at: Time | None = None
+    """When it was last given a new `worker` in place."""
+    refused_revision: str | None = None
+    """A `worker` that could not be handed to it in place, so that it is replaced."""
     cuzk: CuzkBackend | None = None
     """Set if it was rented in mode Cuzk."""
     drift: Drift | None = None
@@ -338,6 +346,7 @@ class VastInstance(Resource):
         Column("Proofs", ".status.proofs.total", "integer", wide=True),
         Column("Vast-ID", ".status.vastId", "integer", wide=True),
         Column("Message", ".status.message", wide=True),
+        Column("Image", ".status.image", wide=True),
     )
 
     spec: InstanceSpec

@@ -41,6 +41,7 @@ TWINS: dict[type[Model], tuple[Callable[[Any], bool], ...]] = {
     fleet_spec.EnvVar: (lambda it: it.value is None or it.value_from is None,),
     fleet_spec.EnvFrom: (lambda it: (it.secret_ref is None) != (it.config_map_ref is None),),
     fleet_spec.CurioSource: (lambda it: it.heartbeat_timeout >= _SECOND,),
+    fleet_spec.ScheduledBudget: (lambda it: it.duration >= 60 * _SECOND,),
     fleet_spec.Disruption: (
         lambda it: it.diagnosis_max_age >= 5 * _SECOND,
         lambda it: it.inactive_timeout >= _SECOND,

@@ -203,7 +203,20 @@ class Controllers:
             market=self.market,
             configs=configs,
         )
-        # The actions drain, stop, resume, restart and destroy.
+        # The prober visits each worker over SSH, and hands it its configuration.
+        self.prober = Prober(
+            options=options,
+            clock=clock,
+            store=store,
+            vast=clients.vast,
+            workers=clients.workers,
+            ssh_public_key=clients.ssh_public_key,
+            configs=configs,
+            redactions=redactions,
+            probes=probes,
+            observer=observer,
+        )
+        # The actions drain, stop, resume, reconfigure, restart and destroy.
         actions = Actions(
             options=options,
             clock=clock,
@@ -215,6 +228,7 @@ class Controllers:
             credit=self.credit,
             backoff=backoff,
             demand=self.demand,
+            prober=self.prober,
             probes=probes,
         )
         # The labels at vast.ai say which fleet a rental belongs to.
@@ -241,19 +255,6 @@ class Controllers:
             actions=actions,
             labels=labels,
             proofs=self.proofs,
-        )
-        # The prober visits each worker over SSH, and hands it its configuration.
-        self.prober = Prober(
-            options=options,
-            clock=clock,
-            store=store,
-            vast=clients.vast,
-            workers=clients.workers,
-            ssh_public_key=clients.ssh_public_key,
-            configs=configs,
-            redactions=redactions,
-            probes=probes,
-            observer=observer,
         )
         # A Diagnosis is the closer look that a repair or a removal needs.
         self.diagnoses = DiagnosisController(

@@ -31,7 +31,7 @@ _TROUBLE = {
 }
 _COLUMNS = (
     *("NAME", "PHASE", "GPU", "PROOFS/H", "$/H", "FULL-LOAD $/PROOF"),
-    *("VERDICT", "PROOFS", "AGE", "NOTE"),
+    *("VERDICT", "PROOFS", "AGE", "IMAGE", "NOTE"),
 )
 _LONGEST_MESSAGE = 500
 
@@ -178,6 +178,7 @@ def _instance(instance: VastInstance) -> dict[str, Any]:
         "phase": status.phase,
         "progress": status.progress,
         "gpu": status.gpu,
+        "image": status.image,
         "proofsPerHour": status.proofs_per_hour,
         "dollarsPerHour": status.dollars_per_hour,
         "dollarsPerProof": status.dollars_per_proof,
@@ -199,6 +200,7 @@ def _instances(instances: Sequence[VastInstance], now: datetime) -> list[str]:
             status.diagnosis and status.diagnosis.verdict,
             status.proofs and status.proofs.total,
             roughly(now - (status.rented_at or each.metadata.creation_timestamp or now)),
+            status.image and status.image.rpartition("/")[2][:40],
             _note(each) or "",
         )
         for each in instances

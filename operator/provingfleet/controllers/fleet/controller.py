@@ -187,7 +187,8 @@ class FleetController:
         status = view.fleet.status if isinstance(view, FleetView) else FleetStatus()
         times = (status.next_launch_at, status.scale_in_at)
         soon = [time - view.now + _PAST for time in times if time and time > view.now]
-        calm = planned == Plan() and self.rentals.trouble is None and _calm(view)
+        quiet = self.rentals.trouble is None and not status.holds(ConditionType.DRIFTED)
+        calm = planned == Plan() and quiet and _calm(view)
         return min([self.options.poll * (10 if calm else 1), *soon])
 
 

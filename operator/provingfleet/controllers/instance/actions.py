@@ -1,4 +1,4 @@
-"""Carries out what was granted to a rental: drain, stop, resume, restart or destroy.
+"""Carries out what was granted to a rental: drain, stop, resume, reconfigure, restart or destroy.
 
 The instance controller calls it on each pass, until a listing shows that the action took effect.
 """
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from provingfleet.api.evidence import SshFault
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import Disruption
 from provingfleet.api.grant import Action, Grant, State
@@ -29,11 +30,14 @@ from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
+from provingfleet.controllers.instance.prober import Prober
 from provingfleet.controllers.instance.probes import ProbeCache
 from provingfleet.controllers.options import Options
 from provingfleet.policy.fleet.blockers import BlockerReason
 from provingfleet.policy.instance.drain import drained, wants_cordon
+from provingfleet.policy.instance.drift import awaits_reconfiguration
 from provingfleet.policy.instance.host_keys import ssh_target
+from provingfleet.policy.instance.lifecycle import reconfigured
 from provingfleet.policy.instance.observation import Observation
 
 log = logging.getLogger(__name__)
@@ -54,6 +58,7 @@ class Actions:
     backoff: LaunchBackoff
     demand: DemandReader
     probes: ProbeCache
+    prober: Prober
 
     def __post_init__(self) -> None:
         self._calls: dict[int, tuple[str, int, datetime]] = {}
@@ -80,6 +85,8 @@ class Actions:
                 await self._resume(instance, grant, fleet, observation)
             elif grant.action in (Action.RESTART, Action.REBOOT) and not grant.done_at:
                 await self._restart(instance, grant, observation)
+            elif grant.action == Action.RECONFIGURE and not grant.done_at:
+                await self._reconfigure(instance, grant, fleet, observation)
         except NoSuchRentalError:
             self.queues.mirror.enqueue()
 
@@ -242,6 +249,39 @@ class Actions:
         )
         self.probes.forget(rental.id)
         self.queues.workers.enqueue(instance.name)
+
+    async def _reconfigure(
+        self,
+        instance: VastInstance,
+        grant: Grant,
+        fleet: ProvingFleet | None,
+        observation: Observation,
+    ) -> None:
+        if fleet is None or not awaits_reconfiguration(instance.status, fleet.spec):
+            return await self._done(instance, grant)
+        if not self._drained(instance, grant, fleet, observation):
+            return None
+        status, rental, revision = instance.status, observation.rental, fleet.spec.worker.revision
+        try:
+            if status.host_key is None or status.host_key_may_change:
+                raise SshError(SshFault.NO_ANSWER, "its host key is not pinned yet")
+            if not await self.prober.send_config(instance, fleet, rental):
+                return await self._done(instance, grant)  # A Secret has gone since the grant.
+            await self.workers.restart(ssh_target(status, rental))
+        except SshError as error:
+            log.warning("%s was not reconfigured: %s", instance.name, error)
+            if self.clock.now() - grant.at > fleet.spec.disruption.drain_timeout + _REBOOT_RETRIES:
+                await self._done(instance, grant, refused_revision=revision)
+                message = "It did not take the new worker, so it will be replaced."
+                await self.events.record(instance, "ReconfigureFailed", message, warning=True)
+            return None
+        now = self.clock.now()
+        await self.store.amend(instance, lambda each: reconfigured(each.status, revision, now))
+        await self._done(instance, grant)
+        await self.events.record(instance, "Reconfigured", "It restarts with the new worker.")
+        self.probes.forget(rental.id)
+        self.queues.workers.enqueue(instance.name)
+        return None
 
     async def _done(self, instance: VastInstance, grant: Grant, **changes: Any) -> None:
         def done(latest: VastInstance) -> InstanceStatus:

@@ -25,6 +25,7 @@ from provingfleet.controllers.instance.launcher import Launcher
 from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.options import Options
 from provingfleet.policy.instance import lifecycle
+from provingfleet.policy.instance.drift import being_reconfigured
 from provingfleet.policy.instance.labels import mirror_name, own_label
 from provingfleet.policy.instance.observation import Observation
 
@@ -166,4 +167,5 @@ def _is_idle(status: InstanceStatus) -> bool:
     """Whether the instance needs no polling, because any change will enqueue it."""
     if status.phase == Phase.STOPPED:
         return status.suspicion is None
-    return status.phase == Phase.READY and not (status.suspicion or status.cordoned_at)
+    busy = status.suspicion or status.cordoned_at or being_reconfigured(status)
+    return status.phase == Phase.READY and not busy

@@ -104,26 +104,30 @@ class Prober:
     async def _configure(
         self, instance: VastInstance, fleet: ProvingFleet, rental: Rental, report: WorkerReport
     ) -> None:
-        """A rotated Secret reaches running workers. A changed `worker` reaches only successors.
+        """A rotated Secret reaches running workers. A changed `worker` waits for its grant.
 
         A machine that the fleet's filters rule out is sent nothing, nor is one of another mode.
         """
         current = instance.status.worker_revision == fleet.spec.worker.revision
         if fleet.deleting or (report.config_digest and not current):
             return
+        try:
+            await self.send_config(instance, fleet, rental, report.config_digest)
+        except SshError as error:
+            log.warning("%s did not take its configuration: %s", instance.name, error)
+
+    async def send_config(
+        self, instance: VastInstance, fleet: ProvingFleet, rental: Rental, held: str = ""
+    ) -> bool:
+        """Whether the worker now has the fleet's configuration. `held` is the digest of its own."""
         resolved = await self.configs.of(fleet)
-        if not isinstance(resolved, Resolved):
-            return
-        if self._ruled_out(instance):
-            return
+        if not isinstance(resolved, Resolved) or self._ruled_out(instance):
+            return False
         config = resolved.for_rental(fleet, rental, instance.status.machine)
         await self.redactions.handed_to(rental.id, resolved.spec.revision, resolved.secrets)
-        if config_digest(config) != report.config_digest:
-            target = SshTarget(rental.ssh, instance.status.host_key)
-            try:
-                await self.workers.configure(target, config)
-            except SshError as error:
-                log.warning("%s did not take its configuration: %s", instance.name, error)
+        if config_digest(config) != held:
+            await self.workers.configure(SshTarget(rental.ssh, instance.status.host_key), config)
+        return True
 
     def _ruled_out(self, instance: VastInstance) -> bool:
         """The fleet is read again, since it may have been edited during the visit."""

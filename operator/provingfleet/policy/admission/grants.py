@@ -110,6 +110,8 @@ def apply_grant(instance: VastInstance, grant: Grant) -> InstanceStatus:
             status = status.but(granted_state=State.STOPPED)
         case Action.DESTROY:
             status = status.but(granted_state=State.DESTROYED)
+        case Action.RECONFIGURE:
+            status = status.but(restart=instance.spec.restart)
         case Action.RESTART | Action.REBOOT:
             repair = Repair(step=Remedy(grant.action.value), at=grant.at)
             status = status.but(restart=instance.spec.restart, repair=repair, started_at=grant.at)

@@ -2,8 +2,7 @@
 
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import Phase, VastInstance
-from provingfleet.policy.admission import Refusal
-from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.admission.refusal import AdmissionRule, Refusal
 from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
 from provingfleet.policy.cost import excess
 from provingfleet.policy.fleet.view import FleetView, View, total, without

@@ -9,6 +9,7 @@ from provingfleet.api.fleet_spec import FleetSpec, Proof, WorkerMode, WorkerSpec
 from provingfleet.api.gateway import tasks_of
 from provingfleet.api.units import format_duration, to_bytes
 from provingfleet.api.worker import parameters_gb
+from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 
 _LOGS_GIB = 5
@@ -62,6 +63,9 @@ def spec_findings(fleet: ProvingFleet) -> Iterator[Finding]:
     yield from _no_launches(fleet.spec)
     yield from _countries(fleet.spec)
     yield from _short_timeouts(fleet.spec)
+    for each in fleet.spec.disruption.budgets:
+        if fault := windows.fault(each.schedule):
+            yield Finding(f"In spec.disruption.budgets, {fault}", fatal=True)
     yield from _tasks_and_proofs(fleet.spec)
 
 

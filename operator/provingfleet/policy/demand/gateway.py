@@ -99,7 +99,7 @@ def _prover(
         failed_tasks=failed + wrong,
         own_failed_tasks=sum(each.own_failed_tasks for each in views) + wrong,
         wrong_proofs=wrong,
-        suspended=views[0].suspended and failed + wrong > 0,
+        suspended=(views[0].suspended or views[0].suspensions > 1) and failed + wrong > 0,
     )
 
 

@@ -16,6 +16,7 @@ class BlockerReason(StrEnum):
     UNFINISHED = "Unfinished"
     # The spec.
     SUSPENDED = "Suspended"
+    MAINTENANCE_WINDOW = "MaintenanceWindow"
     NO_OFFERS = "NoOffers"
     DISK_TOO_SMALL = "DiskTooSmall"
     TOO_MANY_FLEETS = "TooManyFleets"

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import CircuitBreaker, FailingAlike, FleetStatus
-from provingfleet.api.instance import Drift, Failure, InstanceStatus, VastInstance
+from provingfleet.api.instance import Failure, InstanceStatus, VastInstance
 from provingfleet.policy.fleet.fault_domain import is_waiting, settling_time, trial_time, well_since
 from provingfleet.policy.fleet.view import FleetView
 from provingfleet.policy.instance.capacity import is_unhealthy
@@ -77,11 +77,21 @@ def assess(view: FleetView, status: FleetStatus) -> FleetStatus:
 def revision_proven(view: FleetView) -> bool:
     """Whether the present `worker` has lasted on some machine."""
     return any(
-        status.worker_revision == view.spec.worker.revision
-        and status.ready_at is not None
-        and _worked_until(status, view.now) - status.ready_at >= trial_time(status)
-        for status in (each.status for each in view.instances)
+        each.status.worker_revision == view.spec.worker.revision
+        and (due := trial_ends_at(each)) is not None
+        and _worked_until(each.status, view.now) >= due
+        for each in view.instances
     )
+
+
+def trial_ends_at(instance: VastInstance) -> datetime | None:
+    """When the machine's `worker` is trusted, if it works until then."""
+    status = instance.status
+    if status.reconfigured_at is None:
+        return status.ready_at and status.ready_at + trial_time(status)
+    # The image and the host have already lasted, so a new configuration has a shorter trial.
+    since = well_since(instance)
+    return since and max(since, status.reconfigured_at) + settling_time(status) * 2
 
 
 def launched_at(instance: VastInstance, now: datetime) -> datetime:
@@ -209,10 +219,10 @@ def _worked_until(status: InstanceStatus, now: datetime) -> datetime:
 
 def _roll_stopped(view: FleetView, *, was: bool) -> bool:
     """Whether the present `worker` has failed on a canary, and has lasted nowhere."""
-    rolling = any(each.status.drift == Drift.WORKER_CHANGED for each in view.staying)
+    revision = view.spec.worker.revision
+    rolling = any(each.status.worker_revision not in (None, revision) for each in view.staying)
     if not (was or rolling) or revision_proven(view):
         return False
-    revision = view.spec.worker.revision
     on_it = (each.status for each in view.instances if each.status.worker_revision == revision)
     failed = [each for each in on_it if is_unhealthy(each)]
     return (

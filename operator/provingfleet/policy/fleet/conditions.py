@@ -10,8 +10,10 @@ from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.instance import Drift
 from provingfleet.policy.demand import sources
+from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView
+from provingfleet.policy.instance.drift import awaits_reconfiguration
 
 _Condition = tuple[bool | None, str, str]
 _SUSPECTS = {
@@ -116,14 +118,18 @@ def _shared_failure(status: FleetStatus) -> _Condition | None:
 
 def _drifted(view: FleetView, blocker: Blocker | None) -> _Condition | None:
     drifts = {each.status.drift for each in view.counted} - {None}
-    if not drifts:
+    in_place = any(awaits_reconfiguration(each.status, view.spec) for each in view.counted)
+    if not (drifts or in_place):
         return None
-    if Drift.WORKER_CHANGED in drifts and view.fleet.status.failed_revision:
+    if (in_place or Drift.WORKER_CHANGED in drifts) and view.fleet.status.failed_revision:
         return (
             True,
             ConditionReason.CANARY_FAILED,
             "The new worker failed on its canary. Fix spec.worker.",
         )
-    if blocker:
+    if blocker := (blocker if drifts else None) or windows.closed(view):
         return True, blocker.reason, blocker.message
+    if not drifts:
+        message = "Machines get the new worker in place, after one has kept working with it."
+        return True, ConditionReason.RECONFIGURING, message
     return True, ConditionReason.ROLLING, "Drifted machines are being replaced, successor first."

@@ -1,6 +1,6 @@
 """Says when a worker must be cordoned, and when it is drained and may be switched off.
 
-The instance controller asks before it stops or destroys a rental, so that no running proof is lost.
+The instance controller asks before it stops, destroys or reconfigures one, so no proof is lost.
 """
 
 from provingfleet.api.diagnosis import Verdict
@@ -9,13 +9,15 @@ from provingfleet.api.grant import Grant, Reason, State
 from provingfleet.api.instance import InstanceStatus
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.policy.instance.capacity import is_unhealthy
+from provingfleet.policy.instance.drift import being_reconfigured
 from provingfleet.policy.instance.observation import Observation
 from provingfleet.policy.verdicts import failing_tasks
 
 
 def wants_cordon(status: InstanceStatus, observation: Observation) -> bool:
     failing = observation.prover is not None and failing_tasks(observation.prover)
-    return status.granted_state != State.RUNNING or failing or is_unhealthy(status)
+    leaving = status.granted_state != State.RUNNING or being_reconfigured(status)
+    return leaving or failing or is_unhealthy(status)
 
 
 def drained(

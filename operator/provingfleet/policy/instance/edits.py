@@ -53,6 +53,8 @@ def pending_edit(instance: VastInstance) -> Edit | None:
     if status.granted_state == State.STOPPED or _stopped_by_vast(instance):
         return Edit(Action.RESUME, instance)
     if spec.restart and spec.restart != status.restart and spec.fleet:
+        if spec.restart.reconfigure:
+            return Edit(Action.RECONFIGURE, instance)
         return Edit(Action.REBOOT if spec.restart.reboot else Action.RESTART, instance, spec.reason)
     return None
 

@@ -19,6 +19,7 @@ from provingfleet.api.instance import (
     Phase,
     VastInstance,
 )
+from provingfleet.api.text import one_line
 from provingfleet.policy.fleet.fault_domain import has_settled
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.drift import drift
@@ -36,6 +37,7 @@ def sent(instance: VastInstance, fleet: ProvingFleet, label: str, now: datetime)
         sent_at=now,
         label=label,
         worker_revision=fleet.spec.worker.revision,
+        image=fleet.spec.worker.image,
         cuzk=_backend(fleet),
         message="The create was sent. Waiting for a rental with its label.",
     )
@@ -76,6 +78,9 @@ def observed(
         same = observation.rental.image in (None, fleet.spec.worker.image)
         revision = fleet.spec.worker.revision if same else _OTHER_IMAGE
         status = status.but(worker_revision=revision, cuzk=_backend(fleet))
+    if status.image is None:
+        current = status.worker_revision == fleet.spec.worker.revision
+        status = status.but(image=fleet.spec.worker.image if current else _image(observation))
     if (suspect := suspicion(status, observation)) != status.suspicion:
         status = status.but(suspicion=suspect, suspicion_changed_at=now)
     if status.benchmark_proofs_per_hour and not instance.status.benchmark_proofs_per_hour:
@@ -97,6 +102,7 @@ def mirrored(
     orphaned = our_label and (instance.status.orphaned or instance.ownership != Ownership.RELEASED)
     status = observe(instance.status, observation, stats)
     status = status.but(orphaned=orphaned, drift=None, suspicion=None)
+    status = status.but(image=status.image or _image(observation))
     return _with_milestones(instance, status, observation.now)
 
 
@@ -122,6 +128,20 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
     return with_totals(status.but(failure=failure, troubled_since=since))
 
 
+def reconfigured(status: InstanceStatus, revision: str, now: datetime) -> InstanceStatus:
+    """It has restarted with this `worker`, and what it failed of before says nothing more."""
+    return with_totals(
+        status.but(
+            worker_revision=revision,
+            reconfigured_at=now,
+            started_at=now,
+            starting_since=None,
+            failure=None,
+            repair=None,
+        )
+    )
+
+
 def ended(instance: VastInstance, phase: Phase, message: str, now: datetime) -> InstanceStatus:
     """The final status. `phase` is Destroyed, or Failed if the instance never had a rental."""
     status = instance.status.without_condition(ConditionType.ADMITTED).but(
@@ -135,6 +155,11 @@ def starting_for(status: InstanceStatus, now: datetime) -> timedelta:
     failure = status.failure
     waits = failure and failure.cluster_side and failure.cause != Cause.START_OVERDUE
     return timedelta(0) if waits else now - (status.starting_since or now)
+
+
+def _image(observation: Observation) -> str | None:
+    image = observation.rental.image
+    return one_line(image, 1024) if image else None
 
 
 def _backend(fleet: ProvingFleet) -> CuzkBackend | None:

@@ -35,6 +35,8 @@ def edited(
         hold_until=hold_until,
         approved_by=approved_by,
     )
+    if action == Action.RECONFIGURE:
+        return spec.but(restart=RestartRequest(at=now, reconfigure=True))
     if action in (Action.RESTART, Action.REBOOT):
         return spec.but(restart=RestartRequest(at=now, reboot=action == Action.REBOOT))
     return spec

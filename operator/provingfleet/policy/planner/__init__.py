@@ -44,6 +44,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         )
         removals: tuple[Callable[[FleetView], Iterator[Change | Diagnose | None]], ...] = (
             shedding.shedding,
+            rolls.mending,
             repair.repairs,
             warm.expiries,
             rolls.replaced,
@@ -51,6 +52,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             *([rolls.making_room] if searched else []),
             lambda view: shrink.scale_in(rolls.without_canaries(view)),
             shrink.idle_when_nothing_is_wanted,
+            rolls.reconfigurations,
         )
         for step in chain.from_iterable(concern(view) for concern in removals):
             if isinstance(step, Change):

@@ -41,6 +41,10 @@ class Prediction:
         """Its start, resume or repair succeeds."""
         return self._observed(self._diagnosed(instance, _HEALTHY), WorkerPhase.RUNNING)
 
+    def reconfigured(self, instance: VastInstance) -> VastInstance:
+        status = lifecycle.reconfigured(instance.status, self.fleet.spec.worker.revision, self.now)
+        return self.working(instance.but(status=status))
+
     def removed(self, instance: VastInstance) -> VastInstance:
         """The stop or the destruction that it was granted is complete."""
         if instance.status.granted_state == State.DESTROYED:

@@ -20,9 +20,10 @@ from provingfleet.policy.admission import gate, grants
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost import costs
 from provingfleet.policy.demand.desired import DesiredCapacity, desire
+from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.canaries import extra_canaries
-from provingfleet.policy.fleet.fault_domain import trial_time
+from provingfleet.policy.fleet.circuit_breaker import trial_ends_at
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.status import assess
 from provingfleet.policy.fleet.view import FleetView, total
@@ -36,6 +37,7 @@ from provingfleet.policy.planner.predicted import Prediction
 
 _MOST_PASSES = 2000
 _POLL = timedelta(seconds=30)
+_HORIZON = timedelta(days=31)
 _OVERDUE = timedelta(minutes=1)
 _UNFINISHED = Blocker(
     BlockerReason.UNFINISHED, "The change takes too many steps to follow to its end."
@@ -47,6 +49,7 @@ _VERBS = {
     Action.STOP: "stops",
     Action.RESTART: "restarts",
     Action.REBOOT: "reboots",
+    Action.RECONFIGURE: "reconfigures",
 }
 
 
@@ -243,8 +246,11 @@ class _Copy:
         """Move on to the next moment at which something changes. False if there is none."""
         status = self._fleet.status
         times = [*self._ready_at.values(), status.scale_in_at]
-        for canary in (each.status for each in extra_canaries(self.view)):
-            times.append(canary.ready_at and canary.ready_at + trial_time(canary))
+        view, revision = self.view, self._fleet.spec.worker.revision
+        times += map(trial_ends_at, extra_canaries(view))
+        if any(each.status.drift or each.status.worker_revision != revision for each in view.ready):
+            times += (trial_ends_at(each) for each in view.ready if each.status.reconfigured_at)
+            times.append(windows.next_end(view) if self.now - self._began < _HORIZON else None)
         if self.blocker and self.blocker.reason == AdmissionRule.RATE_LIMITED:
             times.append(status.next_launch_at)
         coming = [time for time in times if time and time > self.now]
@@ -276,6 +282,8 @@ class _Copy:
         self._fleet, instance = fleet or view.fleet, self._store(instance)
         if edit.action == Action.LAUNCH:
             self._expect(self._rent(instance))
+        elif edit.action == Action.RECONFIGURE:
+            self._store(self._predict.reconfigured(instance))
         elif not is_leaving(instance):
             self._store(self._predict.working(instance))
         self.moves.append(

@@ -10,6 +10,7 @@ from provingfleet.api.diagnosis import Remedy
 from provingfleet.api.grant import Action, Reason, State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.api.units import format_duration
+from provingfleet.policy.admission.reconfiguring import is_kept_for_revert
 from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.capacity import is_unhealthy, on_hold, rate
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
@@ -42,6 +43,8 @@ def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
                 )
             continue
         action = Action.DESTROY if each.deleting else _ACTIONS[next_rung(status, view.now)]
+        if action != Action.RESTART and not each.deleting and is_kept_for_revert(view, each):
+            continue
         yield removal(
             view, each, action, Reason.UNHEALTHY, f"{diagnosis.verdict}: {diagnosis.cause}"
         )
@@ -49,7 +52,8 @@ def repairs(view: FleetView) -> Iterator[Change | Diagnose | None]:
 
 def _repairing(status: InstanceStatus) -> bool:
     grant, diagnosis = status.grant, status.diagnosis
-    if grant and grant.action in (Action.RESTART, Action.REBOOT) and grant.done_at is None:
+    restarts = (Action.RESTART, Action.REBOOT, Action.RECONFIGURE)
+    if grant and grant.action in restarts and grant.done_at is None:
         return True
     return diagnosis is not None and status.diagnosis_since_start is None
 
@@ -107,6 +111,8 @@ def expiries(view: View, keep: timedelta) -> Iterator[Change | Diagnose | None]:
         if view.now - since >= limit or (pooled and each.status.drift):
             reason = Reason.INACTIVE if view.now - since >= timeout else Reason.SURPLUS
             why = f"not running, and kept for at most {format_duration(limit)}"
+            if view.now - since < limit:
+                why = f"stopped, and drifted: {each.status.drift}"
             yield removal(view, each, Action.DESTROY, reason, why)
 
 

@@ -1,4 +1,4 @@
-"""Plans the replacement of drifted machines, and the launch and removal of canaries.
+"""Plans changes in place, the replacement of drifted machines, and canaries.
 
 It also removes any machine whose successor has taken over.
 """
@@ -8,8 +8,14 @@ from dataclasses import replace
 
 from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import Drift, VastInstance
+from provingfleet.policy.admission.reconfiguring import (
+    check_reconfigure,
+    disturbed,
+    has_nothing_to_lose,
+)
 from provingfleet.policy.admission.removals import budget
 from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
+from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.canaries import (
     breaker_of,
@@ -19,20 +25,51 @@ from provingfleet.policy.fleet.canaries import (
     may_make_room,
 )
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
-from provingfleet.policy.fleet.fault_domain import is_waiting, slowed_with_others
+from provingfleet.policy.fleet.fault_domain import is_waiting, slowed_with_others, well_since
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, total
 from provingfleet.policy.instance.capacity import (
     capacity,
     dollars_per_proof,
-    is_leaving,
     is_ready,
     on_hold,
 )
-from provingfleet.policy.instance.drift import will_never_work
+from provingfleet.policy.instance.drift import (
+    awaits_reconfiguration,
+    being_reconfigured,
+    will_never_work,
+)
+from provingfleet.policy.instance.edits import Edit, pending_edit
 from provingfleet.policy.market.offers import Ranking
 from provingfleet.policy.planner.grow import launch
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch, removal
+
+_CANNOT_WAIT = (Drift.CONTRACT_ENDS, Drift.DELETED, Drift.AVOIDED)
+"""No maintenance window holds these back: the machine is going anyway, or a person has said so."""
+
+
+def mending(view: FleetView) -> Iterator[Change]:
+    """Give a new `worker` to the machines that the old one may have broken, before any repair."""
+    for each in view.staying:
+        due = each.status.failure and _outdated(view, each) and has_nothing_to_lose(view, each)
+        if due and check_reconfigure(view, each) is None:
+            yield Change(Edit(Action.RECONFIGURE, each), "it fails, and spec.worker has changed")
+
+
+def reconfigurations(view: FleetView) -> Iterator[Change]:
+    """Give a new `worker` to working machines in place, beginning with the smallest."""
+    due = [each for each in view.ready if _outdated(view, each) and well_since(each)]
+    first = min(due, key=lambda each: (capacity(each), each.name), default=None)
+    if first and check_reconfigure(view, first) is None:
+        yield Change(Edit(Action.RECONFIGURE, first), "spec.worker has changed")
+
+
+def _outdated(view: FleetView, instance: VastInstance) -> bool:
+    status = instance.status
+    if not awaits_reconfiguration(status, view.spec) or being_reconfigured(status):
+        return False
+    going = status.drift or instance.name in view.successors
+    return not (going or on_hold(instance, view.now) or pending_edit(instance))
 
 
 def replaced(view: FleetView) -> Iterator[Change | Diagnose | None]:
@@ -69,8 +106,12 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     proven = all(each.status.worker_revision == revision for each in drifted) or revision_proven(
         view
     )
-    if under_way(view) >= (budget(view) if proven else 1):
+    if disturbed(view) >= (budget(view) if proven else 1):
         return None
+    if disturbed(view) >= windows.allowed(view):
+        drifted = [each for each in drifted if each.status.drift in _CANNOT_WAIT]
+        if not drifted:
+            return None
     old = max(drifted, key=dollars_per_proof)
     why = f"{old.name} has drifted: {old.status.drift}"
     return launch(view, ranking, needed_of(view, old), why, old.name)
@@ -128,6 +169,8 @@ def may_roll(view: FleetView, instance: VastInstance) -> bool:
     A breaker that is open only for a new `spec.worker` holds back just the machines with an older
     one. Any other open breaker holds back all, and so does unknown demand.
     """
+    if instance.status.drift not in _CANNOT_WAIT and not windows.allowed(view):
+        return False
     breaker = breaker_of(view)
     if breaker and (breaker.shared or breaker.domain in WAITING_DOMAINS):
         return False
@@ -135,10 +178,6 @@ def may_roll(view: FleetView, instance: VastInstance) -> bool:
         return False
     outdated = instance.status.worker_revision != view.spec.worker.revision
     return not (breaker and outdated) and not view.demand_unknown
-
-
-def under_way(view: FleetView) -> int:
-    return len(view.successors) + sum(map(is_leaving, view.rentals))
 
 
 def needed_of(view: FleetView, old: VastInstance) -> float:

@@ -10,6 +10,8 @@ from provingfleet.policy.fleet.view import View
 from provingfleet.policy.instance.edits import Edit
 from provingfleet.policy.instance.specs import edited
 
+_IN_PLACE = (Action.RESTART, Action.REBOOT, Action.RECONFIGURE)
+
 
 @dataclass(frozen=True, slots=True)
 class Launch:
@@ -29,7 +31,7 @@ class Change:
     def spec(self, now: datetime) -> InstanceSpec:
         """The spec that asks for it. A restart undoes no edit, so it keeps a person's hold."""
         edit, spec = self.edit, self.edit.instance.spec
-        hold = spec.hold_until if edit.action in (Action.RESTART, Action.REBOOT) else None
+        hold = spec.hold_until if edit.action in _IN_PLACE else None
         return edited(spec, edit.action, edit.reason, now, hold)
 
 

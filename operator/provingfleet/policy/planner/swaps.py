@@ -7,15 +7,17 @@ from provingfleet.api.grant import Priority, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission import check_launch
 from provingfleet.policy.admission.offer_choice import affordable, fit_together
+from provingfleet.policy.admission.reconfiguring import disturbed
 from provingfleet.policy.admission.removals import budget
 from provingfleet.policy.cost import choices, costs, lessons
 from provingfleet.policy.cost.fleet_cost import USEFUL_SPARE, Cost
 from provingfleet.policy.demand import sources
+from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import SEARCHING, Blocker
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 from provingfleet.policy.instance.capacity import capacity, rate
 from provingfleet.policy.market.offers import Ranking
-from provingfleet.policy.planner.rolls import may_roll, under_way
+from provingfleet.policy.planner.rolls import may_roll
 from provingfleet.policy.planner.steps import Launch
 
 # How long Curio gets to confirm a benchmark, before the machine may be swapped at its estimate.
@@ -25,7 +27,8 @@ _TIME_TO_MEASURE = timedelta(hours=2)
 def saving(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     """The swap that saves most, once its own download and startup are paid for."""
     calm = view.covered_by(view.ready) and not (view.emergency or view.launch_blocker)
-    wanted = view.spec.scaling.replace_for_savings and calm and under_way(view) < budget(view)
+    room = calm and disturbed(view) < min(budget(view), windows.allowed(view))
+    wanted = view.spec.scaling.replace_for_savings and room
     if ranking is None or not wanted or view.desired == 0 or lessons.paused_until(view):
         return None
     olds = [each for each in choices.replaceable(view) if may_roll(view, each)]
