@@ -24,6 +24,12 @@ async def records(scene, *kinds):
     return [each for each in found if not kinds or each.kind in kinds]
 
 
+def session_of(scene, output="text"):
+    session = Session(SimpleNamespace(parent=None, params={"output": output}))
+    session.now, session._cluster = scene.now, scene.cluster
+    return session
+
+
 async def report(scene, command, output="json", **options):
     """What a command of the plugin prints."""
 
@@ -36,15 +42,13 @@ async def report(scene, command, output="json", **options):
         yield client
         await client.aclose()
 
-    session = Session(SimpleNamespace(parent=None, params={"output": output}))
-    session.now, session._cluster = scene.now, scene.cluster
     if "output" in command.command.__annotations__:
         options["output"] = output
     with (
         patch.object(bill, "open_vast", open_vast),
         contextlib.redirect_stdout(io.StringIO()) as out,
     ):
-        await command.command(session, **options)
+        await command.command(session_of(scene, output), **options)
     return json.loads(out.getvalue()) if output == "json" else out.getvalue()
 
 

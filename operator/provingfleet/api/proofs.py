@@ -25,7 +25,5 @@ class ProofCount(Model):
     """The latest days that had any. Earlier ones are in the history."""
     counted_at: Time
     """The count is complete up to here. A count that has not moved is not written again."""
-    gateway_process: str | None = None
-    """The gateway process that was last read."""
-    gateway_completed: int | None = None
-    """What that process had counted for this rental."""
+    gateway: dict[str, int] = {}
+    """For each running process of the gateway, how much of its own count is included."""

@@ -130,9 +130,17 @@ class Controllers:
             connect=clients.connect_curio,
             gateway=gateway,
         )
+        # The counter stores how many proofs each rental has completed, by either witness.
         self.proofs = ProofCounter(
-            options=options, clock=clock, store=store, events=events, demand=self.demand
+            options=options,
+            clock=clock,
+            store=store,
+            queues=queues,
+            events=events,
+            demand=self.demand,
+            gateway=gateway,
         )
+        gateway.listener = self.proofs.take
         desired = DesiredCapacities(clock=clock, store=store, demand=self.demand)
         # The bookkeeper keeps the Ledger: each fleet's spending, which outlasts the fleet.
         self.books = Bookkeeper(options=options, clock=clock, store=store, queues=queues)

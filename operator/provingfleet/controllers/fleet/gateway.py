@@ -1,7 +1,7 @@
 """Reads the gateway for the demand reader, once for all the fleets that it serves."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -32,6 +32,8 @@ class GatewayReader:
     gateway: Gateway | None
 
     def __post_init__(self) -> None:
+        self.listener: Callable[[GatewayReading], None] = lambda reading: None
+        """Hears of each new reading."""
         self._lock = asyncio.Lock()
         self._last: GatewayReading | None = None
         self._silent_since: dict[str, datetime] = {}
@@ -42,6 +44,7 @@ class GatewayReader:
             now, last = self.clock.now(), self._last
             if last is None or abs(now - last.began_at) >= self.options.poll / 2:
                 last = self._last = await self._read(now)
+                self.listener(last)
             return last
 
     def snapshot(self, reading: GatewayReading, rejected: Sequence[float] | None) -> CurioSnapshot:

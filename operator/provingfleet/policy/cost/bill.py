@@ -171,7 +171,8 @@ def by_machine(lines: Iterable[Line]) -> dict[int | None, list[Line]]:
 def by_day(lines: Sequence[Line], period: Period) -> dict[date, Cost]:
     """Our rentals, for every day of the period."""
     ours = [each.days for each in lines if each.fleet]
-    return {day: _total([each[day] for each in ours if day in each]) for day in period.days()}
+    nothing = Cost(proofs=0, hours=0, busy_hours=0)
+    return {day: _total([each.get(day, nothing) for each in ours]) for day in period.days()}
 
 
 def _hours(life: Life, period: Period, now: datetime) -> float | None:

@@ -79,6 +79,10 @@ def _instance(instance: VastInstance) -> Iterator[Record]:
         yield record(kind, instance, grant.sequence, grant.at, **fields, **_by(instance, grant))
     elif grant and status.vast_id:
         yield _launch(instance, grant)
+    born = instance.metadata.creation_timestamp
+    if born and instance.spec.fleet and instance.spec.vast_id and instance.metadata.generation == 1:
+        why = "It has our label, and had no object."
+        yield record(Kind.ADOPT, instance, 1, born, by=OPERATOR, why=why)
     if (held := status.condition(ConditionType.ADMITTED)) and held.status == "False":
         write = instance.metadata.generation
         fields = {"reason": held.reason, "why": held.message, **author(instance, write)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta
 
+from provingfleet.api.gateway import GatewayReport
 from provingfleet.api.history import Record, RecordKind
 from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.api.proofs import DayProofs, ProofCount
@@ -11,8 +12,12 @@ from provingfleet.policy.history.record import digest, midnight, record, utc_day
 Tallies = dict[tuple[int, date], DayProofs]
 """By rental and day."""
 
+COMPLETE = "Complete"
+"""The reason of a Proofs record that only says that a rental's count is finished."""
+
 # Curio's rows bear the worker's clock, so a day is counted again until it is this long past.
 _LATE_ROWS = timedelta(hours=1)
+# A rental is drained or dead for longer than this before it is known to be gone.
 _LAST_COUNT = timedelta(minutes=1)
 _DAY = timedelta(days=1)
 
@@ -35,10 +40,7 @@ def is_final(status: InstanceStatus) -> bool:
 
 def is_news(count: ProofCount, stored: ProofCount | None) -> bool:
     """Whether it is worth a write, so that an idle fleet makes none."""
-    if stored is None or (count.total, count.gateway_process) != (
-        stored.total,
-        stored.gateway_process,
-    ):
+    if stored is None or count.total != stored.total:
         return True
     return any(first_open_day(stored) <= each.day < first_open_day(count) for each in count.days)
 
@@ -54,16 +56,23 @@ def recounted(
 
 
 def from_gateway(
-    count: ProofCount, process: str, completed: int, rate: float, at: datetime
+    count: ProofCount, vast_id: int, reports: Iterable[GatewayReport], rate: float, at: datetime
 ) -> ProofCount:
-    """After a reading of one gateway process's sum, which starts at 0 and falls if a proof returns.
+    """After a reading of the gateway. Each process counts from 0, and takes back a returned proof.
 
-    The gateway does not say when it completed them, so they are spread over the time since the
-    last reading.
+    It does not say when they were completed, so they are spread over the time since the last
+    reading.
     """
-    before = (count.gateway_completed or 0) if process == count.gateway_process else 0
-    more = _spread(completed - before, count.counted_at, at)
-    return _added(count, more, rate, at).but(gateway_process=process, gateway_completed=completed)
+    if at <= count.counted_at:
+        return count
+    sums, more = {}, 0
+    for report in reports:
+        before = count.gateway.get(report.process, 0)
+        own = (each.completed for each in report.backends if each.vast_id == vast_id)
+        sums[report.process] = next(own, before)
+        more += sums[report.process] - before
+    added = _added(count, _spread(more, count.counted_at, at), rate, at)
+    return added.but(gateway={process: each for process, each in sums.items() if each})
 
 
 def _spread(proofs: int, start: datetime, end: datetime) -> dict[date, int]:
@@ -102,6 +111,9 @@ def closed_days(instance: VastInstance) -> Iterator[Record]:
             key = digest(RecordKind.PROOFS, instance.vast_id, each.day, each.proofs)
             fields = {"key": key, "proofs": each.proofs, "busy_hours": each.busy_hours}
             yield record(RecordKind.PROOFS, instance, "", midnight(each.day), **fields)
+    end = instance.status.finished_at
+    if end and count.counted_at > end:  # Its End may have been recorded without a count.
+        yield record(RecordKind.PROOFS, instance, "", end, reason=COMPLETE)
 
 
 def tallies(records: Iterable[Record], instances: Iterable[VastInstance]) -> Tallies:

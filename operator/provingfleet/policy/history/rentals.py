@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from provingfleet.api.history import Record, RecordKind
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.history import events
+from provingfleet.policy.history.proofs import COMPLETE
 
 _HOUR = timedelta(hours=1)
 
@@ -40,15 +41,17 @@ def lives(records: Iterable[Record], instances: Iterable[VastInstance]) -> dict[
     shown = [
         each for instance in instances if instance.finished for each in events.shown_by(instance)
     ]
+    told = [*records, *shown]
+    complete = {e.vast_id for e in told if e.kind == RecordKind.PROOFS and e.reason == COMPLETE}
     found = {
-        each.vast_id: _ended(each)
-        for each in (*records, *shown)
+        each.vast_id: _ended(each, counted=each.proofs is not None or each.vast_id in complete)
+        for each in told
         if each.kind == RecordKind.END and each.vast_id
     }
     return found | {i.vast_id: _held(i) for i in instances if i.vast_id and not i.finished}
 
 
-def _ended(end: Record) -> Life:
+def _ended(end: Record, *, counted: bool) -> Life:
     return Life(
         fleet=end.fleet,
         instance=end.instance,
@@ -58,7 +61,7 @@ def _ended(end: Record) -> Life:
         until=end.at,
         ended=end.reason,
         why=end.why,
-        counted=end.proofs is not None,
+        counted=counted,
     )
 
 
