@@ -889,7 +889,7 @@ spec:
                 type: number
                 default: 0
               dollarsPerProof:
-                description: dollarsPerHour over projected capacity.
+                description: 'What a proof would cost at full load: dollarsPerHour over projected capacity.'
                 type: number
               today:
                 description: What the day has cost so far, by the operator's own count.

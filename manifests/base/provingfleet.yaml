@@ -993,7 +993,7 @@ spec:
                 type: number
                 default: 0
               dollarsPerProof:
-                description: dollarsPerHour over projected capacity.
+                description: 'What a proof would cost at full load: dollarsPerHour over projected capacity.'
                 type: number
               today:
                 description: What the day has cost so far, by the operator's own count.
@@ -2124,13 +2124,13 @@ spec:
                     type: string
                     format: date-time
                     pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
-                  gatewayProcess:
-                    description: The gateway process that was last read.
-                    type: string
-                  gatewayCompleted:
-                    description: What that process had counted for this rental.
-                    type: integer
-                    format: int64
+                  gateway:
+                    description: For each running process of the gateway, how much of its own count is
+                      included.
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
                 required:
                 - countedAt
               dollarsPerHour:
@@ -2138,7 +2138,7 @@ spec:
                 type: number
                 default: 0
               dollarsPerProof:
-                description: dollarsPerHour over proofsPerHour.
+                description: 'What a proof would cost at full load: dollarsPerHour over proofsPerHour.'
                 type: number
               workerRevision:
                 description: A hash of the `worker` that it was rented or last reconfigured with.
@@ -4380,10 +4380,11 @@ webhooks:
         operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
       # These are never refused. The history learns from them who halted, deleted or approved.
+      # Not CREATE: in an upgrade, the first release would judge a new fleet as an instance.
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]
         resources: [provingfleets]
-        operations: [CREATE, UPDATE, DELETE]
+        operations: [UPDATE, DELETE]
         scope: Namespaced
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]

@@ -18,7 +18,13 @@ from tests.support.rig import scenario
 
 DAY = timedelta(days=1)
 CAP = 600
-CALLS = {"create": "Launch", "stop": "Stop", "start": "Resume", "destroy": "Destroy"}
+CALLS = {
+    "create": "Launch",
+    "stop": "Stop",
+    "start": "Resume",
+    "reboot": "Reboot",
+    "destroy": "Destroy",
+}
 
 
 async def thirty_days(scene):
@@ -98,6 +104,13 @@ def dollars(amount):
 
 @scenario(options={"poll": timedelta(minutes=10)})
 async def test_bill_and_history_agree_with_the_books_to_the_cent_and_to_the_event(scene):
+    verdicts = set()
+
+    def stored(_, obj):
+        if obj.kind == "Diagnosis" and obj.status.verdict:
+            verdicts.add(obj.metadata.uid)
+
+    scene.cluster.subscribe(stored)
     vanished = await thirty_days(scene)
     books, proved, rentals = scene.vast.books, scene.curio.books, scene.vast.all_rentals
 
@@ -150,6 +163,5 @@ async def test_bill_and_history_agree_with_the_books_to_the_cent_and_to_the_even
         *(("Halt", "user-a"), ("Unhalt", "user-a")),
         *(("Destroy", "user-b"), ("End", "user-b"), ("DeleteFleet", "user-c")),
     ]
-    verdicts = [each for each in scene.cluster.events if each.reason == "Diagnosed"]
     assert len(of("Verdict")) == len(verdicts)
     assert "SpendLimit" in {each["reason"] for each in of("Stalled")}

@@ -67,7 +67,11 @@ async def the_history_names_users(cluster, rented):
         assert await eventually(partial(told, kind), kind) == [(me, None)]
     await cluster.request("DELETE", path, params={"dryRun": "All"})
     assert await told("Refusal") == [(me, "extra"), (me, rented.name)]
-    assert await told("Request") == [(me, None)] * 3  # The fleet's creation, and no dry run.
+    # The API server asks again when a patch meets a write of the status. A dry run leaves none.
+    heard = {
+        each.request for each in await read_history(cluster, date.min) if each.kind == "Request"
+    }
+    assert len(heard) == 2
     assert [by for by, _ in await told("Launch")] == ["planner"] * 2
 
 

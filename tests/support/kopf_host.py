@@ -37,6 +37,10 @@ async def watching(cluster, store, seconds):
         await task
 
 
+async def _unheard(*_):
+    pass
+
+
 def webhook_with(review, namespace, **limits):
     """A `Webhook` that passes requests through kopf to the handler, which calls `review`."""
     insights = references.Insights()
@@ -48,7 +52,7 @@ def webhook_with(review, namespace, **limits):
         registry=kopf.get_default_registry(),
         insights=insights,
         memories=inventory.ResourceMemories(),
-        memobase=kopf.Memo(process=SimpleNamespace(review=review)),
+        memobase=kopf.Memo(process=SimpleNamespace(review=review, witness=_unheard)),
         indices=indexing.OperatorIndexers().indices,
     )
     return webhook

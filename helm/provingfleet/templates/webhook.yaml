@@ -32,10 +32,11 @@ webhooks:
         operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
       # These are never refused. The history learns from them who halted, deleted or approved.
+      # Not CREATE: in an upgrade, the first release would judge a new fleet as an instance.
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]
         resources: [provingfleets]
-        operations: [CREATE, UPDATE, DELETE]
+        operations: [UPDATE, DELETE]
         scope: Namespaced
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]

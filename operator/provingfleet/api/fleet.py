@@ -133,7 +133,7 @@ class FleetStatus(Status):
     dollars_per_hour: float = 0
     """GPU and disk, with launches and queued starts at full price."""
     dollars_per_proof: float | None = None
-    """dollarsPerHour over projected capacity."""
+    """What a proof would cost at full load: dollarsPerHour over projected capacity."""
     today: DaySpend | None = None
     """What the day has cost so far, by the operator's own count."""
     month: MonthSpend | None = None

@@ -234,7 +234,7 @@ class InstanceStatus(Status):
     dollars_per_hour: float = 0
     """What it counts toward the spend cap."""
     dollars_per_proof: float | None = None
-    """dollarsPerHour over proofsPerHour."""
+    """What a proof would cost at full load: dollarsPerHour over proofsPerHour."""
     worker_revision: str | None = None
     """A hash of the `worker` that it was rented or last reconfigured with."""
     image: str | None = None
