@@ -694,6 +694,15 @@ spec:
                     description: Replace a working machine when a cheaper one repays the swap.
                     type: boolean
                     default: true
+                  minMargin:
+                    description: In FollowDemand, rent for market work only what leaves this share of
+                      its pay as profit. `0%` is breaking even. Your own sectors are served whatever they
+                      cost.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
                 default:
                   mode: Fixed
                   minProofsPerHour: 0
@@ -773,6 +782,41 @@ spec:
                         * 86400000.0 + 0.5), self.heartbeatTimeout.split(''d'')[1]]) : self.heartbeatTimeout)
                         >= duration(''1s'')'
                 default: {}
+              revenue:
+                description: Set it to have the proof market's payments read, and shown against the cost.
+                type: object
+                properties:
+                  dollarsPerFil:
+                    description: The price of one FIL.
+                    type: number
+                    maximum: 1000000
+                    minimum: 0
+                  dollarsPerFilFrom:
+                    description: The same from a ConfigMap, which a job of yours can keep up to date.
+                    type: object
+                    properties:
+                      configMapKeyRef:
+                        description: A key of a ConfigMap, which holds a plain number such as `2.35`.
+                        type: object
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            description: The key.
+                            type: string
+                            maxLength: 253
+                            minLength: 1
+                        required:
+                        - name
+                        - key
+                    required:
+                    - configMapKeyRef
+                x-kubernetes-validations:
+                - message: set dollarsPerFil or dollarsPerFilFrom
+                  rule: has(self.dollarsPerFil) != has(self.dollarsPerFilFrom)
               disruption:
                 description: How machines may be removed.
                 type: object
@@ -900,6 +944,12 @@ spec:
               message: FollowDemand needs spec.demand.curio, or spec.worker.mode Cuzk
               rule: self.scaling.mode != 'FollowDemand' || has(self.demand.curio) || self.worker.mode
                 == 'Cuzk'
+            - fieldPath: .revenue
+              message: revenue needs spec.demand.curio, whose database holds the payments
+              rule: '!has(self.revenue) || has(self.demand.curio)'
+            - fieldPath: .scaling.minMargin
+              message: minMargin needs spec.revenue and the mode FollowDemand
+              rule: '!has(self.scaling.minMargin) || (has(self.revenue) && self.scaling.mode == ''FollowDemand'')'
           status:
             description: What the fleet has, what it costs, and why it is not at its target.
             type: object
@@ -1106,6 +1156,63 @@ spec:
                   required:
                   - at
                   - priority
+              revenue:
+                description: What the proof market pays, if `spec.revenue` is set.
+                type: object
+                properties:
+                  dollarsPerFil:
+                    description: The price that is in use.
+                    type: string
+                  month:
+                    description: The first day of the UTC month that `attoFil` and `proofs` are of.
+                    type: string
+                    format: date
+                  attoFil:
+                    description: The month's payments so far.
+                    type: string
+                    pattern: ^[0-9]{1,60}$
+                  proofs:
+                    description: How many proofs they were for.
+                    type: integer
+                    format: int64
+                  attoFilPerProof:
+                    description: What a market proof has earned of late, unpaid ones included; or else
+                      the minimum ask.
+                    type: string
+                    pattern: ^[0-9]{1,60}$
+                  trouble:
+                    description: Why the price or the payments cannot be read.
+                    type: string
+              margin:
+                description: What `scaling.minMargin` holds back.
+                type: object
+                properties:
+                  sectorsProofsPerHour:
+                    description: What your own sectors and `minProofsPerHour` need. No margin is asked
+                      of this much.
+                    type: integer
+                    format: int64
+                  heldBack:
+                    description: Why market work gets less capacity than it would without a margin.
+                    type: string
+                  nextTrialAt:
+                    description: When the market may get another machine, after one that had too little
+                      work.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  trials:
+                    description: Such machines in a row. Each doubles the wait, from a day up to a week.
+                    type: integer
+                    default: 0
+                    format: int64
+                  generation:
+                    description: The generation of the spec that they ran under. A change of the spec
+                      ends the wait.
+                    type: integer
+                    format: int64
+                required:
+                - sectorsProofsPerHour
               credit:
                 description: The account's credit, updated when it has moved by a tenth.
                 type: number

@@ -9,7 +9,7 @@ from provingfleet.clients.curio import CurioError
 from provingfleet.clients.curio.checks import GRANTS
 from provingfleet.clients.curio.layers import CUZK_ADDRESS, layer_problems
 
-*STATEMENTS, OPTIONAL = [line for line in GRANTS.splitlines() if line.startswith("GRANT")]
+*STATEMENTS, OPTIONAL, _, _ = [line for line in GRANTS.splitlines() if line.startswith("GRANT")]
 CUZK = '[Cuzk]\nAddress = "127.0.0.1:9820"\n'
 SNARK = f"{CUZK}[Subsystems]\nEnablePoRepProof = true\n"
 

@@ -10,10 +10,13 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import CollectorRegistry, Gauge
 
-from provingfleet.api.fleet import DemandStatus, FleetStatus
+from provingfleet.api.fleet import DaySpend, DemandStatus, FleetStatus
 from provingfleet.api.gateway import BackendReport, GatewayReport, WorkReport
 from provingfleet.api.instance import InstanceStatus
+from provingfleet.api.ledger import InstallationLimits
+from provingfleet.api.revenue import RevenueStatus
 from provingfleet.clients.clock import SystemClock
+from provingfleet.controllers.budget.charges import Check
 from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients, Options
 from provingfleet.gateway.metrics import Metrics
@@ -84,16 +87,23 @@ def troubled():
     """The metrics of a leader for which everything goes wrong."""
     unused = dict.fromkeys(("cluster", "workers", "ssh_public_key", "connect_curio", "vault"))
     clients = Clients(vast=SimpleNamespace(search_rows_left=7), **unused)
-    manager = Manager(Options(installation="proving"), clients, SystemClock())
+    caps = InstallationLimits(max_dollars_per_hour=10, max_dollars_per_month=1000)
+    manager = Manager(Options(installation="proving", limits=caps), clients, SystemClock())
     manager.leading = True
     demand = DemandStatus(state="WorkersDead", queued=59, running=0, dropped=2)
     dead = FleetStatus(demand=demand, desired_proofs_per_hour=90, dollars_per_hour=5000)
     for name in ("Stalled", "FailingAlike", "Synced", "DemandKnown", "AdmissionActive"):
         holds = name in ("Stalled", "FailingAlike")
         dead = dead.with_condition(name, holds, "Trouble", "", datetime.now(UTC))
+    now = datetime.now(UTC)
+    dead = dead.but(
+        today=DaySpend(day=now.date(), dollars=950, at=now, dollars_per_hour=5000),
+        revenue=RevenueStatus(trouble="No grant."),
+    )
+    manager.controllers.charges.last = Check(now, 1000, {"dead": 50})
     orphan = InstanceStatus(orphaned=True, dollars_per_hour=0.5)
     for each in (
-        make_fleet(name="dead").but(status=dead),
+        make_fleet(name="dead", limits={"maxDollarsPerMonth": 1000}).but(status=dead),
         make_fleet(name="blind").but(status=FleetStatus(demand=DemandStatus(state="Unknown"))),
         make_instance("one", "dead").but(status=InstanceStatus(phase="Offline")),
         make_instance("vast-1", None).but(status=orphan),

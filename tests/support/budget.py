@@ -40,3 +40,16 @@ async def until(scene, time):
 
 def ledger(scene):
     return scene.stored.get(Ledger, LEDGER_NAME).status
+
+
+def pay(sql, nonce, total, at, wallet=1):
+    """A row of the market's payments, as Curio writes it."""
+    sql(
+        "INSERT INTO proofshare_provider_payments (provider_id, payment_nonce,"
+        " payment_cumulative_amount, created_at) VALUES (%s, %s, %s, %s)",
+        [wallet, nonce, str(total), at],
+    )
+
+
+def alerts(scene):
+    return [line[1 : line.index("]")] for line in scene.alerts.sent]

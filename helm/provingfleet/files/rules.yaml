@@ -62,17 +62,62 @@ groups:
         annotations:
           summary: "{{ $labels.fleet }} has cost more than its hourly cap for an hour."
           runbook: Check that the fleet is not suspended, and look for instances stuck in Draining or Destroying.
+      - alert: ProvingFleetInstallationOverSpendCap
+        expr: >-
+          provingfleet_installation_dollars_per_hour{namespace!=""}
+          > 1.01 * provingfleet_installation_max_dollars_per_hour{namespace!=""}
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: The fleets together have cost more than the installation's hourly cap for an hour.
+          runbook: Look for suspended fleets and orphaned rentals in `kubectl proving status`, which give nothing back.
+      - alert: ProvingFleetMonthlyCapAhead
+        expr: >-
+          provingfleet_fleet_dollars_month_forecast{namespace!=""}
+          > provingfleet_fleet_max_dollars_per_month{namespace!=""}
+          or provingfleet_fleet_dollars_this_month{namespace!=""}
+          > 0.9 * provingfleet_fleet_max_dollars_per_month{namespace!=""}
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The monthly cap of {{ $labels.fleet }} is nearly spent, or will not last the month.
+          runbook: See the date in `kubectl proving status`. Raise limits.maxDollarsPerMonth, or lower the target.
+      - alert: ProvingFleetInstallationCapAhead
+        expr: >-
+          provingfleet_installation_dollars_month_forecast{namespace!=""}
+          > provingfleet_installation_max_dollars_per_month{namespace!=""}
+          or provingfleet_installation_dollars_this_month{namespace!=""}
+          > 0.9 * provingfleet_installation_max_dollars_per_month{namespace!=""}
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The installation's monthly cap is nearly spent, or will not last the month.
+          runbook: See the date in `kubectl proving status`. Raise the chart's limits.maxDollarsPerMonth, or lower a target.
+      - alert: ProvingFleetChargesDiffer
+        expr: provingfleet_installation_charges_gap_dollars{namespace!=""} > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: vast.ai's charges for the month differ from the operator's own sum.
+          runbook: Find the rentals with `kubectl proving bill`. The monthly caps go by the higher sum.
+      - alert: ProvingFleetRevenueUnknown
+        expr: provingfleet_fleet_revenue_unknown{namespace!=""} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The price of FIL or the market's payments cannot be read for {{ $labels.fleet }}.
+          runbook: Do what the Revenue line of `kubectl proving status` says.
       - alert: ProvingFleetCreditLow
         expr: >-
           max by (namespace) (provingfleet_credit_dollars{namespace!=""})
-          < 24 * sum by (namespace) (
+          < max by (namespace) (provingfleet_credit_runway_hours{namespace!=""}) * sum by (namespace) (
             provingfleet_fleet_dollars_per_hour{namespace!=""}
             or provingfleet_untracked_dollars_per_hour{namespace!=""}
           )
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: The vast.ai credit lasts less than a day.
+          summary: The vast.ai credit will soon run out.
           runbook: Add credit. At zero, vast.ai stops every rental.
       - alert: ProvingFleetOrphanedRentals
         expr: provingfleet_orphaned_instances{namespace!=""} > 0

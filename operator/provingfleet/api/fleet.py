@@ -9,6 +9,7 @@ from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Grant, Quote
 from provingfleet.api.lessons import Lessons
 from provingfleet.api.month import MonthSpend, PastLaunch
+from provingfleet.api.revenue import MarginStatus, RevenueStatus
 from provingfleet.api.units import Duration
 
 HALT_ANNOTATION = f"{GROUP}/halt"
@@ -140,6 +141,10 @@ class FleetStatus(Status):
     """What the month has cost so far, under this fleet's name."""
     earlier_launches: list[PastLaunch] = []
     """Launches of a deleted fleet of this name, which still count toward the launch limits."""
+    revenue: RevenueStatus | None = None
+    """What the proof market pays, if `spec.revenue` is set."""
+    margin: MarginStatus | None = None
+    """What `scaling.minMargin` holds back."""
     credit: float | None = None
     """The account's credit, updated when it has moved by a tenth."""
     demand: DemandStatus | None = None

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from provingfleet.api.base import Dollars, KeyReference, Model, Port, Reference, Rule
+from provingfleet.api.revenue import RevenueSpec
 from provingfleet.api.units import Duration, Percent, Quantity, cel_duration
 
 Host = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z0-9_:][-A-Za-z0-9_.:]*$")]
@@ -276,6 +277,9 @@ class Scaling(Model):
     """Resume the warm pool when the first proof is due, not when the forecast first sees it."""
     replace_for_savings: bool = True
     """Replace a working machine when a cheaper one repays the swap."""
+    min_margin: Percent | None = None
+    """In FollowDemand, rent for market work only what leaves this share of its pay as profit. `0%`
+    is breaking even. Your own sectors are served whatever they cost."""
 
 
 class CurioSource(Model):
@@ -364,6 +368,17 @@ class FleetSpec(Model):
             "FollowDemand needs spec.demand.curio, or spec.worker.mode Cuzk",
             ".scaling.mode",
         ),
+        Rule(
+            "!has(self.revenue) || has(self.demand.curio)",
+            "revenue needs spec.demand.curio, whose database holds the payments",
+            ".revenue",
+        ),
+        Rule(
+            "!has(self.scaling.minMargin)"
+            " || (has(self.revenue) && self.scaling.mode == 'FollowDemand')",
+            "minMargin needs spec.revenue and the mode FollowDemand",
+            ".scaling.minMargin",
+        ),
     )
 
     target_proofs_per_hour: ProofsPerHour
@@ -382,6 +397,8 @@ class FleetSpec(Model):
     """How capacity follows the target or demand."""
     demand: DemandSource = DemandSource()
     """Where demand is read."""
+    revenue: RevenueSpec | None = None
+    """Set it to have the proof market's payments read, and shown against the cost."""
     disruption: Disruption = Disruption()
     """How machines may be removed."""
     advisor: AdvisorSpec = AdvisorSpec()

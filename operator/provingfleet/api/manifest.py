@@ -16,6 +16,7 @@ from provingfleet.api import fleet_spec
 from provingfleet.api.base import API_VERSION, NAME_PATTERN, Model
 from provingfleet.api.crds import schema
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.revenue import RevenueSpec
 from provingfleet.api.text import one_line
 
 MAX_BYTES = 1 << 20
@@ -27,7 +28,10 @@ TWINS: dict[type[Model], tuple[Callable[[Any], bool], ...]] = {
     ProvingFleet: (lambda it: len(it.name) <= 50,),
     fleet_spec.FleetSpec: (
         lambda it: it.scaling.mode != "FollowDemand" or it.demand.curio or it.worker.mode == "Cuzk",
+        lambda it: it.revenue is None or it.demand.curio,
+        lambda it: not it.scaling.min_margin or (it.revenue and it.scaling.mode == "FollowDemand"),
     ),
+    RevenueSpec: (lambda it: (it.dollars_per_fil is None) != (it.dollars_per_fil_from is None),),
     fleet_spec.WorkerSpec: (
         lambda it: it.mode != "Cuzk" or it.tunnel is None,
         lambda it: it.mode != "Cuzk" or not it.layers,

@@ -20,10 +20,12 @@ from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
 from provingfleet.controllers.account.credit import Credit
 from provingfleet.controllers.account.rentals import NOT_LISTED_YET, RentalCache
+from provingfleet.controllers.budget.charges import ChargeChecker
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.options import Options
+from provingfleet.policy.budget import alerts as money
 from provingfleet.policy.fleet import alerts
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,7 @@ class Alerts:
     events: Recorder
     rentals: RentalCache
     credit: Credit
+    charges: ChargeChecker
     sink: AlertSink | None
 
     def __post_init__(self) -> None:
@@ -60,10 +63,15 @@ class Alerts:
         fleets = sorted(self.store.all(ProvingFleet), key=lambda each: each.name)
         for fleet in fleets:
             holding, sent = alerts.of_fleet(fleet, trouble), fleet.status.alerts
+            holding |= money.of_fleet(fleet, self.clock.now())
             if fleet is fleets[0]:
+                gaps = self.charges.last.gaps if self.charges.last else None
+                holding |= money.of_installation(self.charges.books.outlook(), gaps, sent)
                 rate = sum(each.status.dollars_per_hour for each in instances)
                 credit = account.credit if account else None
-                holding |= alerts.of_account(trouble, credit, rate, sent)
+                holding |= alerts.of_account(
+                    trouble, credit, rate, sent, self.options.credit_runway
+                )
                 if account is None and "LowCredit" in sent:
                     holding["LowCredit"] = ""  # Unknown credit is no recovery.
             await self._update(fleet, holding)

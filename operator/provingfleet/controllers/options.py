@@ -24,6 +24,8 @@ class Options:
     poll: timedelta = timedelta(seconds=30)
     reap_untracked: bool = False
     limits: InstallationLimits = field(default_factory=InstallationLimits)
+    credit_runway: timedelta = timedelta(hours=24)
+    """An alert is raised when the credit lasts less than this."""
     history_retention: timedelta = timedelta(days=400)
     username: str | None = None
     """The Kubernetes user that the operator is, if that is known."""

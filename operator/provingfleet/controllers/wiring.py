@@ -26,6 +26,8 @@ from provingfleet.controllers.account.mirror import Mirror
 from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.alerts import Alerts
 from provingfleet.controllers.budget.bookkeeper import Bookkeeper
+from provingfleet.controllers.budget.charges import FIRST_AFTER_SECONDS, ChargeChecker
+from provingfleet.controllers.budget.revenue import RevenueReader
 from provingfleet.controllers.fleet.controller import FleetController
 from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.fleet.desired import DesiredCapacities
@@ -144,6 +146,12 @@ class Controllers:
         desired = DesiredCapacities(clock=clock, store=store, demand=self.demand)
         # The bookkeeper keeps the Ledger: each fleet's spending, which outlasts the fleet.
         self.books = Bookkeeper(options=options, clock=clock, store=store, queues=queues)
+        # The checker holds those sums to vast.ai's charges.
+        self.charges = ChargeChecker(
+            options=options, clock=clock, store=store, vast=clients.vast, books=self.books
+        )
+        # The revenue reader puts what the proof market pays into each fleet's status.
+        self.revenue = RevenueReader(clock=clock, store=store, queues=queues, demand=self.demand)
         # A view is a fleet and its instances at one moment. Admission and the planner judge by it.
         views = Views(
             clock=clock, store=store, rentals=self.rentals, backoff=backoff, books=self.books
@@ -290,6 +298,7 @@ class Controllers:
             events=events,
             rentals=self.rentals,
             credit=self.credit,
+            charges=self.charges,
             sink=clients.alerts,
         )
         self.proposals = ProposalController(
@@ -319,6 +328,9 @@ class Controllers:
         queues.mirror.start(self.mirror.reconcile)
         queues.account.start(self.credit.reconcile)
         queues.ledger.start(self.books.reconcile)
+        queues.charges.start(self.charges.reconcile)
+        queues.charges.enqueue_after("", FIRST_AFTER_SECONDS)
+        queues.revenue.start(self.revenue.reconcile)
         queues.fleets.start(self.fleets.reconcile)
         queues.offers.start(self.market.reconcile)
         queues.demand.start(self.demand.reconcile)

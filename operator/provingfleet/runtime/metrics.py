@@ -15,6 +15,7 @@ from provingfleet.controllers.framework.store import UNTRACKED
 from provingfleet.controllers.manager import Manager
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.spend import spent_today
+from provingfleet.runtime import budget_metrics
 
 _Rows = Iterable[tuple[tuple[str, ...], float | None]]
 
@@ -80,6 +81,7 @@ class OperatorCollector(Collector):
         if leading:
             yield from _account(manager)
             yield from _fleets(manager)
+            yield from (_gauge(*each) for each in budget_metrics.gauges(manager))
 
 
 def _counters(manager: Manager) -> Iterator[Metric]:

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     max_dollars_per_hour: Dollars | None = None
     max_dollars_per_month: Dollars | None = None
     history_retention: Annotated[Duration, _at_least(timedelta(days=1))] = timedelta(days=400)
+    credit_runway: Annotated[Duration, _at_least(timedelta(hours=1))] = timedelta(hours=24)
     log_format: LogFormat = "text"
     alert_webhook_url: Secret[HttpUrl] | None = None
     gateway_url: HttpUrl | None = None
@@ -65,6 +66,7 @@ class Settings(BaseSettings):
             installation=self.installation or namespace,
             poll=self.poll_interval,
             reap_untracked=self.reap_untracked,
+            credit_runway=self.credit_runway,
             limits=InstallationLimits(
                 max_dollars_per_hour=self.max_dollars_per_hour,
                 max_dollars_per_month=self.max_dollars_per_month,

@@ -16,10 +16,11 @@ from provingfleet.cli.access import DsnFile, Installation, open_vast, read_dsn, 
 from provingfleet.cli.bill_report import By, Report
 from provingfleet.cli.output import CommandError, ReportFormat, ReportOutput, note
 from provingfleet.cli.period import Since, Until, since_option
+from provingfleet.cli.plugin.revenue import earnings_text, read_earnings
 from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.history import read_history
-from provingfleet.policy.cost.bill import Line, Period, itemize, with_proofs
+from provingfleet.policy.cost.bill import Line, Period, by_fleet, itemize, with_proofs
 from provingfleet.policy.history.proofs import tallies
 from provingfleet.policy.history.record import utc_day
 from provingfleet.policy.history.rentals import lives
@@ -85,6 +86,11 @@ async def command(
         notes.append(_SPREAD)
     in_curio = await _ask_curio(session, fleets, lines, period, dsn_file, notes)
     lines = with_proofs(lines, period, tallies(records, instances), in_curio)
+    costs = {name: cost.total for name, cost in by_fleet(lines).items()}
+    billed = [each for each in fleets if fleet in (None, each.name)]
+    earned = await read_earnings(
+        session, billed, costs, (period.start, period.end), dsn_file, notes
+    )
     report = Report(period, installation, lines, notes)
     remarks = [f"Note: {each}" for each in notes]
     if output == ReportFormat.CSV:
@@ -92,7 +98,10 @@ async def command(
         for each in remarks:
             note(each)
         return
-    session.emit(report.data(), [*report.text(by), *(["", *remarks] if notes else [])])
+    data = report.data() | {"revenue": [each.data() for each in earned]}
+    session.emit(
+        data, [*report.text(by), *earnings_text(earned), *(["", *remarks] if notes else [])]
+    )
 
 
 def _period(since: Since | None, until: datetime | None, now: datetime) -> Period:

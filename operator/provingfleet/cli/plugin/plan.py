@@ -14,7 +14,9 @@ from provingfleet.api.units import roughly
 from provingfleet.api.vast import Offer
 from provingfleet.cli.access import has_vast_key, open_vast, read_manifest, search_market
 from provingfleet.cli.output import CommandError, dollars, table
+from provingfleet.cli.plugin.budget import Budgets
 from provingfleet.cli.plugin.session import Session
+from provingfleet.policy.budget.ledger import inheriting
 from provingfleet.policy.fleet.blockers import BlockerReason
 from provingfleet.policy.market.offers import Ranking, rank
 from provingfleet.policy.market.rates import MachineStats
@@ -39,12 +41,14 @@ async def command(
         raise CommandError(f"fleet {live.name} is being deleted. Plan again when it is gone.")
     fleet, now, stats = applied(live, manifest), session.now(), await session.stats()
     instances = [each for each in await session.all(VastInstance) if each.spec.fleet == fleet.name]
+    budgets = await Budgets.read(session)
+    fleet, whole = inheriting(fleet, budgets.books.fleets), budgets.installation(fleet.name)
     refiltered = live is None or _filters(live.spec) != _filters(fleet.spec)
     market: list[Offer] | None = None
 
     def run(tried: ProvingFleet) -> Preview:
         ranking = _ranking(tried.spec, live, market, stats, now)
-        return preview(tried, instances, ranking, stats, now)
+        return preview(tried, instances, ranking, stats, now, whole)
 
     result = run(fleet)
     if has_vast_key() and (refiltered or _wants_offers(result)):

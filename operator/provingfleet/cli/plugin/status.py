@@ -11,6 +11,7 @@ from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
+from provingfleet.cli.plugin.budget import Budgets
 from provingfleet.cli.plugin.halt import EFFECTS
 from provingfleet.cli.plugin.proofs_today import ProofsToday
 from provingfleet.cli.plugin.session import FleetName, Session
@@ -49,19 +50,23 @@ async def command(session: Session, fleet: FleetName = None) -> None:
     runway = max(0, credit) / hourly if credit is not None and hourly else None
     untracked = [each for each in instances if each.spec.fleet is None]
     proofs = await ProofsToday.read(session)
+    budgets = await Budgets.read(session)
     lines: list[str] = []
     reports = []
     for each in fleets:
         own = [instance for instance in instances if instance.spec.fleet == each.name]
         waiting = [proposal.name for proposal in suggested if proposal.spec.fleet == each.name]
-        reports.append(_report(each, own, waiting, now) | proofs.data(each))
-        lines += [*_summary(each, _credit(credit, hourly, runway), waiting, proofs, now), ""]
+        reports.append(_report(each, own, waiting, now) | proofs.data(each) | budgets.data(each))
+        money = [*budgets.rows(each), *proofs.rows(each)]
+        lines += [*_summary(each, _credit(credit, hourly, runway), waiting, money, now), ""]
         lines += [*_instances(own, now), ""] if own else []
+    lines += budgets.installation_lines()
     if untracked:
         lines += ["Untracked rentals of the account:", *_instances(untracked, now), ""]
     data = {
         "fleets": reports,
         "untracked": [_instance(each) for each in untracked],
+        "installation": budgets.installation_data(),
         "account": {"credit": credit, "dollarsPerHour": hourly, "runwayHours": runway},
     }
     session.emit(data, lines[:-1])
@@ -109,7 +114,11 @@ def _report(
 
 
 def _summary(
-    fleet: ProvingFleet, credit: str, proposals: list[str], proofs: ProofsToday, now: datetime
+    fleet: ProvingFleet,
+    credit: str,
+    proposals: list[str],
+    money: list[tuple[str, str]],
+    now: datetime,
 ) -> Iterator[str]:
     status, limits = fleet.status, fleet.spec.limits
     target, desired = fleet.spec.target_proofs_per_hour, status.desired_proofs_per_hour
@@ -124,7 +133,7 @@ def _summary(
         ("Capacity", f"{have}, {wanted} proofs/h"),
         ("Demand", _demand(status.demand)),
         ("Spend", spend),
-        *proofs.rows(fleet),
+        *money,
         ("Credit", credit),
     ]
     blockers = [f"{reason}: {message}" for reason, message in _blockers(fleet).items()]

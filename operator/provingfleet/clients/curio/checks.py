@@ -9,7 +9,7 @@ from provingfleet.clients.curio.protocol import CurioError
 GRANTS = files(__package__).joinpath("grants.sql").read_text()
 
 _ON_TABLE = re.compile(r"^GRANT (\w+)(?: \((.+)\))? ON curio\.(\w+) TO", re.MULTILINE)
-_OPTIONAL = ("storage_path",)
+_OPTIONAL = ("storage_path", "proofshare_provider_payments")
 _TABLES = """
 SELECT c.relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = %s
@@ -28,7 +28,8 @@ async def missing_grants(connection: Connection, schema: str, *, writes: bool = 
     if tables and not await ask("SELECT has_schema_privilege(%s, 'USAGE')", schema):
         missing.append(f"GRANT USAGE ON SCHEMA {quoted} TO {role};")
     for privilege, columns, table in _ON_TABLE.findall(GRANTS):
-        if table in _OPTIONAL or not (writes or privilege == "SELECT"):
+        optional = table in _OPTIONAL or columns == "pprice"
+        if optional or not (writes or privilege == "SELECT"):
             continue
         if table not in tables:
             raise CurioError(

@@ -28,3 +28,7 @@ GRANT SELECT (title, config) ON curio.harmony_config TO provingfleet;
 
 -- This one is optional. With it, `provingfleet doctor` lists the URLs that a worker must reach.
 GRANT SELECT (urls) ON curio.storage_path TO provingfleet;
+
+-- These two are optional. With them, spec.revenue shows what the proof market pays.
+GRANT SELECT (provider_id, payment_nonce, payment_cumulative_amount, created_at) ON curio.proofshare_provider_payments TO provingfleet;
+GRANT SELECT (pprice) ON curio.proofshare_meta TO provingfleet;

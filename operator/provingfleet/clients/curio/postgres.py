@@ -6,8 +6,9 @@ from datetime import date, datetime
 from provingfleet.api.callers import Caller
 from provingfleet.api.curio import CurioSnapshot
 from provingfleet.api.fleet_spec import CurioSource
+from provingfleet.api.revenue import Payments
 from provingfleet.api.worker import curio_address
-from provingfleet.clients.curio import checks
+from provingfleet.clients.curio import checks, payments
 from provingfleet.clients.curio.callers import read_callers
 from provingfleet.clients.curio.history import read_proofs
 from provingfleet.clients.curio.hosts import Connection
@@ -17,11 +18,13 @@ from provingfleet.clients.curio.session import Session
 
 
 class PostgresCurio:
-    """Connects at first use. No call takes longer than `timeout` seconds."""
+    """Connects at first use. No call but `payments` takes longer than `timeout` seconds."""
 
     def __init__(self, dsn: str, source: CurioSource, *, timeout: float = 10) -> None:
         self._source = source
         self._session = Session(dsn, source.search_path, timeout)
+        # A month of payments may take long to read, which must not hold up a snapshot or a drain.
+        self._slow = Session(dsn, source.search_path, payments.TIMEOUT_SECONDS)
 
     async def snapshot(self) -> CurioSnapshot:
         heartbeat = self._source.heartbeat_timeout.total_seconds()
@@ -31,6 +34,9 @@ class PostgresCurio:
         self, vast_ids: Iterable[int], start: datetime, end: datetime
     ) -> Mapping[int, Mapping[date, int]]:
         return await read_proofs(self._session, vast_ids, start, end)
+
+    async def payments(self, start: datetime, end: datetime) -> Payments:
+        return await payments.read_payments(self._slow, start, end)
 
     async def cordon(self, vast_id: int) -> None:
         await self._change("UPDATE harmony_machines SET unschedulable = true", vast_id)
@@ -68,6 +74,7 @@ class PostgresCurio:
 
     async def aclose(self) -> None:
         await self._session.aclose()
+        await self._slow.aclose()
 
     async def _change(self, statement: str, vast_id: int) -> None:
         query, values = f"{statement} WHERE host_and_port = %s", [curio_address(vast_id)]

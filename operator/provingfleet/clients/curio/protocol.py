@@ -5,6 +5,7 @@ from datetime import date, datetime
 from typing import Protocol
 
 from provingfleet.api.curio import CurioSnapshot
+from provingfleet.api.revenue import Payments
 
 
 class CurioError(Exception):
@@ -24,6 +25,9 @@ class Curio(Protocol):
         self, vast_ids: Iterable[int], start: datetime, end: datetime
     ) -> Mapping[int, Mapping[date, int]]:
         """By rental and UTC day, the proofs that were completed from `start` until `end`."""
+
+    async def payments(self, start: datetime, end: datetime) -> Payments:
+        """What the proof market paid from `start` until `end`. It needs an optional grant."""
 
     async def cordon(self, vast_id: int) -> None: ...
 

@@ -19,6 +19,7 @@ from provingfleet.controllers.framework.store import UNTRACKED, Store
 from provingfleet.controllers.options import Options
 from provingfleet.policy.budget import ledger
 from provingfleet.policy.budget.ledger import Accounts, Holdings
+from provingfleet.policy.budget.outlook import Outlook, of_installation
 from provingfleet.policy.fleet.view import Installation, shedding_rank
 from provingfleet.policy.instance.labels import own_label
 
@@ -51,6 +52,10 @@ class Bookkeeper:
         if not limits.any:
             return None
         return ledger.installation(fleet, limits, self.accounts(), self._fleets(), self.clock.now())
+
+    def outlook(self) -> Outlook:
+        cap, fleets = self.options.limits.max_dollars_per_month, self.store.all(ProvingFleet)
+        return of_installation(self.accounts(), fleets, cap, self.clock.now())
 
     async def reserve(
         self, granted: ProvingFleet, fits: Callable[[Installation | None], bool]

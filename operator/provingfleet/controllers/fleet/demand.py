@@ -18,6 +18,7 @@ from provingfleet.controllers.fleet.worker_config import MissingError, read_key
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.options import Options
+from provingfleet.policy.budget.margin import worth_doing
 from provingfleet.policy.demand import gateway, sources
 from provingfleet.policy.demand.state import classify
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -87,6 +88,10 @@ class DemandReader:
         if last is None or sources.of_rental(fleet.spec, instance.status) is None:
             return None
         return self._unless_old(last.witnesses.get(instance.status.mode))
+
+    def database(self, fleet: ProvingFleet) -> Curio | None:
+        connection = self._connections.get(fleet.name)
+        return connection.curio if connection else None
 
     def at_gateway(self, fleet: ProvingFleet) -> CurioSnapshot | None:
         last = self._readings.get(fleet.name)
@@ -182,7 +187,7 @@ class DemandReader:
         if source is None or reading is None or reading.snapshot is None:
             return reading
         if fleet.spec.worker.mode == WorkerMode.CURIO:
-            return replace(reading, demand=classify(reading.snapshot, source))
+            return replace(reading, demand=classify(worth_doing(fleet, reading.snapshot), source))
         snapshot = reading.snapshot
         if database := witnesses.get(WorkerMode.CURIO):
             if database.snapshot is None:
@@ -190,7 +195,7 @@ class DemandReader:
             ids = (each.vast_id for each in self.store.all(VastInstance) if not each.status.cuzk)
             rentals = {curio_address(each) for each in ids if each}
             snapshot = gateway.with_curio(snapshot, database.snapshot, rentals)
-        demand = classify(gateway.serving(snapshot, source.tasks), source)
+        demand = classify(gateway.serving(worth_doing(fleet, snapshot), source.tasks), source)
         return _with_provers(replace(reading, snapshot=snapshot, demand=demand), None)
 
     async def _read(self, fleet: ProvingFleet, source: CurioSource) -> CurioReading:

@@ -141,6 +141,7 @@ class DesiredCapacities:
             covered_by_other_fleets=earlier,
             other_fleets_addresses=fleets_addresses or (),
             held_by_later_fleets=later,
+            machines=instances.counted,
             now=self.clock.now(),
         )
 

@@ -18,6 +18,7 @@ class Queues:
         self.mirror = Queue("mirror")
         self.account = Queue("account")
         self.ledger = Queue("ledger")
+        self.charges = Queue("charges")
         self.alerts = Queue("alerts")
         self.pruning = Queue("pruning")
         self.refusals = Queue("refusals")
@@ -29,6 +30,7 @@ class Queues:
         self.fleets = Queue("fleet", at_once=_FLEETS)
         self.offers = Queue("offers", at_once=_FLEETS)
         self.proofs = Queue("proofs", at_once=_FLEETS)
+        self.revenue = Queue("revenue", at_once=4)
         self.demand = Queue("demand", at_once=_FLEETS)
 
         # These run under an instance's name.

@@ -80,7 +80,7 @@ class Triggers:
             return
         if fleet is None and (successor := self.intake.fleet_gone(name)):
             self._fleet(successor.name)
-        for queue in (queues.demand, queues.offers, queues.fleets, queues.proofs):
+        for queue in (queues.demand, queues.offers, queues.revenue, queues.fleets, queues.proofs):
             queue.enqueue(name)
         orphans = (each for each in self.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
         for turn, each in enumerate((*self.store.of(VastInstance, name), *orphans)):

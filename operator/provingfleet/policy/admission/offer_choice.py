@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from provingfleet.api.grant import Quote
 from provingfleet.policy.admission.refusal import Refusal
 from provingfleet.policy.admission.spend_limit import spend_limit
+from provingfleet.policy.budget import margin
 from provingfleet.policy.cost import choices, fleet_cost, lessons
 from provingfleet.policy.cost.costs import cost_of, download_hours
 from provingfleet.policy.cost.fleet_cost import Group
@@ -28,6 +29,8 @@ def choose_offer(
     offers = affordable(view, ranking)
     if not offers:
         return _no_offer(view, ranking)
+    if margin.is_for_the_market(view, wanted) and not (offers := margin.paying(view.fleet, offers)):
+        return margin.UNPROFITABLE
     return _first_of_best_fleet(view, offers, wanted) if ranking.is_fresh(view.now) else SEARCHING
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from provingfleet.api.base import Metadata
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
 from provingfleet.api.grant import Quote
 from provingfleet.policy.checks.spec import Finding
 from provingfleet.policy.cost.costs import cost_of
@@ -16,6 +16,7 @@ from provingfleet.policy.fleet.view import FleetView
 
 # Rates are estimates, so a small gap proves nothing.
 _NEAR_ENOUGH = 0.9
+_MONTH_DAYS = 31
 
 
 class Budget:
@@ -61,6 +62,13 @@ class Budget:
                 " limits.maxDollarsPerDay.",
                 fatal=never,
             )
+        if limits.max_dollars_per_month is not None and day > limits.max_dollars_per_month:
+            yield Finding(
+                f"The cheapest costs ${day:,.2f} for a day with its download and traffic, and a"
+                " machine is rented only if the month can pay for that. Raise"
+                " limits.maxDollarsPerMonth.",
+                fatal=True,
+            )
 
     def most_proofs_per_hour(self) -> float:
         """If every machine could be had at the price of the offer that suits the caps best."""
@@ -81,6 +89,20 @@ class Budget:
             yield Finding(
                 f"The target is {target:,} proofs/h, but {self._limit(best)} allows about"
                 f" {reach:,.0f} at today's offers. Raise that limit, or lower targetProofsPerHour."
+            )
+        yield from self._whole_month(min(target, reach))
+
+    def _whole_month(self, proofs_per_hour: float) -> Iterator[Finding]:
+        cap = self._spec.limits.max_dollars_per_month
+        if cap is None or self._spec.scaling.mode != ScalingMode.FIXED:
+            return
+        per_proof = min(sum(cost_of(each)[:2]) / each.proofs_per_hour for each in self._quotes)
+        day = per_proof * proofs_per_hour * 24
+        if day * _MONTH_DAYS > cap:
+            yield Finding(
+                f"limits.maxDollarsPerMonth (${cap:,.10g}) lasts about {cap / day:.0f} days at"
+                " today's offers, and then the fleet is given back. A whole month takes about"
+                f" ${day * _MONTH_DAYS:,.0f}."
             )
 
     def _cap_passed(self, offer: Quote, count: int) -> str | None:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from provingfleet.api.curio import MARKET, SNAP, SNARK_TASKS, CurioSnapshot, Prover
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.fleet_spec import ScalingMode, WorkerMode
+from provingfleet.api.instance import VastInstance
+from provingfleet.api.revenue import MarginStatus
+from provingfleet.policy.budget import margin
 from provingfleet.policy.demand import own_backends, sizing, sources
 from provingfleet.policy.demand.state import classify, has_work, task_types
 from provingfleet.policy.demand.supply import Supply, of_foreign_provers, serving
@@ -27,6 +30,7 @@ class DesiredCapacity:
     needed_at: datetime | None
     """Since when less has been needed."""
     own_proofs_per_hour: int | None = None
+    margin: MarginStatus | None = None
 
 
 def fixed(
@@ -51,12 +55,14 @@ def desire(
     other_fleets_addresses: Collection[str],
     now: datetime,
     held_by_later_fleets: Sequence[Supply] = (),
+    machines: Sequence[VastInstance] = (),
 ) -> DesiredCapacity:
     """Fleets on one queue take their shares in turn.
 
     `covered_by_other_fleets` is what the fleets before this one supply; a number stands for
     capacity that runs every task type. This fleet gives way to them. It gives no machine up for
     `held_by_later_fleets`, but it does not rent for the work that those machines do.
+    `machines` are its own that work or start, of which `scaling.minMargin` asks whether they pay.
     """
     spec, status, source = fleet.spec, fleet.status, sources.of_fleet(fleet.spec)
     target = spec.target_proofs_per_hour
@@ -76,19 +82,55 @@ def desire(
         others += covered_by_other_fleets
     else:
         others.append(Supply(SNARK_TASKS, covered_by_other_fleets))
-    load = sizing.Load(snapshot, tasks, ready, held, bool(spec.scaling.keep_stopped_for))
-    need = load.left_by(others)
-    if held_by_later_fleets:
-        others += held_by_later_fleets
-        need = max(min(need, held, status.projected_proofs_per_hour), load.left_by(others))
-    need = max(need, load.for_unseen_work(own_addresses))
-    step = step_size(target)
-    wanted = max(floor, min(math.ceil(round(need / step, 6)) * step, target))
+    everyone, step = [*others, *held_by_later_fleets], step_size(target)
 
+    def wanted_for(work: CurioSnapshot) -> int:
+        load = sizing.Load(work, tasks, ready, held, bool(spec.scaling.keep_stopped_for))
+        need = load.left_by(others)
+        if held_by_later_fleets:
+            need = max(min(need, held, status.projected_proofs_per_hour), load.left_by(everyone))
+        need = max(need, load.for_unseen_work(own_addresses))
+        return max(floor, min(math.ceil(round(need / step, 6)) * step, target))
+
+    wanted = wanted_for(snapshot)
+    if spec.scaling.min_margin is None:
+        return _slow_to_fall(fleet, snapshot, source, everyone, wanted, held, now)
+    sectors = margin.without_market(snapshot)
+    own = wanted_for(sectors)
+    work = sum(snapshot.of(task).done_per_hour for task in tasks)
+    work -= serving((each for each in others if each.ready), tasks)
+    bound = margin.bound(fleet, list(machines), own, max(0, work), now)
+    most = wanted if bound.proofs_per_hour is None else max(own, bound.proofs_per_hour)
+    if wanted <= most:
+        found = _slow_to_fall(fleet, snapshot, source, everyone, max(own, wanted), held, now)
+        return replace(found, margin=margin.recorded(fleet, own, None, found.proofs_per_hour, now))
+    found = _slow_to_fall(fleet, sectors, source, everyone, most, held, now, bounded=True)
+    return replace(
+        found,
+        reason=found.reason if found.needed_at or most == own > 0 else bound.why,
+        margin=margin.recorded(fleet, own, bound, found.proofs_per_hour, now),
+    )
+
+
+def _slow_to_fall(
+    fleet: ProvingFleet,
+    snapshot: CurioSnapshot,
+    source: sources.Source,
+    others: Sequence[Supply],
+    wanted: int,
+    held: int,
+    now: datetime,
+    *,
+    bounded: bool = False,
+) -> DesiredCapacity:
+    """`bounded` says that what is above `wanted` loses money, so even a small excess goes."""
+    spec, status, tasks = fleet.spec, fleet.status, task_types(source)
+    target = spec.target_proofs_per_hour
+    floor = min(spec.scaling.min_proofs_per_hour, target)
     demand = classify(snapshot, source)
     if wanted < held and demand.state != DemandState.WORKERS_DEAD:
         since = status.desired_needed_at
-        if wanted == floor or wanted <= held * _SPARE_BELOW:
+        if bounded or wanted == floor or wanted <= held * _SPARE_BELOW:
             since = since or now
         elif wanted >= held * _NEEDED_ABOVE:
             since = None

@@ -9,7 +9,7 @@ from provingfleet.policy.demand import forecast
 from provingfleet.policy.demand.state import due, encoding, has_work
 from provingfleet.policy.demand.supply import Supply, serving
 
-_BUSY = 0.85
+BUSY = 0.85
 """The share of its time that a fleet should spend on work that cannot be forecast."""
 _GROWTH = 1.5
 
@@ -57,7 +57,7 @@ class Load:
             return 0
         own = (each for each in self.snapshot.provers if each.address in own_addresses)
         done_per_hour = sum(each.recent_successes for each in own) * 3600 / RECENT_SECONDS
-        return self.ready * _GROWTH if done_per_hour >= self.ready * _BUSY else 0
+        return self.ready * _GROWTH if done_per_hour >= self.ready * BUSY else 0
 
     def _shortfall(self, tasks: Sequence[str], others: Sequence[Supply]) -> float:
         slots, flow = self._work(tasks)
@@ -65,10 +65,10 @@ class Load:
         present = self.ready + serving((each for each in others if each.ready), tasks)
         held = self.held + supplied
         # A burst that will be over before a new machine is up keeps capacity, but adds none.
-        keep = min(flow / _BUSY + forecast.rate_for(slots), held)
+        keep = min(flow / BUSY + forecast.rate_for(slots), held)
         later = forecast.rate_for(forecast.left_for_new_machines(slots, max(0, present - flow)))
         # The margin on the flow is there to absorb its noise, so using it up is no reason to grow.
-        return (keep if flow + later <= held else max(keep, flow / _BUSY + later)) - supplied
+        return (keep if flow + later <= held else max(keep, flow / BUSY + later)) - supplied
 
     def _work(self, tasks: Sequence[str]) -> tuple[list[float], float]:
         """The forecast by slot, and the steady proofs per hour of what cannot be forecast."""

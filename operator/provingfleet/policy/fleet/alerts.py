@@ -1,7 +1,7 @@
 """What a person must be told of. Each function gives the alerts that hold now, by name."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import FaultDomain
@@ -18,7 +18,7 @@ from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS
 _DROPPED = "SectorsDropped"
 _CAPS = (AdmissionRule.SPEND_LIMIT, AdmissionRule.INSTANCE_LIMIT)
 # The alert ends well above where it begins, so that it does not flap.
-_LOW_RUNWAY_HOURS, _ENOUGH_RUNWAY_HOURS = 24, 36
+_ENOUGH_RUNWAY = 1.5
 _IDLE_AFTER = Disruption().inactive_timeout
 
 
@@ -81,12 +81,16 @@ def dropped_sectors(demand: DemandStatus) -> str:
 
 
 def of_account(
-    listing_trouble: Blocker | None, credit: float | None, dollars_per_hour: float, sent: list[str]
+    listing_trouble: Blocker | None,
+    credit: float | None,
+    dollars_per_hour: float,
+    sent: list[str],
+    runway: timedelta,
 ) -> dict[str, str]:
     alerts = {}
     if listing_trouble and listing_trouble.stalls:
         alerts[listing_trouble.reason] = listing_trouble.message
-    least = _ENOUGH_RUNWAY_HOURS if "LowCredit" in sent else _LOW_RUNWAY_HOURS
+    least = runway / timedelta(hours=1) * (_ENOUGH_RUNWAY if "LowCredit" in sent else 1)
     if credit is not None and dollars_per_hour and credit < dollars_per_hour * least:
         alerts["LowCredit"] = (
             f"${credit:.2f} of credit lasts {max(0, credit) / dollars_per_hour:.0f} hours at"

@@ -13,6 +13,7 @@ class BlockerReason(StrEnum):
     REPAIRING = "Repairing"
     WARM = "Warm"
     LAUNCHES_WASTED = "LaunchesWasted"
+    UNPROFITABLE = "Unprofitable"
     UNFINISHED = "Unfinished"
     # The spec.
     SUSPENDED = "Suspended"

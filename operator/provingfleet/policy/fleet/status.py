@@ -41,6 +41,7 @@ def assess(
         desired_proofs_per_hour=desire.proofs_per_hour,
         desired_reason=desire.reason,
         desired_needed_at=desire.needed_at,
+        margin=(desire.margin or before.margin) if view.spec.scaling.min_margin else None,
         own_proofs_per_hour=desire.own_proofs_per_hour,
     )
     # A fleet that stood empty on purpose starts cold, and a cold start is no emergency.

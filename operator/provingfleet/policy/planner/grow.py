@@ -8,6 +8,7 @@ from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.policy.admission import Refusal, check_launch, check_resume
 from provingfleet.policy.admission.offer_choice import choose_offer
 from provingfleet.policy.admission.refusal import AdmissionRule, moment
+from provingfleet.policy.budget import margin
 from provingfleet.policy.cost import lessons
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
@@ -41,6 +42,9 @@ def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Blocker 
         return view.launch_blocker
     why = f"{total(view.planned):.0f} of {view.desired} proofs/h are ready or starting"
     pool = _resumable(view)
+    if margin.is_for_the_market(view, missing):
+        most = margin.most_for_another(view.fleet)
+        pool = [each for each in pool if _running_dollars_per_proof(each) <= most]
     if pool and warm.may_wait(view):
         missing -= sum(rate(each.status) for each in pool)
         return launch(view, ranking, missing, why) if missing > EPSILON else warm.WAITING

@@ -26,7 +26,7 @@ from provingfleet.policy.fleet.canaries import extra_canaries
 from provingfleet.policy.fleet.circuit_breaker import trial_ends_at
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.status import assess
-from provingfleet.policy.fleet.view import FleetView, total
+from provingfleet.policy.fleet.view import FleetView, Installation, total
 from provingfleet.policy.instance.capacity import is_leaving
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.edits import Edit
@@ -136,9 +136,10 @@ def preview(
     ranking: Ranking,
     stats: MachineStats,
     now: datetime,
+    installation: Installation | None = None,
 ) -> Preview:
     """`fleet` has the spec to try and the status of today."""
-    copy = _Copy(fleet, instances, ranking, stats, now)
+    copy = _Copy(fleet, instances, ranking, stats, now, installation)
     before = _standing(copy.view)
     blocker: Blocker | None = _UNFINISHED
     for _ in range(_MOST_PASSES):
@@ -183,7 +184,9 @@ class _Copy:
         ranking: Ranking,
         stats: MachineStats,
         now: datetime,
+        installation: Installation | None,
     ) -> None:
+        self._installation = installation
         self.now = self._began = now
         self.moves: list[Move] = []
         self.blocker: Blocker | None = None
@@ -210,6 +213,7 @@ class _Copy:
     def view(self) -> FleetView:
         return FleetView(
             fleet=self._fleet,
+            installation=self._installation,
             instances=InstanceSet(self._instances.values()),
             now=self.now,
             fresh=True,

@@ -8,9 +8,11 @@ from datetime import UTC, date, datetime
 
 from provingfleet.api.curio import MARKET, POREP, SNAP, SNARK_TASKS, CurioSnapshot, Sector
 from provingfleet.api.fleet_spec import CurioSource
+from provingfleet.api.revenue import Payments
 from provingfleet.api.worker import curio_address, curio_name
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.curio import Curio, CurioError
+from provingfleet.clients.curio.payments import SAMPLE, per_proof
 from provingfleet.sandbox.curio.node import Layer, Node, Prove
 from provingfleet.sandbox.curio.pipeline import Pipeline
 from provingfleet.sandbox.curio.scheduler import Scheduler
@@ -23,6 +25,7 @@ SEALER = "sealer"
 NODE = "snark"
 """The storage provider's node that has `Cuzk.Address`, once there is one."""
 _MARKET_DEPTH = 8
+_WEEK_SECONDS = 7 * 86_400
 
 
 class SimulatedCurio:
@@ -35,6 +38,8 @@ class SimulatedCurio:
         self._market_round = 0
         self.queue_id = f"simulated/{chance.getrandbits(64):x}"
         self.market_enabled = False
+        self.market_ask = 0
+        """The least that the cluster asks for a market proof, in attoFIL."""
         self.unreachable = False
         self.scheduler = Scheduler(self._agenda, timings)
         self.pipeline = Pipeline(self._agenda, chance, timings, self._ids, self._due)
@@ -262,6 +267,15 @@ class _MemoryCurio:
             }
             for vast_id in vast_ids
         }
+
+    async def payments(self, start: datetime, end: datetime) -> Payments:
+        cluster = self._reach()
+        week_ago, made = cluster.advance() - _WEEK_SECONDS, cluster.scheduler.payments
+        paid = [amount for at, amount in made if start.timestamp() <= at < end.timestamp()]
+        latest = [amount for _, amount in made[-SAMPLE:]]
+        recent = bool(made) and made[-1][0] > week_ago
+        each = per_proof(sum(latest), len(latest), 0, cluster.market_ask, recent=recent)
+        return Payments(atto_fil=sum(paid), proofs=len(paid), per_proof=each)
 
     async def cordon(self, vast_id: int) -> None:
         self._reach().cordon(vast_id)

@@ -17,6 +17,9 @@ _ATTEMPTS = {POREP: 10, SNAP: 3, MARKET: 20}
 
 class Scheduler:
     def __init__(self, agenda: Agenda, timings: Timings) -> None:
+        self.market_price = 0
+        """What the market pays for a proof, in attoFIL."""
+        self.payments: list[tuple[float, int]] = []
         self.books = Books()
         self.machines: dict[int | str, Machine] = {}
         self.registered: list[Machine] = []
@@ -206,6 +209,8 @@ class Scheduler:
             self.books.done_by_day[machine.key][int(now // 86_400)] += 1
             self.books.waits.append((task.sent or now) - task.due)
             self.flow[task.name].add(now)
+            if task.name == MARKET:
+                self.payments.append((now, self.market_price))
             machine.successes.add(now)
             self.failure_log.succeeded(machine.key, task, now)
             if task.claimed < machine.last_proof:

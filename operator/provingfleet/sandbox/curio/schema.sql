@@ -94,6 +94,17 @@ CREATE TABLE proofshare_meta (
 );
 INSERT INTO proofshare_meta DEFAULT VALUES;
 
+-- The amount is the wallet's total so far, in attoFIL.
+CREATE TABLE proofshare_provider_payments (
+    provider_id bigint NOT NULL,
+    payment_nonce bigint NOT NULL,
+    request_cid text NOT NULL DEFAULT '',
+    payment_cumulative_amount text NOT NULL,
+    payment_signature bytea NOT NULL DEFAULT '',
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (provider_id, payment_nonce)
+);
+
 CREATE TABLE sectors_sdr_pipeline (
     sp_id bigint NOT NULL DEFAULT 1000,
     sector_number bigint NOT NULL,
