@@ -8,6 +8,7 @@ spec:
   limits:
     maxDollarsPerHour: 12
     maxDollarsPerDay: 300
+    maxDollarsPerMonth: 6000
     maxInstances: 20
     launches: {count: 3, per: 15m}
   offers:
