@@ -20,8 +20,9 @@ from provingfleet.sandbox.world import World, usual
 from provingfleet.trial import judging
 from provingfleet.trial.budget import NoOfferError, choose
 from provingfleet.trial.custody import RESCUE
+from provingfleet.trial.gateway_key import Rights
 from provingfleet.trial.report import report
-from provingfleet.trial.results import Check, Verdict, planned
+from provingfleet.trial.results import Check, Verdict
 from provingfleet.trial.run import run_trial
 from provingfleet.trial.state import Plan
 from provingfleet.trial.vast import TrialVast
@@ -31,6 +32,19 @@ from tests.support.verdicts import rental
 
 OFFER = make_offer(1)
 PASS, FAIL, NOT_CHECKED = Verdict
+OF_CUZK = {Check.GATEWAY_DIRECT, Check.GATEWAY_PROXY, Check.CUZK_STATUS}
+
+
+class SimulatedKey:
+    def __init__(self, workers, private):
+        self.workers, self.public = workers, public_key(private)
+
+    async def rights(self, target):
+        self.workers.network.log_in(target, self.public, gateway=True)
+        return Rights(opens_cuzk=True)
+
+    async def status(self, target):
+        return await self.workers.tunnel(target, self.public).status()
 
 
 class Trial:
@@ -65,6 +79,7 @@ class Trial:
             world.clock,
             self.show,
             self.interrupted,
+            partial(SimulatedKey, world.workers),
         )
         assert self.record.may_still_bill or not any(
             each.label == self.plan.label for each in vast.rentals.values()
@@ -85,7 +100,7 @@ async def test_a_sound_machine_passes_with_no_cluster(benchmark):
     trial = Trial(benchmark=benchmark)
     trial.world.cluster_reachable = False
     record = await trial.run()
-    assert trial.having(PASS) == set(planned(benchmark=benchmark)), trial.lines
+    assert trial.having(PASS) == set(trial.plan.checks), trial.lines
     assert record.verdict == PASS
     assert [each.action for each in trial.vast.journal] == ["create", "stop", "start", "destroy"]
     bill = trial.vast.books.bill()
@@ -113,7 +128,56 @@ async def test_a_fault_fails_its_own_check(host, fails):
     trial = Trial(host=host, benchmark=True)
     assert (await trial.run()).verdict == FAIL
     assert trial.having(FAIL) == fails, trial.lines
-    assert trial.record.findings.keys() == set(Check)
+    assert trial.record.findings.keys() == set(Check) - OF_CUZK
+
+
+def in_mode_cuzk(*proofs):
+    return fleet(worker={"image": "example/cuzk:1", "mode": "Cuzk", "proofs": proofs}).spec
+
+
+@pytest.mark.parametrize(
+    ("proofs", "gib", "skipped"),
+    [(["PoRep"], 44, set()), (["Snap"], 33, {Check.RATE}), (["PoRep", "Snap"], 77, set())],
+)
+@virtual
+async def test_mode_cuzk_pays_for_its_own_download_and_calls_cuzk(proofs, gib, skipped):
+    trial = Trial(spec=in_mode_cuzk(*proofs), benchmark=True)
+    record = await trial.run()
+    assert (record.verdict, trial.having(PASS)) == (PASS, set(Check) - skipped), trial.lines
+    assert "direct port and by vast.ai's proxy" in record.findings[Check.CUZK_STATUS].detail
+    assert record.findings[Check.DOWNLOAD].detail.startswith(f"{gib * 2**30 / 1e9:.0f} GB")
+    bill, choice = trial.vast.books.bill(), trial.plan.choice
+    assert bill.traffic == pytest.approx(gib * 2**30 / 1e9 * OFFER.download_dollars_per_gb)
+    assert bill.total <= record.most_dollars <= choice.needs < Trial().plan.choice.needs
+
+
+@virtual
+async def test_mode_cuzk_checks_the_key_with_no_download():
+    trial = Trial(spec=in_mode_cuzk("PoRep"))
+    assert (await trial.run()).verdict == PASS
+    assert trial.having(PASS) & OF_CUZK == {Check.GATEWAY_DIRECT, Check.GATEWAY_PROXY}
+    assert trial.vast.books.bill().traffic == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "proof", "fails"),
+    [
+        (Fault.DIRECT_PORT_DEAD, "PoRep", {Check.DIRECT, Check.GATEWAY_DIRECT}),
+        (Fault.BROKEN_IMAGE, "PoRep", {Check.SCRIPT, Check.PROGRAMS}),
+        (Fault.OUT_OF_MEMORY, "PoRep", {Check.RATE}),
+        (Fault.CUZK_CRASH, "PoRep", {Check.CUZK_STATUS}),
+        (Fault.CUZK_CRASH, "Snap", {Check.CUZK_STATUS}),
+    ],
+)
+@virtual
+async def test_a_fault_in_mode_cuzk_fails_its_own_check(fault, proof, fails):
+    trial = Trial(spec=in_mode_cuzk(proof), host={"fault": fault}, benchmark=True)
+    # A restart would end this fault, so it strikes once the trial has resumed the rental.
+    if fault == Fault.CUZK_CRASH:
+        trial.on["Downloading"] = lambda: trial.world.workers.inject(trial.id, fault)
+    await trial.run()
+    assert trial.having(FAIL) == fails, trial.lines
+    assert trial.record.findings.keys() == set(trial.plan.checks)
 
 
 @virtual

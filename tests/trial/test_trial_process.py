@@ -48,6 +48,14 @@ async def test_it_passes_with_a_private_image_after_an_offer_was_taken(vast, tmp
     assert "registry-pass" not in text + out
 
 
+async def test_it_passes_in_mode_cuzk_over_ssh_and_grpc(vast, tmp_path):
+    manifest(tmp_path, fleet(worker={"image": "example/cuzk:1", "mode": "Cuzk"}))
+    trial = await start("--benchmark")
+    out = (await trial.communicate())[0].decode()
+    assert trial.returncode == 0, out
+    assert "PASS         cuzk-status" in out
+
+
 @pytest.mark.parametrize("first", [signal.SIGINT, signal.SIGHUP])
 async def test_more_signals_do_not_cut_the_destroy_short(vast, first):
     vast.never_boot(make_offer(1).machine_id)

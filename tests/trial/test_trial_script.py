@@ -1,10 +1,21 @@
 """The trial's verbs of the real worker script, behind a real sshd."""
 
-from provingfleet.api.worker import WorkerConfig, WorkerPhase
+import pytest
+
+from provingfleet.api.fleet_spec import Proof, WorkerMode
+from provingfleet.api.worker import SshTarget, WorkerConfig, WorkerPhase
+from provingfleet.clients.cuzk.protocol import CuzkError
+from provingfleet.clients.ssh import public_key
+from provingfleet.sandbox.cuzk.server import serve_cuzk
+from provingfleet.sandbox.workers.cuzk import SimulatedCuzk
+from provingfleet.sandbox.workers.link import Link
 from provingfleet.trial import judging
-from provingfleet.trial.guest import begin_benchmark, read_facts
+from provingfleet.trial.gateway_key import Rights, SshGatewayKey
+from provingfleet.trial.guest import authorize, begin_benchmark, read_facts
 from provingfleet.trial.results import Verdict
+from tests.support.real_backend import GATEWAY_KEY, real_backend
 from tests.support.real_worker import real_worker
+from tests.support.sshd import Sshd
 from tests.support.workers import VAST_ID
 
 
@@ -35,3 +46,37 @@ async def test_it_benchmarks_with_no_cluster_and_never_starts_curio():
         # A fleet's configuration ends the trial mode.
         await worker.configure()
         await worker.reaches(WorkerPhase.RUNNING)
+
+
+async def test_an_image_passes_only_for_the_modes_that_it_can_serve():
+    async with real_backend() as backend:
+        await backend.boot()
+        facts = await read_facts(backend.shell, backend.target)
+    assert judging.programs(facts, WorkerMode.CUZK).verdict == Verdict.PASS
+    assert "curio exited with 127" in judging.programs(facts, WorkerMode.CURIO).detail
+    del facts["modes"]
+    assert "rebuild it" in judging.programs(facts, WorkerMode.CUZK).detail
+
+
+async def test_the_gateways_key_is_judged_by_what_the_real_sshd_allows():
+    async with real_backend() as backend:
+        key = SshGatewayKey(GATEWAY_KEY, backend.cuzk_port)
+        with pytest.raises(CuzkError, match="LoginRefused"):
+            await key.rights(backend.target)
+        await authorize(backend.shell, backend.target, public_key(GATEWAY_KEY))
+        assert await key.rights(backend.target) == Rights(opens_cuzk=True)
+        with pytest.raises(CuzkError, match="does not answer"):
+            await key.status(backend.target)
+        daemon = SimulatedCuzk(60, lambda gb: None)
+        daemon.start([Proof.POREP], warmed=True)
+        async with serve_cuzk(Link(lambda: daemon), backend.cuzk_port):
+            assert await key.rights(backend.target) == Rights(opens_cuzk=True)
+            assert (await key.status(backend.target)).completed == (await daemon.status()).completed
+        elsewhere = await SshGatewayKey(GATEWAY_KEY, backend.cql.port).rights(backend.target)
+        assert "forbids" in judging.restricted_key(elsewhere).detail
+
+        # An sshd that is not the image's leaves the key one more right, which the trial must see.
+        line = (backend.root / "sshd/authorized_keys").read_text().splitlines()[-1]
+        with Sshd(backend.root / "plain", line) as plain:
+            rights = await key.rights(SshTarget((plain.endpoint,), plain.host_key))
+        assert "may also listen on a socket" in judging.restricted_key(rights).detail

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.vast import Listed, Offer
-from provingfleet.api.worker import PARAMETERS_GB
+from provingfleet.api.worker import parameters_gb
 from provingfleet.policy.cost import costs
 from provingfleet.policy.market import offers
 from provingfleet.policy.market.rates import MachineStats
@@ -37,14 +37,14 @@ class Prices:
     def at_least(self, other: "Prices") -> "Prices":
         return Prices(max(self.hourly, other.hourly), max(self.per_gb, other.per_gb))
 
-    def most(self, span: timedelta, *, parameters: bool) -> float:
+    def most(self, span: timedelta, download_gb: float) -> float:
         """As if the GPU were billed throughout, and each download were paid for as it begins."""
-        gb = _IMAGE_GB + parameters * PARAMETERS_GB * _REPEATED_DOWNLOADS
+        gb = _IMAGE_GB + download_gb * _REPEATED_DOWNLOADS
         return self.hourly * (span / HOUR) + self.per_gb * gb
 
-    def time_left(self, limit: float, spent_for: timedelta, *, parameters: bool) -> float:
+    def time_left(self, limit: float, spent_for: timedelta, download_gb: float) -> float:
         """Seconds until the destroy must begin."""
-        left = limit - self.most(spent_for + RESERVE, parameters=parameters)
+        left = limit - self.most(spent_for + RESERVE, download_gb)
         return left / self.hourly * HOUR.total_seconds()
 
 
@@ -74,7 +74,7 @@ def choose(
             continue
         offer = by_id[quote.offer_id or 0]
         span = _CHECKS + RESERVE + benchmark * costs.startup_hours(quote) * HOUR
-        needs = Prices.of(offer, quote.disk_gb).most(span, parameters=benchmark)
+        needs = Prices.of(offer, quote.disk_gb).most(span, benchmark * parameters_gb(spec.worker))
         rate = quote.proofs_per_hour
         fitting.append(
             Choice(offer=offer, disk_gb=quote.disk_gb, proofs_per_hour=rate, needs=needs)

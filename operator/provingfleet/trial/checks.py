@@ -6,11 +6,12 @@ from datetime import timedelta
 from functools import partial
 
 from provingfleet.api.vast import Endpoint, Rental
-from provingfleet.api.worker import SshTarget, WorkerPhase, WorkerReport
+from provingfleet.api.worker import SshTarget, WorkerPhase, WorkerReport, parameters_gb
 from provingfleet.clients.ssh import Shell, SshError
 from provingfleet.clients.vast import VastError
 from provingfleet.clients.workers import WorkerClient
 from provingfleet.trial import judging
+from provingfleet.trial.backend import DIRECT, PROXY, Backend
 from provingfleet.trial.guest import Guest, begin_benchmark, read_facts
 from provingfleet.trial.results import Check, Finding, Verdict, failed, not_checked, passed
 from provingfleet.trial.state import State
@@ -22,6 +23,7 @@ _CHANGE = timedelta(minutes=10)
 _ANSWER = timedelta(minutes=3)
 _STALL = timedelta(minutes=30)
 _BENCHMARK = timedelta(hours=24)
+_OF_THE_BENCHMARK = (Check.DOWNLOAD, Check.RATE, Check.CUZK_STATUS)
 
 
 class CannotGoOnError(Exception):
@@ -29,10 +31,13 @@ class CannotGoOnError(Exception):
 
 
 class Checks:
-    def __init__(self, state: State, vast: TrialVast, guest: Guest, vast_id: int) -> None:
+    def __init__(
+        self, state: State, vast: TrialVast, guest: Guest, backend: Backend, vast_id: int
+    ) -> None:
         self._state = state
         self._vast = vast
         self._guest = guest
+        self._backend = backend
         self._worker = WorkerClient(guest)
         self._id = vast_id
         self._target = SshTarget((), None)
@@ -63,6 +68,9 @@ class Checks:
             raise CannotGoOnError("SSH does not work")
         await check(Check.SCRIPT, self._script)
         await check(Check.PROGRAMS, self._programs)
+        if Check.GATEWAY_DIRECT in state.plan.checks and state.holds(Check.PROGRAMS):
+            await check(Check.GATEWAY_DIRECT, partial(self._backend.restricted_key, DIRECT))
+            await check(Check.GATEWAY_PROXY, partial(self._backend.restricted_key, PROXY))
         await self._require(Check.STOP, self._stop, "the rental did not stop")
         before = set(self._guest.host_keys)
         await self._require(Check.RESUME, self._resume, "the rental did not resume")
@@ -71,6 +79,8 @@ class Checks:
             if not (state.holds(Check.SCRIPT) and state.holds(Check.PROGRAMS)):
                 raise CannotGoOnError("the worker does not run, so nothing was downloaded")
             await self._benchmark()
+        if Check.CUZK_STATUS in state.plan.checks:
+            await check(Check.CUZK_STATUS, self._backend.status)
 
     async def _check(self, check: Check, step: Callable[[], Awaitable[Finding]]) -> None:
         try:
@@ -178,7 +188,7 @@ class Checks:
         facts = await persist(lambda: read_facts(self._guest, self._target), _ANSWER)
         state.note(Check.MEMORY, judging.memory(facts, offer.ram_mb))
         state.note(Check.CORES, judging.cores(facts, offer.cores))
-        return judging.programs(facts)
+        return judging.programs(facts, state.plan.spec.worker.mode)
 
     async def _stop(self) -> Finding:
         await persist(lambda: self._vast.stop(self._id), _ANSWER)
@@ -207,7 +217,10 @@ class Checks:
         state.tell(
             "Downloading the proof parameters, then benchmarking. This takes an hour or two."
         )
-        began, config = state.clock.now(), state.plan.worker_config(self._id)
+        began, plan = state.clock.now(), state.plan
+        config = plan.worker_config(self._id, self._backend.public_key)
+        steps = [each for each in plan.checks if each in _OF_THE_BENCHMARK]
+        noted = state.record.findings
         try:
             await persist(lambda: begin_benchmark(self._guest, self._target, config), _ANSWER)
             told = None
@@ -215,11 +228,12 @@ class Checks:
                 report = await persist(self._report, _CHANGE)
                 if judging.has_downloaded(report) and not state.holds(Check.DOWNLOAD):
                     seconds = (state.clock.now() - began).total_seconds()
-                    mbps = state.plan.choice.offer.download_mbps
-                    state.note(Check.DOWNLOAD, judging.download(seconds, mbps))
-                if report.proofs_per_hour:
-                    estimate = state.plan.choice.proofs_per_hour
+                    gb, mbps = parameters_gb(plan.spec.worker), plan.choice.offer.download_mbps
+                    state.note(Check.DOWNLOAD, judging.download(gb, seconds, mbps))
+                if report.proofs_per_hour and Check.RATE in steps and Check.RATE not in noted:
+                    estimate = plan.choice.proofs_per_hour
                     state.note(Check.RATE, judging.rate(report.proofs_per_hour, estimate))
+                if steps[-1] in noted or report.phase == WorkerPhase.RUNNING:
                     return
                 if report.phase == WorkerPhase.FAILED:
                     raise GaveUpError(report.error)
@@ -231,7 +245,7 @@ class Checks:
                     state.tell(f"{report.phase}: {report.progress:.0%}")
             raise GaveUpError("it has not ended after a day")
         except GaveUpError as error:
-            check = Check.RATE if state.holds(Check.DOWNLOAD) else Check.DOWNLOAD
+            check = next(each for each in steps if each not in noted)
             state.note(check, failed(str(error)))
             raise CannotGoOnError(f"the check `{check}` failed") from None
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from provingfleet.api.evidence import SshFault
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.worker import SshTarget, WorkerConfig
 from provingfleet.clients.ssh import Limits, Outcome, Shell, SshError, generate_key, public_key
 from provingfleet.clients.worker_wire import PROGRAM, encode_config
@@ -46,7 +47,14 @@ async def read_facts(shell: Shell, target: SshTarget) -> dict[str, str]:
 
 
 async def begin_benchmark(shell: Shell, target: SshTarget, config: WorkerConfig) -> None:
-    await _verb(shell, target, "trial-benchmark", encode_config(config))
+    """In mode Cuzk a worker joins no cluster, so it starts just as a fleet's does."""
+    verb = "configure" if config.mode == WorkerMode.CUZK else "trial-benchmark"
+    await _verb(shell, target, verb, encode_config(config))
+
+
+async def authorize(shell: Shell, target: SshTarget, key: str) -> None:
+    """Have the script add this key as it adds the gateway's, with no download."""
+    await _verb(shell, target, "trial-key", key.encode())
 
 
 async def _verb(shell: Shell, target: SshTarget, verb: str, stdin: bytes = b"") -> str:

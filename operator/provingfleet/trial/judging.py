@@ -3,15 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import fields
 
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.vast import Charge, Rental
-from provingfleet.api.worker import PARAMETERS_GB, WorkerPhase, WorkerReport
+from provingfleet.api.worker import WorkerPhase, WorkerReport
 from provingfleet.clients.vast.rows import RENTAL_COLUMNS, Row, number
 from provingfleet.policy.verdicts.thresholds import SLOW_SHARE
 from provingfleet.trial.budget import Choice
+from provingfleet.trial.gateway_key import Rights
 from provingfleet.trial.results import Finding, failed, judged, not_checked, passed
 
-PROGRAMS = ("curio", "cuzk", "cuzk-bench", "nvidia-smi")
+PROGRAMS = {
+    WorkerMode.CURIO: ("curio", "cuzk", "cuzk-bench", "nvidia-smi"),
+    WorkerMode.CUZK: ("cuzk", "cuzk-bench", "aria2c", "nvidia-smi"),
+}
 
+_AFTER_THE_DOWNLOAD = (WorkerPhase.BENCHMARKING, WorkerPhase.STARTING, WorkerPhase.RUNNING)
 _LEAST_SHARE = 0.9
 _PRICE_TOLERANCE = 1.01
 _ROUNDING_DOLLARS = 0.002
@@ -67,14 +73,27 @@ def listing(listed: Rental | None, shown: Rental, listed_row: Row, shown_row: Ro
     return passed(f"the listing and show agree; {columns}")
 
 
-def programs(facts: Mapping[str, str]) -> Finding:
+def programs(facts: Mapping[str, str], mode: WorkerMode = WorkerMode.CURIO) -> Finding:
     """A program's fact is its exit status, and then the first line that it printed."""
+    if mode not in facts.get("modes", WorkerMode.CURIO).split():
+        return failed(f"the image is too old for mode {mode}: rebuild it from this release")
+    names = PROGRAMS[mode]
     broken = [
         f"{name} exited with {facts[name]}" if name in facts else f"{name} was not reported"
-        for name in PROGRAMS
+        for name in names
         if facts.get(name, "").partition(" ")[0] != "0"
     ]
-    return failed("; ".join(broken)) if broken else passed(f"{', '.join(PROGRAMS)} all run")
+    return failed("; ".join(broken)) if broken else passed(f"{', '.join(names)} all run")
+
+
+def restricted_key(rights: Rights) -> Finding:
+    if rights.more:
+        return failed(f"the gateway's key may also {', '.join(rights.more)}")
+    if not rights.opens_cuzk:
+        return failed("the gateway's key logs in, but sshd forbids the forward to cuzk's port")
+    return passed(
+        "the gateway's key may open cuzk's port; a command and other forwards are refused"
+    )
 
 
 def memory(facts: Mapping[str, str], share_mb: float) -> Finding:
@@ -109,13 +128,13 @@ def host_key(before: set[str], after: str) -> Finding:
 def has_downloaded(report: WorkerReport) -> bool:
     """A short benchmark can begin and end between two probes."""
     ended = report.proofs_per_hour or report.error.startswith("the benchmark failed")
-    return bool(ended) or report.phase == WorkerPhase.BENCHMARKING
+    return bool(ended) or report.phase in _AFTER_THE_DOWNLOAD
 
 
-def download(seconds: float, offered_mbps: float) -> Finding:
-    mbps = PARAMETERS_GB * 8000 / max(seconds, 1)
+def download(gb: float, seconds: float, offered_mbps: float) -> Finding:
+    mbps = gb * 8000 / max(seconds, 1)
     return passed(
-        f"{PARAMETERS_GB:.0f} GB in {seconds / 60:.0f} min, or {mbps:.0f} Mbit/s;"
+        f"{gb:.0f} GB in {seconds / 60:.0f} min, or {mbps:.0f} Mbit/s;"
         f" the offer says {offered_mbps:.0f}"
     )
 

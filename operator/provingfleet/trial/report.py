@@ -20,6 +20,7 @@ def report(plan: Plan, record: Record) -> dict[str, object]:
         "vastId": record.vast_id,
         "label": plan.label,
         "image": scrub(plan.spec.worker.image, plan.secrets),
+        "mode": plan.spec.worker.mode,
         "maxDollars": plan.max_dollars,
         "spentAtMost": round(record.most_dollars, 3),
         "offer": offer,

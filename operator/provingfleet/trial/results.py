@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from provingfleet.api.fleet_spec import Proof, WorkerMode, WorkerSpec
+
 
 class Check(StrEnum):
     CREATE = "create"
@@ -18,11 +20,14 @@ class Check(StrEnum):
     PROGRAMS = "programs"
     MEMORY = "memory"
     CORES = "cores"
+    GATEWAY_DIRECT = "gateway-direct"
+    GATEWAY_PROXY = "gateway-proxy"
     STOP = "stop"
     RESUME = "resume"
     HOST_KEY = "host-key"
     DOWNLOAD = "download"
     RATE = "rate"
+    CUZK_STATUS = "cuzk-status"
     DESTROY = "destroy"
     CHARGES = "charges"
 
@@ -55,8 +60,16 @@ def judged(holds: bool, detail: str) -> Finding:
     return passed(detail) if holds else failed(detail)
 
 
-def planned(*, benchmark: bool) -> list[Check]:
-    return [each for each in Check if benchmark or each not in (Check.DOWNLOAD, Check.RATE)]
+def planned(worker: WorkerSpec, *, benchmark: bool) -> list[Check]:
+    cuzk = worker.mode == WorkerMode.CUZK
+    applies = {
+        Check.GATEWAY_DIRECT: cuzk,
+        Check.GATEWAY_PROXY: cuzk,
+        Check.DOWNLOAD: benchmark,
+        Check.RATE: benchmark and Proof.POREP in worker.proofs,
+        Check.CUZK_STATUS: benchmark and cuzk,
+    }
+    return [each for each in Check if applies.get(each, True)]
 
 
 @dataclass(slots=True)

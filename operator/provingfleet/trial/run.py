@@ -10,8 +10,10 @@ from provingfleet.clients.ssh import Shell
 from provingfleet.clients.vast import AuthError, OfferGoneError, VastError
 from provingfleet.clients.workers import onstart
 from provingfleet.trial import judging
+from provingfleet.trial.backend import Backend
 from provingfleet.trial.checks import Checks
 from provingfleet.trial.custody import Custody, WithdrawnError
+from provingfleet.trial.gateway_key import GatewayKey, SshGatewayKey
 from provingfleet.trial.guest import Guest
 from provingfleet.trial.results import (
     Check,
@@ -21,7 +23,6 @@ from provingfleet.trial.results import (
     failed,
     not_checked,
     passed,
-    planned,
 )
 from provingfleet.trial.state import Plan, State
 from provingfleet.trial.vast import TrialVast
@@ -40,8 +41,9 @@ async def run_trial(
     clock: Clock,
     show: Callable[[str], None],
     interrupted: asyncio.Event,
+    key_for: Callable[[str], GatewayKey] = SshGatewayKey,
 ) -> Record:
-    """`shell_for` takes a private key. To end the trial early, set `interrupted`."""
+    """`shell_for` and `key_for` take a private key. To end the trial early, set `interrupted`."""
     state, guest = State(plan, clock, show), Guest(shell_for)
     record = state.record
     request = RentalRequest(
@@ -56,7 +58,8 @@ async def run_trial(
     try:
         record.vast_id = await custody.rent(interrupted.is_set)
         state.note(Check.CREATE, passed(f"rental {record.vast_id}, labelled {plan.label}"))
-        await _watch(Checks(state, vast, guest, record.vast_id), state, interrupted)
+        backend = Backend(vast, guest, record.vast_id, key_for)
+        await _watch(Checks(state, vast, guest, backend, record.vast_id), state, interrupted)
     except WithdrawnError:
         record.ended_early = _INTERRUPTED
     except VastError as error:
@@ -80,7 +83,7 @@ async def run_trial(
         record.most_dollars = state.most_dollars
         if not record.may_still_bill:
             state.note(Check.CHARGES, await _charges(state, vast, interrupted))
-    for check in planned(benchmark=plan.benchmark):
+    for check in plan.checks:
         if check not in record.findings:
             state.note(check, not_checked(record.ended_early or "what it needs has failed"))
     return record

@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.text import REDACTED, one_line, redact
 from provingfleet.api.vast import Rental
-from provingfleet.api.worker import WorkerConfig
+from provingfleet.api.worker import WorkerConfig, parameters_gb
 from provingfleet.clients.clock import Clock
 from provingfleet.trial.budget import HOUR, Choice, Prices
-from provingfleet.trial.results import Check, Finding, Record, Verdict
+from provingfleet.trial.results import Check, Finding, Record, Verdict, planned
 
 # Any other variable may be a secret of the cluster, even where it is written out in the manifest.
 _SENT_VARIABLES = ("FIL_PROOFS_PARAMETER_CACHE", "IPFS_GATEWAY")
@@ -32,15 +32,25 @@ class Plan:
     image_login: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
-    def worker_config(self, vast_id: int) -> WorkerConfig:
+    @property
+    def checks(self) -> list[Check]:
+        return planned(self.spec.worker, benchmark=self.benchmark)
+
+    def worker_config(self, vast_id: int, gateway_key: str = "") -> WorkerConfig:
         env = {
             each.name: each.value
             for each in self.spec.worker.env
             if each.name in _SENT_VARIABLES and each.value
         }
-        offer = self.choice.offer
+        offer, worker = self.choice.offer, self.spec.worker
         return WorkerConfig(
-            vast_id=vast_id, env=env, ram_mb=int(offer.ram_mb), cores=int(offer.cores)
+            vast_id=vast_id,
+            env=env,
+            ram_mb=int(offer.ram_mb),
+            cores=int(offer.cores),
+            mode=worker.mode,
+            proofs=tuple(worker.proofs),
+            gateway_key=gateway_key,
         )
 
 
@@ -57,7 +67,7 @@ class State:
         self.began = clock.now()
         self._show = show
         self._prices = plan.choice.prices
-        self._downloading = False
+        self._download_gb = 0.0
         self._ran = timedelta(0)
         self._seen_running_at: datetime | None = None
 
@@ -86,12 +96,13 @@ class State:
         self._seen_running_at = now if rental.running else None
 
     def begin_download(self) -> bool:
-        self._downloading = self._time_left(parameters=True) > 0
-        return self._downloading
+        gb = parameters_gb(self.plan.spec.worker)
+        self._download_gb = gb if self._time_left(gb) > 0 else 0
+        return bool(self._download_gb)
 
     @property
     def seconds_left(self) -> float:
-        return self._time_left(parameters=self._downloading)
+        return self._time_left(self._download_gb)
 
     @property
     def least_dollars(self) -> float:
@@ -100,11 +111,11 @@ class State:
 
     @property
     def most_dollars(self) -> float:
-        return self._prices.most(self.clock.now() - self.began, parameters=self._downloading)
+        return self._prices.most(self.clock.now() - self.began, self._download_gb)
 
-    def _time_left(self, *, parameters: bool) -> float:
+    def _time_left(self, download_gb: float) -> float:
         span = self.clock.now() - self.began
-        return self._prices.time_left(self.plan.max_dollars, span, parameters=parameters)
+        return self._prices.time_left(self.plan.max_dollars, span, download_gb)
 
     def _safe(self, text: str) -> str:
         return one_line(scrub(text, self.plan.secrets), _DETAIL_LENGTH)

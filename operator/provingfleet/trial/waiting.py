@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import timedelta
 from typing import TypeVar
 
+from provingfleet.clients.cuzk.protocol import CuzkError
 from provingfleet.clients.ssh import SshError
 from provingfleet.clients.vast import VastError
 
@@ -37,6 +38,6 @@ async def persist(attempt: Callable[[], Awaitable[T]], patience: timedelta) -> T
     async for _ in attempts(patience):
         try:
             return await attempt()
-        except (NotYetError, VastError, SshError) as error:
+        except (NotYetError, VastError, SshError, CuzkError) as error:
             trouble = str(error)
     raise GaveUpError(f"{trouble} (after {patience.total_seconds() / 60:g} min)")

@@ -19,7 +19,8 @@ trial_facts() {
   # A login over SSH does not have the image's variables.
   # shellcheck disable=SC1091
   [[ -f $RUN/environment ]] && source "$RUN/environment"
-  for program in curio cuzk cuzk-bench; do program_fact "$program" --help; done
+  echo "fact modes Curio Cuzk"
+  for program in curio cuzk cuzk-bench aria2c; do program_fact "$program" --help; done
   program_fact nvidia-smi -L
   host=$(($(number MemTotal: "$ROOT/proc/meminfo") >> 10))
   limit=$(($(number '' "$CGROUP/memory.max" "$CGROUP/memory/memory.limit_in_bytes") >> 20))
@@ -28,6 +29,12 @@ trial_facts() {
   echo "fact memory-limit-mib $((limit > host ? 0 : limit))"
   echo "fact host-cores $(nproc)"
   echo "fact core-quota $(trial_core_quota)"
+}
+
+# Takes a public key, and authorises it as the gateway's. A configuration would start the download.
+trial_key() {
+  config=([mode]=Cuzk [gateway-key]=$(head -n 1))
+  keep_gateway_key
 }
 
 # Takes a configuration, and keeps a copy that marks this one alone as a trial's.

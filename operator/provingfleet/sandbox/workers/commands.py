@@ -44,6 +44,9 @@ def execute(worker: Worker, command: str, stdin: bytes) -> Reply:
         return _configure(worker, stdin, trial=verb != "configure")
     if verb == "trial-facts":
         return Reply(facts(worker))
+    if verb == "trial-key":
+        worker.gateway_key = stdin.decode(errors="replace")
+        return Reply()
     if verb == "restart":
         worker.start()
         return Reply()

@@ -11,9 +11,12 @@ _HOST_MIB, _HOST_CORES = 4 * 2**20, 384
 
 def facts(worker: Worker) -> bytes:
     host, faults = worker.host, worker.faults
+    broken = Fault.BROKEN_IMAGE in faults
     found = {
-        "curio": _NO_LIBRARY if Fault.BROKEN_IMAGE in faults else "0 NAME:",
-        "cuzk": "0 Usage: cuzk",
+        "modes": "Curio Cuzk",
+        "curio": _NO_LIBRARY if broken else "0 NAME:",
+        "cuzk": _NO_LIBRARY.replace("curio", "cuzk") if broken else "0 Usage: cuzk",
+        "aria2c": "0 Usage: aria2c",
         "cuzk-bench": "0 Usage: cuzk-bench",
         "nvidia-smi": _NO_GPU if Fault.GPU_LOST in faults else f"0 GPU 0: NVIDIA {host.gpu_name}",
         "host-memory-mib": _HOST_MIB,
