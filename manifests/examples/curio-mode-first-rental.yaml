@@ -13,6 +13,9 @@ spec:
   offers:
     verified: true
     minDownloadMbps: 500
+  disruption:
+    # A rental with no operator and no work for this long stops itself.
+    stopWithoutOperatorAfter: 2h
   worker:
     image: registry.example.com/curio-cuzk:1
     mode: Curio

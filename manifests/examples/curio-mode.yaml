@@ -17,6 +17,9 @@ spec:
     minDownloadMbps: 500
     maxDownloadDollarsPerGb: 0.01
     minReliability: 0.95
+  disruption:
+    # A rental with no operator and no work for this long stops itself.
+    stopWithoutOperatorAfter: 2h
   worker:
     image: registry.example.com/curio-cuzk:1
     mode: Curio

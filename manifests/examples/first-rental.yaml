@@ -10,6 +10,9 @@ spec:
     maxDollarsPerDay: 15
     maxInstances: 1
     launches: {count: 1, per: 1h}
+  disruption:
+    # A rental with no operator and no work for this long stops itself.
+    stopWithoutOperatorAfter: 2h
   offers:
     verified: true
     minDownloadMbps: 500

@@ -11,6 +11,9 @@ spec:
     maxDollarsPerMonth: 6000
     maxInstances: 20
     launches: {count: 3, per: 15m}
+  disruption:
+    # A rental with no operator and no work for this long stops itself.
+    stopWithoutOperatorAfter: 2h
   offers:
     maxDollarsPerHour: 1.5
     minRam: 128Gi

@@ -1,4 +1,4 @@
-# The three required fields, and the mode. The rest has defaults: see docs/reference/fields.md.
+# The three required fields, the mode and a safeguard. See docs/reference/fields.md for the rest.
 apiVersion: provingfleet.io/v1alpha1
 kind: ProvingFleet
 metadata:
@@ -7,6 +7,9 @@ spec:
   targetProofsPerHour: 500
   limits:
     maxDollarsPerHour: 12
+  disruption:
+    # A rental with no operator and no work for this long stops itself.
+    stopWithoutOperatorAfter: 2h
   worker:
     image: registry.example.com/cuzk:1
     mode: Cuzk

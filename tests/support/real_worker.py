@@ -93,6 +93,7 @@ class RealWorker:
             os.lchown(path, UID, GID)
         self.put("proc/meminfo", "MemTotal:       1056964608 kB\n")
         self.put("proc/1/fd/1", "")
+        (root / "proc/uptime").symlink_to("/proc/uptime")
         self.put("sys/fs/cgroup/memory.max", f"{200 * GIB}\n")
         self.use_sample(1000, 1)
         self._env = {
@@ -100,6 +101,7 @@ class RealWorker:
             "PROVINGFLEET_WORKER_ROOT": str(root),
             "PROVINGFLEET_WORKER_STATUS_PORT": str(self.cuzk_status.port),
             "PROVINGFLEET_WORKER_CUZK_PORT": str(self.cuzk_port),
+            "PROVINGFLEET_WORKER_VAST_URL": f"http://{LOOPBACK}:{free_port()}",
             "PROVINGFLEET_WORKER_TICK": "0.03",
         }
         options = [each.replace(" ", "") for each in IMAGE_SSHD_OPTIONS]
@@ -148,12 +150,12 @@ class RealWorker:
         pairs = (self.root / "control/curio-env").read_bytes().decode().split("\0")
         return dict(pair.split("=", 1) for pair in pairs if pair)
 
-    async def in_container(self, command):
+    async def in_container(self, command, **variables):
         """As vast.ai runs `onstart`: with the image's variables, which a login lacks."""
         image = {"HOME": str(self.root), "CONTROL": f"{self.root}/control"}
         process = await asyncio.create_subprocess_exec(
             *("/bin/bash", "-c", command),
-            env=self._env | image | accounts(self.root, "root"),
+            env=self._env | image | variables | accounts(self.root, "root"),
             cwd=self.root,
             **({"user": UID, "group": GID, "extra_groups": []} if USER else {}),
         )

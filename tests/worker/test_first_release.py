@@ -1,13 +1,14 @@
 """Running machines keep their image. `first_release` is the script that the oldest ones have."""
 
+from datetime import timedelta
 from pathlib import Path
 
 from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.worker import WorkerPhase
-from provingfleet.clients.workers import config_digest
+from provingfleet.clients.workers import config_digest, onstart
 from provingfleet.policy import verdicts
 from tests.support.real_worker import real_worker
-from tests.support.workers import diagnose
+from tests.support.workers import PUBLIC_KEY, diagnose
 
 
 async def test_the_operator_configures_reads_and_restarts_it(postgres):
@@ -21,6 +22,10 @@ async def test_the_operator_configures_reads_and_restarts_it(postgres):
         assert (report.config_digest, report.proofs_per_hour) == (config_digest(worker.config), 75)
         assert diagnose(await worker.collect()).verdict == "Healthy"
         assert worker.pid("curio") == curio
+
+        await worker.in_container(onstart(PUBLIC_KEY, timedelta(hours=1)))
+        contact = await worker.client.probe(worker.target, timedelta(hours=1))
+        assert (contact.report.phase, worker.pid("curio")) == (WorkerPhase.RUNNING, curio)
 
         await worker.client.restart(worker.target)
         await worker.reaches(WorkerPhase.RUNNING)

@@ -10,6 +10,9 @@ spec:
   targetProofsPerHour: 0
   limits:
     maxDollarsPerHour: 0
+  disruption:
+    # A rental with no operator and no work for this long stops itself.
+    stopWithoutOperatorAfter: 2h
   offers:
     minReliability: 0.95
   worker:

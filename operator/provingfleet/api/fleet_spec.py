@@ -17,9 +17,10 @@ ProofsPerHour = Annotated[int, Field(ge=0, le=1_000_000)]
 SnarkTask = Literal["PoRep", "UpdateProve", "PSProve"]
 
 
-def _at_least(field: str, least: str) -> Rule:
+def _at_least(field: str, least: str, *, optional: bool = False) -> Rule:
     value = cel_duration(f"self.{field}")
-    return Rule(f"{value} >= duration('{least}')", f"must be {least} or more", f".{field}")
+    rule = f"!has(self.{field}) || " * optional + f"{value} >= duration('{least}')"
+    return Rule(rule, f"must be {least} or more", f".{field}")
 
 
 class LaunchWindow(Model):
@@ -323,7 +324,11 @@ class ScheduledBudget(Model):
 class Disruption(Model):
     """How machines may be removed."""
 
-    rules = (_at_least("diagnosisMaxAge", "5s"), _at_least("inactiveTimeout", "1s"))
+    rules = (
+        _at_least("diagnosisMaxAge", "5s"),
+        _at_least("inactiveTimeout", "1s"),
+        _at_least("stopWithoutOperatorAfter", "30m", optional=True),
+    )
 
     diagnosis_max_age: Duration = timedelta(minutes=10)
     """How old the Diagnosis behind a stop or destroy may be."""
@@ -333,6 +338,9 @@ class Disruption(Model):
     """How long a removal waits for running proofs."""
     resume_timeout: Duration = timedelta(minutes=10)
     """Cancel a start that vast.ai has queued for this long."""
+    stop_without_operator_after: Duration | None = None
+    """A rental that has had no contact from the operator and has made no proof for this long
+    stops itself, so that only its disk is billed. Absent: it runs on. A change rolls nothing."""
     budget: Percent = "20%"
     """The share of the fleet that may be removed or replaced at once. One machine always may."""
     budgets: list[ScheduledBudget] = Field(default=[], max_length=20)

@@ -170,6 +170,15 @@ class Repair(Model):
     """When it was tried."""
 
 
+class SelfStop(Model):
+    """A stop by `disruption.stopWithoutOperatorAfter`."""
+
+    at: Time
+    """When the operator found it stopped."""
+    while_cut_off: int = 0
+    """How many times in a row it has stopped while the operator ran and could not reach it."""
+
+
 class VastProgress(Model):
     """The last change in what vast.ai says of a rental. It times a load that has stalled."""
 
@@ -297,6 +306,8 @@ class InstanceStatus(Status):
     """Since when SSH has failed."""
     cordoned_at: Time | None = None
     """When we cordoned it, so that Curio or the gateway gives it no more work."""
+    stopped_itself: SelfStop | None = None
+    """Set from such a stop until its worker answers again."""
     resume_failed_at: Time | None = None
     """When a queued start was given up."""
     ends_at: Time | None = None

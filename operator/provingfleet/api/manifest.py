@@ -49,6 +49,7 @@ TWINS: dict[type[Model], tuple[Callable[[Any], bool], ...]] = {
     fleet_spec.Disruption: (
         lambda it: it.diagnosis_max_age >= 5 * _SECOND,
         lambda it: it.inactive_timeout >= _SECOND,
+        lambda it: (after := it.stop_without_operator_after) is None or after >= 1800 * _SECOND,
     ),
 }
 """Each model's CEL rules again in Python, in the order of its `rules`."""

@@ -12,6 +12,8 @@ PARAMETERS_GB = 135 * 2**30 / 1e9
 PROOF_PARAMETERS_GIB = {Proof.POREP: 44, Proof.SNAP: 33}
 CUZK_PORT = 9820
 """Where cuzk listens on a rental's loopback."""
+STOPPING_ITSELF = "stopping this rental: no operator and no work"
+"""What a worker writes to its container's log before it asks vast.ai to stop it."""
 UNKNOWN_MODE_STATUS = 86
 """A script from before mode Cuzk, if it is given that mode, reports this as `preStart`'s status."""
 

@@ -5,6 +5,7 @@ The prober, the Diagnoses and the repairs call it. Each call is one command over
 
 import shlex
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Protocol
 
 from provingfleet.api.evidence import HostEvidence, SshFault
@@ -30,13 +31,21 @@ _COLLECT = Limits(seconds=15, output_bytes=512 * 1024)
 _CHANGE = Limits(seconds=30, output_bytes=16 * 1024)
 
 
-def onstart(public_key: str) -> str:
-    """Add our key, then run `ONSTART`. A key sent through vast.ai's API may never arrive."""
+def onstart(public_key: str, stop_after: timedelta | None = None) -> str:
+    """Add our key, then run `ONSTART`. A key sent through vast.ai's API may never arrive.
+
+    `stop_after` sets the dead-man switch of a rental that the operator never gets to visit.
+    """
     key, file = shlex.quote(public_key), "~/.ssh/authorized_keys"
     return (
         f"mkdir -p ~/.ssh; grep -qsF {key} {file} || printf '\\n%s\\n' {key} >>{file};"
-        f" chmod go= ~/.ssh {file}; {ONSTART}"
+        f" chmod go= ~/.ssh {file}; {ONSTART}{_argument(stop_after or None)}"
     )
+
+
+def _argument(stop_after: timedelta | None) -> str:
+    """A script with no dead-man switch ignores it."""
+    return "" if stop_after is None else f" {stop_after // timedelta(seconds=1)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +58,8 @@ class Contact:
 class Workers(Protocol):
     """Each method raises `SshError`."""
 
-    async def probe(self, target: SshTarget) -> Contact: ...
+    async def probe(self, target: SshTarget, stop_after: timedelta | None = None) -> Contact:
+        """`stop_after` sets the dead-man switch, or turns it off if it is 0."""
 
     async def collect(self, target: SshTarget) -> tuple[str, HostEvidence]:
         """The host key and the evidence. A host that hangs or floods gives truncated evidence."""
@@ -68,8 +78,9 @@ class WorkerClient:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
-    async def probe(self, target: SshTarget) -> Contact:
-        outcome = await self._shell.run(target, f"{PROGRAM} report", b"", _PROBE)
+    async def probe(self, target: SshTarget, stop_after: timedelta | None = None) -> Contact:
+        command = f"{PROGRAM} report{_argument(stop_after)}"
+        outcome = await self._shell.run(target, command, b"", _PROBE)
         report = parse_report(parse_sections(outcome.stdout).get(REPORT, ""))
         if report is None and outcome.status is None:
             raise SshError(SshFault.NO_ANSWER, "the report did not finish")

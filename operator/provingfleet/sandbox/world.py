@@ -72,6 +72,8 @@ class World:
             cluster_reachable=lambda: self.cluster_reachable,
             storage_reachable=lambda: self.storage_reachable,
             curio_error=lambda: self.curio_error,
+            tasks_done=self._tasks_done,
+            ask_to_stop=self.vast.stop_from_within,
         )
         self._life_left: dict[int, float] = {}
         self._deaths: dict[int, asyncio.TimerHandle] = {}
@@ -141,7 +143,7 @@ class World:
             self._deaths[rental.id] = asyncio.get_running_loop().call_later(
                 self._life_left[rental.id], self.vast.go_offline, rental.id
             )
-        return self.workers.boot(rental.id, self.natures[rental.id].host)
+        return self.workers.boot(rental.id, self.natures[rental.id].host, rental.onstart or "")
 
     def stopped(self, rental: SimulatedRental) -> None:
         if death := self._deaths.pop(rental.id, None):
@@ -160,6 +162,10 @@ class World:
 
     def logs(self, rental: SimulatedRental) -> str:
         return self.workers.logs(rental.id)
+
+    def _tasks_done(self, vast_id: int) -> int:
+        self.curio.advance()
+        return self.curio.scheduler.books.done[vast_id]
 
     def _curio_changed(self, vast_id: int, running: bool) -> None:
         (self.proving.add if running else self.proving.discard)(vast_id)

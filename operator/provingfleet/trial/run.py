@@ -51,7 +51,7 @@ async def run_trial(
         label=plan.label,
         image=plan.spec.worker.image,
         disk_gb=plan.choice.disk_gb,
-        onstart=onstart(guest.onstart_key.public),
+        onstart=onstart(guest.onstart_key.public, plan.spec.disruption.stop_without_operator_after),
         image_login=plan.image_login,
     )
     custody = Custody(vast, clock, request, state.tell)

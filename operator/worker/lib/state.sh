@@ -35,7 +35,7 @@ trim_logs() {
 # A clock that nobody sets.
 uptime_seconds() {
   local seconds
-  read -r seconds _ </proc/uptime
+  read -r seconds _ <"$ROOT/proc/uptime"
   echo "${seconds%.*}"
 }
 

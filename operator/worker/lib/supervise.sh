@@ -24,6 +24,7 @@ tick() {
   keep_tunnel
   keep_gateway_key
   every 60 && trim_logs
+  every "$DEAD_MAN_TICKS" && watch_for_operator
   return 0
 }
 

@@ -5,6 +5,7 @@ The instance queue calls `reconcile`, which returns how long to wait before the 
 
 import logging
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -24,7 +25,7 @@ from provingfleet.controllers.instance.labels import Labels
 from provingfleet.controllers.instance.launcher import Launcher
 from provingfleet.controllers.instance.observer import Observer
 from provingfleet.controllers.options import Options
-from provingfleet.policy.instance import lifecycle
+from provingfleet.policy.instance import lifecycle, self_stop
 from provingfleet.policy.instance.drift import being_reconfigured
 from provingfleet.policy.instance.labels import mirror_name, own_label
 from provingfleet.policy.instance.observation import Observation
@@ -81,6 +82,9 @@ class InstanceController:
         if instance.status.phase == Phase.READY != before.phase and observation.tracked:
             rate = instance.status.proofs_per_hour
             await self.events.record(instance, "Ready", f"It gives {rate:g} proofs/h.")
+        if instance.status.stopped_itself not in (None, before.stopped_itself):
+            await self._confirm_self_stop(instance, observation.rental.id)
+            return timedelta(0)  # The log took a while, so the observation is old.
         if fleet or not observation.tracked:
             await self.actions.carry_out(instance, fleet, observation)
             await self.labels.keep(instance, fleet, observation)
@@ -99,6 +103,16 @@ class InstanceController:
         if status.account_id is None and self.credit.account:
             return status.but(account_id=self.credit.account.id)
         return status
+
+    async def _confirm_self_stop(self, instance: VastInstance, vast_id: int) -> None:
+        text = ""
+        with suppress(VastError):
+            text = await self.vast.logs(vast_id)
+        instance = await self.store.amend(
+            instance, lambda it: self_stop.by_the_log(it.status, text)
+        )
+        if instance.status.stopped_itself:
+            await self.events.record(instance, "StoppedItself", self_stop.MESSAGE, warning=True)
 
     async def _missing(self, instance: VastInstance, vast_id: int) -> timedelta | None:
         """Handle an unlisted rental. A listing may lag or skip a row, so its end is confirmed."""

@@ -128,6 +128,7 @@ class DiagnosisController:
             ever_ran=status.ever_ran or rental.running,
             was_ready=status.ready_at is not None,
             stopped_on_purpose=status.granted_state != State.RUNNING,
+            stopped_itself=status.stopped_itself is not None,
             resume_failed=status.resume_failed_at is not None,
             out_of_credit=self.credit.exhausted(),
             vast_unchanged_for=observation.now

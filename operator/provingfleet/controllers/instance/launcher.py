@@ -100,7 +100,7 @@ class Launcher:
             label=label,
             image=fleet.spec.worker.image,
             disk_gb=offer.disk_gb,
-            onstart=onstart(self.ssh_public_key),
+            onstart=onstart(self.ssh_public_key, fleet.spec.disruption.stop_without_operator_after),
             image_login=config.image_login,
         )
         try:

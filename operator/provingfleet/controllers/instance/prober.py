@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 # A handshake costs CPU, so a large fleet's Ready workers are each visited less often.
 _SECONDS_A_RENTAL = 0.5
 _GOLDEN = 0.6180339887
+_VISITS_BEFORE_A_STOP = 4
 _REATTACH_AFTER = timedelta(minutes=10)
 
 
@@ -60,8 +61,10 @@ class Prober:
         if refused or not instance.status.ssh_key_attached:
             instance = await self._attach_key(instance, rental.id)
         began = self.clock.now()
+        # Each visit carries it, so it also reaches workers that are sent no configuration.
+        stop_after = fleet.spec.disruption.stop_without_operator_after or timedelta(0)
         try:
-            contact = await self.workers.probe(ssh_target(instance.status, rental))
+            contact = await self.workers.probe(ssh_target(instance.status, rental), stop_after)
         except SshError as error:
             self.probes.failed(instance, began, error.fault)
             return self.options.poll
@@ -82,7 +85,8 @@ class Prober:
         share = 0.5 + rental.id * _GOLDEN % 1
         spread = timedelta(seconds=len(self.probes) * _SECONDS_A_RENTAL * share)
         # If Curio or the gateway is read, that shows a dead worker, so visits can be rarer.
-        return max(self.options.poll * (10 if observation.curio_read_at else 4), spread)
+        usual = max(self.options.poll * (10 if observation.curio_read_at else 4), spread)
+        return min(usual, stop_after / _VISITS_BEFORE_A_STOP) if stop_after else usual
 
     async def _attach_key(self, instance: VastInstance, vast_id: int) -> VastInstance:
         """Attach it to the rental itself, since vast.ai drops keys that were added by hand.

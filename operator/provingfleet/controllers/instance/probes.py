@@ -30,12 +30,14 @@ class ProbeCache:
     def answered(
         self, instance: VastInstance, at: datetime, host_key: str, report: WorkerReport | None
     ) -> None:
-        self._record(instance, Probe(at, report, host_key))
+        self._record(instance, Probe(at, report, host_key, answered_at=at))
 
     def failed(self, instance: VastInstance, at: datetime, fault: SshFault) -> Probe:
         last = self.get(instance.vast_id or 0)
         in_a_row = last.failures if last and last.since(instance.status.started_at) else 0
-        return self._record(instance, Probe(at, fault=fault, failures=in_a_row + 1))
+        answered_at = last.answered_at if last else None
+        probe = Probe(at, fault=fault, failures=in_a_row + 1, answered_at=answered_at)
+        return self._record(instance, probe)
 
     def forget(self, vast_id: int) -> None:
         self._probes.pop(vast_id, None)

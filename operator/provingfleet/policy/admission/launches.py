@@ -11,7 +11,7 @@ from provingfleet.policy.admission.grants import next_slot
 from provingfleet.policy.admission.refusal import STALE_VIEW, AdmissionRule, Refusal, moment
 from provingfleet.policy.admission.spend_limit import over_a_cap, spend_limit
 from provingfleet.policy.cost import costs
-from provingfleet.policy.fleet import canaries
+from provingfleet.policy.fleet import canaries, cut_off
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
 from provingfleet.policy.market.exclusion import ruled_out_by
@@ -37,6 +37,14 @@ def check_launch(
 def check_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
     if refusal := _closed(view) or _capacity_met(view, None):
         return refusal
+    if cut_off.is_held(view, instance):
+        return Refusal(
+            429,
+            AdmissionRule.RATE_LIMITED,
+            "it stopped itself because the operator could not reach it over SSH, and would only"
+            " stop again. Mend the operator's network, and wait until another rental answers or"
+            " this one has its turn. To try it at once, set its spec.restart.",
+        )
     if field := ruled_out_by(instance.status, view.spec.offers):
         message = f"spec.offers.{field} rules this machine out. Change that, or launch another."
         return Refusal(422, AdmissionRule.OFFER_REJECTED, message)

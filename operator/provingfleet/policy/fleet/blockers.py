@@ -11,6 +11,7 @@ class BlockerReason(StrEnum):
     SEARCHING = "Searching"
     LAUNCHING = "Launching"
     REPAIRING = "Repairing"
+    CUT_OFF = "CutOff"
     WARM = "Warm"
     LAUNCHES_WASTED = "LaunchesWasted"
     UNPROFITABLE = "Unprofitable"

@@ -11,6 +11,7 @@ from provingfleet.api.fleet import CircuitBreaker
 from provingfleet.api.grant import Action, Grant, Reason, State
 from provingfleet.api.instance import Drift, Suspicion, VastInstance
 from provingfleet.policy.demand import sources
+from provingfleet.policy.fleet import cut_off
 from provingfleet.policy.fleet.circuit_breaker import (
     WAITING_DOMAINS,
     has_lasted,
@@ -68,6 +69,9 @@ def is_due(view: FleetView) -> bool:
     # Failures that have only not been disproved, for want of work, are not worth a download.
     failing = [each for each in view.staying if is_waiting(each) and not _looks_well(each)]
     if not failing or _canaries(view, breaker):
+        return False
+    # One canary has been tried. From then on, the machines that stopped themselves take its part.
+    if breaker.canaries and any(cut_off.stop_of(each.status) for each in view.staying):
         return False
     if slot := next_launch_at(breaker):
         return view.now >= slot

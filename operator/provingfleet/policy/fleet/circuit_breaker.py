@@ -16,6 +16,7 @@ from provingfleet.api.instance import Failure, InstanceStatus, VastInstance
 from provingfleet.policy.fleet.fault_domain import is_waiting, settling_time, trial_time, well_since
 from provingfleet.policy.fleet.view import FleetView
 from provingfleet.policy.instance.capacity import is_unhealthy
+from provingfleet.policy.instance.self_stop import lost_its_gpu
 from provingfleet.policy.verdicts.conclusion import Cause
 
 WAITING_DOMAINS = (FaultDomain.CLUSTER, FaultDomain.WORK, FaultDomain.OPERATOR)
@@ -125,7 +126,7 @@ def _tripped(
         each.name: (each.status, failure)
         for each in view.instances
         if (failure := each.status.failure)
-        and not failure.cluster_side
+        and not (failure.cluster_side or lost_its_gpu(each.status))
         and (cleared_at is None or failure.since > cleared_at)
     }
     cause = _shared_cause(view, failed)
@@ -224,7 +225,7 @@ def _roll_stopped(view: FleetView, *, was: bool) -> bool:
     if not (was or rolling) or revision_proven(view):
         return False
     on_it = (each.status for each in view.instances if each.status.worker_revision == revision)
-    failed = [each for each in on_it if is_unhealthy(each)]
+    failed = [each for each in on_it if is_unhealthy(each) and not lost_its_gpu(each)]
     return (
         was
         or len(failed) >= _UNBOOTED_CANARIES

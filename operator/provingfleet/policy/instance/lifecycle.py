@@ -21,6 +21,7 @@ from provingfleet.api.instance import (
 )
 from provingfleet.api.text import one_line
 from provingfleet.policy.fleet.fault_domain import has_settled
+from provingfleet.policy.instance import self_stop
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.health_checks import suspicion
@@ -71,6 +72,8 @@ def observed(
 ) -> InstanceStatus:
     """The status of a fleet's rental that the listing shows."""
     status, now = observe(instance.status, observation, stats), observation.now
+    after = fleet.spec.disruption.stop_without_operator_after
+    status = self_stop.observed(instance.status, status, observation, after)
     status = with_waivers(status, fleet.spec.offers)
     if status.worker_revision is None:
         # The rental was adopted, and its image is the only part of `spec.worker` that vast.ai

@@ -42,6 +42,8 @@ class Probe:
     fault: SshFault | None = None
     failures: int = 0
     """Failed attempts in a row."""
+    answered_at: datetime | None = None
+    """The newest attempt that succeeded."""
 
     def since(self, start: datetime | None) -> bool:
         return start is None or self.at >= start

@@ -15,6 +15,7 @@ from provingfleet.api.instance import InstanceStatus, VastInstance
 from provingfleet.api.machine import MachineFailure, MachineStatus, Measurement
 from provingfleet.api.vast import reports_outage
 from provingfleet.policy.instance.capacity import is_ready, trusted_rate
+from provingfleet.policy.instance.self_stop import lost_its_gpu
 from provingfleet.policy.market.rates import FAILURE_LIFE, unexpired
 from provingfleet.policy.verdicts import Cause
 
@@ -116,6 +117,8 @@ def _failure(
     status = instance.status
     failure, grant, vast_id = status.failure, status.grant, status.vast_id
     if grant is None or vast_id is None or status.granted_state != State.DESTROYED:
+        return None
+    if lost_its_gpu(status):
         return None
     if failure is None:
         if grant.reason != Reason.INACTIVE or status.ever_ran:

@@ -10,6 +10,7 @@ from provingfleet.policy.admission.offer_choice import choose_offer
 from provingfleet.policy.admission.refusal import AdmissionRule, moment
 from provingfleet.policy.budget import margin
 from provingfleet.policy.cost import lessons
+from provingfleet.policy.fleet import cut_off
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 from provingfleet.policy.instance.capacity import is_unhealthy, never_rented, on_hold, rate
@@ -24,6 +25,12 @@ _MOST_UNSENT = 10
 
 _LAUNCHING = Blocker(BlockerReason.LAUNCHING, "Waiting for vast.ai to take the launches under way.")
 _REPAIRING = Blocker(BlockerReason.REPAIRING, "Waiting for a repair before renting a successor.")
+_CUT_OFF = Blocker(
+    BlockerReason.CUT_OFF,
+    "Machines have stopped themselves, because the operator reaches no rental over SSH. Check its"
+    " network. One is resumed at growing intervals, and the rest when it answers.",
+    stalls=True,
+)
 _PASSING = (AdmissionRule.RATE_LIMITED, AdmissionRule.STALE_VIEW)
 
 
@@ -40,6 +47,8 @@ def grow(view: FleetView, ranking: Ranking | None) -> Launch | Change | Blocker 
         return _REPAIRING
     if view.launch_blocker:
         return view.launch_blocker
+    if any(cut_off.waits_for_ssh(view, each) for each in view.staying):
+        return _CUT_OFF
     why = f"{total(view.planned):.0f} of {view.desired} proofs/h are ready or starting"
     pool = _resumable(view)
     if margin.is_for_the_market(view, missing):

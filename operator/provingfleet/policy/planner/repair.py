@@ -80,7 +80,9 @@ def under_repair(view: FleetView) -> list[float]:
     return [
         rate(status)
         for each in view.staying
-        if _being_repaired(status := each.status, view.now) or _just_dropped_off(status, view.now)
+        if _being_repaired(status := each.status, view.now)
+        or _just_dropped_off(status, view.now)
+        or _log_awaited(status, view.now)
     ]
 
 
@@ -94,6 +96,12 @@ def _just_dropped_off(status: InstanceStatus, now: datetime) -> bool:
     if status.phase != Phase.OFFLINE or status.failure or status.granted_state != State.RUNNING:
         return False
     return now - (status.inactive_since or now) < OFFLINE_WAIT
+
+
+def _log_awaited(status: InstanceStatus, now: datetime) -> bool:
+    """We never saw it run. It is resumed if its log shows that it stopped itself."""
+    stop = status.stopped_itself
+    return stop is not None and not status.ever_ran and now - stop.at < _REPAIR_TIME
 
 
 def expiries(view: View, keep: timedelta) -> Iterator[Change | Diagnose | None]:

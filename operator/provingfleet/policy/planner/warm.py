@@ -8,6 +8,7 @@ from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.grant import Action, Reason
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.cost.excess import disks_are_paid_for
+from provingfleet.policy.fleet import cut_off
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
 from provingfleet.policy.fleet.view import FleetView, total, without
 from provingfleet.policy.instance.capacity import rate
@@ -63,8 +64,14 @@ def expiries(view: FleetView) -> Iterator[Change | Diagnose | None]:
         if step is None:
             continue
         instance = step.edit.instance if isinstance(step, Change) else step.instance
-        if not (waking(view, instance) or _waits_for_budget(view, instance)):
+        waits = _waits_for_budget(view, instance) or _waits_for_ssh(view, instance)
+        if not (waking(view, instance) or waits):
             yield step
+
+
+def _waits_for_ssh(view: FleetView, instance: VastInstance) -> bool:
+    """It stopped itself for a fault on our side, and the fleet will want it back."""
+    return cut_off.waits_for_ssh(view, instance) and not view.covered_by(view.ready)
 
 
 def _waits_for_budget(view: FleetView, instance: VastInstance) -> bool:

@@ -16,6 +16,7 @@ Line = tuple[str, str]
 class Cause(StrEnum):
     UNTRACKED = "Untracked"
     STOPPED = "Stopped"
+    STOPPED_ITSELF = "StoppedItself"
     OUT_OF_CREDIT = "OutOfCredit"
     CONTRACT_ENDED = "ContractEnded"
     RESUME_FAILED = "ResumeFailed"

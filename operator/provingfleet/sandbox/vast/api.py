@@ -36,6 +36,7 @@ _ROUTES = {
     ("GET", "/api/v0/charges/"): "charges",
 }
 _ID = re.compile(r"(?<=/)[0-9]{1,18}(?=/)")
+_CONTAINER_KEY = re.compile(r"Bearer instance-secret-([0-9]{1,18})")
 _DONE = reply({"success": True})
 _ATTACHED_BEFORE = reply({"success": False, "msg": "SSH key already associated with instance."})
 _QUEUED = refusal(
@@ -81,6 +82,8 @@ class Api:
         endpoint, number = _route(request.method, path)
         if endpoint is None:
             return self._other(request, path)
+        if own := self._holder(request.authorization):
+            return self._for_container(own, endpoint, number, request)
         self.calls[endpoint] += 1
         if request.authorization != f"Bearer {self.api_key}":
             if request.authorization is None:
@@ -105,6 +108,46 @@ class Api:
             code = "invalid_request" if endpoint in ("list", "search") else "invalid_args"
             response = refusal(400, code, str(error))
         return (shape and shape.response) or response
+
+    def _holder(self, authorization: str | None) -> SimulatedRental | None:
+        """The rental whose container's key this is."""
+        found = _CONTAINER_KEY.fullmatch(authorization or "")
+        return self._rentals.live.get(int(found[1])) if found else None
+
+    def _for_container(
+        self, own: SimulatedRental, endpoint: str, number: int, request: Request
+    ) -> Response:
+        """It may show, stop, start and destroy itself, and by one report list the whole account.
+
+        These calls are not the account's, so neither `calls` nor the journal has them.
+        """
+        if endpoint == "list":
+            return self.listing.answer(request)
+        if number != own.id or endpoint not in ("show", "change", "destroy"):
+            return replace(faults.BAD_KEY, status=401)
+        fault = self._faults.draw(endpoint, False)
+        shape = faults.SHAPES[fault] if fault else None
+        if shape and shape.response and not shape.acts:
+            return shape.response
+        try:
+            response = self._on_itself(own, endpoint, request)
+        except ValueError as error:
+            response = refusal(400, "invalid_args", str(error))
+        return (shape and shape.response) or response
+
+    def _on_itself(self, own: SimulatedRental, endpoint: str, request: Request) -> Response:
+        if endpoint == "show":
+            return self._show(own, request)
+        if endpoint == "destroy":
+            self._rentals.destroy(own)
+        elif (state := request.json().get("state")) == "stopped":
+            own.self_stops += own.next_state != "stopped"
+            self._rentals.stop(own)
+        elif state == "running":
+            return _DONE if self._rentals.start(own) else _QUEUED
+        else:
+            raise ValueError("state must be running or stopped")
+        return _DONE
 
     def _carry_out(
         self, endpoint: str, number: int, request: Request, fault: str | None
@@ -172,7 +215,7 @@ class Api:
             image_login=body.get("image_login"),
         )
         self._rentals.record("create", rental)
-        key = f"instance-secret-{rental.id}"
+        key = rental.container_key
         return reply({"success": not stopped, "new_contract": rental.id, "instance_api_key": key})
 
     def _show(self, rental: SimulatedRental, request: Request) -> Response:

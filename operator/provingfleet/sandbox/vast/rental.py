@@ -38,9 +38,16 @@ class SimulatedRental:
     up: bool = False
     """Whether the container runs."""
     boots: int = 0
+    self_stops: int = 0
+    """How often its own key has stopped it."""
     offline: bool = False
     gpu_taken: bool = False
     destroyed_at: datetime | None = None
+
+    @property
+    def container_key(self) -> str:
+        """Its `CONTAINER_API_KEY`."""
+        return f"instance-secret-{self.id}"
 
     @property
     def disk_dollars_per_hour(self) -> float:

@@ -78,6 +78,12 @@ class SimulatedVast:
             await asyncio.sleep(self._rentals.timing.reply)
         return response
 
+    def stop_from_within(self, vast_id: int) -> Response:
+        """The call that a worker's dead-man switch makes, with its container's key."""
+        bearer = f"Bearer {self.all_rentals[vast_id].container_key}"
+        path, body = f"/api/v0/instances/{vast_id}/", b'{"state":"stopped"}'
+        return self._api.handle(Request("PUT", self.URL, path, bearer, body))
+
     def transport(self) -> httpx.AsyncBaseTransport:
         return _Transport(self)
 

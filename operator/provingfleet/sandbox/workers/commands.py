@@ -39,7 +39,9 @@ def execute(worker: Worker, command: str, stdin: bytes) -> Reply:
         return Reply(status=None)
     if Fault.MISSING_SCRIPT in worker.faults:
         return Reply(stderr=f"{NOT_FOUND}\n".encode(), status=127)
-    verb = command.removeprefix(f"{PROGRAM} ")
+    verb, _, seconds = command.removeprefix(f"{PROGRAM} ").partition(" ")
+    told = verb == "report" and seconds.isdecimal()
+    worker.dead_man.note_contact(int(seconds) if told else None)
     if verb in ("configure", "trial-benchmark"):
         return _configure(worker, stdin, trial=verb != "configure")
     if verb == "trial-facts":

@@ -75,6 +75,7 @@ def entrypoint(worker: Worker) -> list[str]:
         lines.append(f"{_stamp(worker.history[-1][0])} {_error(worker)}")
     if worker.phase == WorkerPhase.CONNECTING and (error := _error(worker)):
         lines.append(f"{_stamp(worker.history[-1][0])} {error}")
+    lines += worker.dead_man.lines
     if Fault.LEAKED_SECRET in worker.faults:
         for key, value in worker.config:
             if key in ("env", "tunnel-key"):

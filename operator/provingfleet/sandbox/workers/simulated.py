@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -26,6 +27,7 @@ from provingfleet.sandbox.workers.worker import Surroundings, Worker
 # Each rental has two loopback addresses of its own, so that one socket can serve them all.
 _DIRECT = IPv4Address("127.64.0.1")
 _PROXY = IPv4Address("127.128.0.1")
+_STOP_AFTER = re.compile(r"provingfleet-worker start ([0-9]{1,12})")
 _SILENCING = frozenset({Fault.NO_SSH, Fault.NO_SSHD})
 _NO_SSHD = "/.launch: line 48: /usr/sbin/sshd: No such file or directory"
 
@@ -105,16 +107,25 @@ class SimulatedWorkers:
         cluster_reachable: Callable[[], bool] = lambda: True,
         storage_reachable: Callable[[], bool] = lambda: True,
         curio_error: Callable[[], str | None] = lambda: None,
+        tasks_done: Callable[[int], int] = lambda vast_id: 0,
+        ask_to_stop: Callable[[int], object] = lambda vast_id: None,
     ) -> None:
         self.network = Network()
         self._around = Surroundings(
-            clock, on_curio, on_download, cluster_reachable, storage_reachable, curio_error
+            clock,
+            on_curio,
+            on_download,
+            cluster_reachable,
+            storage_reachable,
+            curio_error,
+            tasks_done,
+            ask_to_stop,
         )
         self._containers: dict[int, Container] = {}
         self.daemons: dict[int, SimulatedCuzk] = {}
         self._made = 0
 
-    def boot(self, vast_id: int, host: Host) -> tuple[Endpoint, ...]:
+    def boot(self, vast_id: int, host: Host, onstart: str = "") -> tuple[Endpoint, ...]:
         """Starts the container; gives its direct endpoint and its proxy. The first `host` stays."""
         container = self._containers.get(vast_id)
         if container is None:
@@ -125,6 +136,8 @@ class SimulatedWorkers:
             self._containers[vast_id] = container
             self.network.containers |= {container.direct: container, container.proxy: container}
         container.up = True
+        if container.worker.dead_man.stop_after is None and (told := _STOP_AFTER.search(onstart)):
+            container.worker.dead_man.stop_after = int(told[1])
         container.worker.start()
         port = self.network.port
         return Endpoint(container.direct, port), Endpoint(container.proxy, port)

@@ -9,6 +9,7 @@ from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.worker import PARAMETERS_GB, PROOF_PARAMETERS_GIB, WorkerPhase
 from provingfleet.clients.clock import Clock
 from provingfleet.sandbox.workers.cuzk import CuzkFault, SimulatedCuzk
+from provingfleet.sandbox.workers.dead_man import DeadMan
 from provingfleet.sandbox.workers.host import Fault, Host
 
 _RETRY_SECONDS = 15
@@ -37,6 +38,8 @@ class Surroundings:
     cluster_reachable: Callable[[], bool]
     storage_reachable: Callable[[], bool]
     curio_error: Callable[[], str | None]
+    tasks_done: Callable[[int], int] = lambda vast_id: 0
+    ask_to_stop: Callable[[int], object] = lambda vast_id: None
 
 
 class Worker:
@@ -50,6 +53,10 @@ class Worker:
         """The text that came with a fault."""
         self.cuzk = SimulatedCuzk(host.proofs_per_hour, lambda gb: around.on_download(vast_id, gb))
         """It takes calls in mode Cuzk alone."""
+        self.dead_man = DeadMan(
+            lambda: self.cuzk.proved + around.tasks_done(vast_id),
+            lambda: around.ask_to_stop(vast_id),
+        )
         # On its disk.
         self.config: list[tuple[str, str]] = []
         self.digest = ""
@@ -138,6 +145,7 @@ class Worker:
         self.history = []
         if Fault.MISSING_SCRIPT in self.faults:
             return
+        self.dead_man.start()
         if self.pretends:
             self._pretend()
         elif Fault.BROKEN_IMAGE in self.faults:
@@ -150,6 +158,7 @@ class Worker:
     def stop(self) -> None:
         self.failure, self.warm, self.stopped_curio = None, False, False
         self.curio_exits = []
+        self.dead_man.halt()
         self._enter(None)
 
     def configure(self, config: list[tuple[str, str]], digest: str) -> None:

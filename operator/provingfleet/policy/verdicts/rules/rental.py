@@ -97,6 +97,9 @@ def _not_running(evidence: Evidence, state: Line) -> Conclusion | None:
         return inconclusive(Cause.STOPPED, "It was stopped on purpose.", state)
     if not rental.stopped:
         return None
+    if evidence.stopped_itself:
+        summary = "It stopped itself, by disruption.stopWithoutOperatorAfter."
+        return inconclusive(Cause.STOPPED_ITSELF, summary, state)
     if evidence.ever_ran:
         return inconclusive(Cause.STOPPED, "vast.ai stopped it, and it may start again.", state)
     summary = "vast.ai stopped it before it ever ran."
