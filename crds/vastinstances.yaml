@@ -919,6 +919,23 @@ spec:
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+              stoppedItself:
+                description: Set from such a stop until its worker answers again.
+                type: object
+                properties:
+                  at:
+                    description: When the operator found it stopped.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  whileCutOff:
+                    description: How many times in a row it has stopped while the operator ran and could
+                      not reach it.
+                    type: integer
+                    default: 0
+                    format: int64
+                required:
+                - at
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string

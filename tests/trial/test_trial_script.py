@@ -1,5 +1,7 @@
 """The trial's verbs of the real worker script, behind a real sshd."""
 
+from dataclasses import replace
+
 import pytest
 
 from provingfleet.api.fleet_spec import Proof, WorkerMode
@@ -60,7 +62,7 @@ async def test_an_image_passes_only_for_the_modes_that_it_can_serve():
 
 async def test_the_gateways_key_is_judged_by_what_the_real_sshd_allows():
     async with real_backend() as backend:
-        key = SshGatewayKey(GATEWAY_KEY, backend.cuzk_port)
+        key = SshGatewayKey(GATEWAY_KEY, backend.cuzk_port, backend.cql.port, str(backend.root))
         with pytest.raises(CuzkError, match="LoginRefused"):
             await key.rights(backend.target)
         await authorize(backend.shell, backend.target, public_key(GATEWAY_KEY))
@@ -72,7 +74,7 @@ async def test_the_gateways_key_is_judged_by_what_the_real_sshd_allows():
         async with serve_cuzk(Link(lambda: daemon), backend.cuzk_port):
             assert await key.rights(backend.target) == Rights(opens_cuzk=True)
             assert (await key.status(backend.target)).completed == (await daemon.status()).completed
-        elsewhere = await SshGatewayKey(GATEWAY_KEY, backend.cql.port).rights(backend.target)
+        elsewhere = await replace(key, port=backend.cql.port).rights(backend.target)
         assert "forbids" in judging.restricted_key(elsewhere).detail
 
         # An sshd that is not the image's leaves the key one more right, which the trial must see.

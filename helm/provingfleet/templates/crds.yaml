@@ -750,6 +750,15 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
                       rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
+                  stopWithoutOperatorAfter:
+                    description: 'A rental that has had no contact from the operator and has made no proof
+                      for this long stops itself, so that only its disk is billed. Absent: it runs on.
+                      A change rolls nothing.'
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a duration such as 90s, 15m or 1h30m; days come first, as in 1d12h
+                      rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
                   budget:
                     description: The share of the fleet that may be removed or replaced at once. One machine
                       always may.
@@ -811,6 +820,12 @@ spec:
                   rule: 'duration(self.inactiveTimeout.contains(''d'') ? ''%dms%s''.format([int(double(self.inactiveTimeout.split(''d'')[0])
                     * 86400000.0 + 0.5), self.inactiveTimeout.split(''d'')[1]]) : self.inactiveTimeout)
                     >= duration(''1s'')'
+                - fieldPath: .stopWithoutOperatorAfter
+                  message: must be 30m or more
+                  rule: '!has(self.stopWithoutOperatorAfter) || duration(self.stopWithoutOperatorAfter.contains(''d'')
+                    ? ''%dms%s''.format([int(double(self.stopWithoutOperatorAfter.split(''d'')[0]) * 86400000.0
+                    + 0.5), self.stopWithoutOperatorAfter.split(''d'')[1]]) : self.stopWithoutOperatorAfter)
+                    >= duration(''30m'')'
                 default:
                   diagnosisMaxAge: 10m
                   inactiveTimeout: 3h
@@ -2633,6 +2648,23 @@ spec:
                 type: string
                 format: date-time
                 pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+              stoppedItself:
+                description: Set from such a stop until its worker answers again.
+                type: object
+                properties:
+                  at:
+                    description: When the operator found it stopped.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  whileCutOff:
+                    description: How many times in a row it has stopped while the operator ran and could
+                      not reach it.
+                    type: integer
+                    default: 0
+                    format: int64
+                required:
+                - at
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string

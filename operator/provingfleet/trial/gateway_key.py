@@ -14,7 +14,7 @@ from provingfleet.clients.cuzk.client import GrpcCuzk
 from provingfleet.clients.cuzk.protocol import CuzkError, DaemonStatus
 from provingfleet.clients.cuzk.routes import SshRoute
 
-_LOOPBACK, _SSH_PORT = "127.0.0.1", 22
+_LOOPBACK = "127.0.0.1"
 _SECONDS = 60
 _MOST_BYTES = 4096
 
@@ -39,14 +39,17 @@ class GatewayKey(Protocol):
 class SshGatewayKey:
     private: str
     port: int = CUZK_PORT
+    other_port: int = 22
+    """A port and a directory of the rental's, at which the key must be refused."""
+    directory: str = "/tmp"
 
     async def rights(self, target: SshTarget) -> Rights:
         async with self._route(target) as route:
             ssh = await route.connection()
-            socket = f"/tmp/provingfleet-trial-{secrets.token_hex(4)}"
+            socket = f"{self.directory}/provingfleet-trial-{secrets.token_hex(4)}"
             allowed = {
                 "run a command": await _runs_a_command(ssh),
-                "open another port": await _may_open(ssh, _SSH_PORT),
+                "open another port": await _may_open(ssh, self.other_port),
                 "listen on a port": await _listens(ssh.start_server(_refuse, _LOOPBACK, 0)),
                 "listen on a socket": await _listens(ssh.start_unix_server(_refuse, socket)),
             }
@@ -76,7 +79,9 @@ class _Route(SshRoute):
 async def _runs_a_command(ssh: asyncssh.SSHClientConnection) -> bool:
     word = secrets.token_hex(8)
     with suppress(asyncssh.ChannelOpenError):
-        process = await ssh.create_process(f"echo {word}", encoding=None)
+        process: asyncssh.SSHClientProcess[bytes] = await ssh.create_process(
+            f"echo {word}", encoding=None
+        )
         try:
             return word.encode() in await process.stdout.readexactly(_MOST_BYTES)
         except asyncio.IncompleteReadError as end:

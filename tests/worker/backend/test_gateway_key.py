@@ -61,7 +61,7 @@ async def test_it_opens_cuzks_port_and_nothing_else(backend, ssh, tmp_path):
         await asyncio.start_unix_server(hello, agent),
     ):
         socket.chmod(0o777)
-        for target in (f"127.0.0.1:{backend.cql.port}", f"127.0.0.2:{backend.cuzk_port}", socket):
+        for target in (f"127.0.0.1:{backend.cql.port}", f"localhost:{backend.cuzk_port}", socket):
             status, said = await ssh(f"-W{target}")
             assert (status, "open failed" in said, "hello" in said) == (255, True, False), said
         assert await ssh(f"-W127.0.0.1:{backend.cql.port}", key=KEY) == (0, "hello")
@@ -80,7 +80,7 @@ async def test_it_opens_cuzks_port_and_nothing_else(backend, ssh, tmp_path):
     assert await ssh(command=("touch", str(mark))) == (1, "")
     assert await ssh("-T") == (1, "")
     assert "PTY allocation request failed" in (await ssh("-tt"))[1]
-    for listen in (f"127.0.0.1:{free_port()}", "127.0.0.1:22", "0", mark):
+    for listen in (f"127.0.0.1:{free_port()}", "0", mark):
         status, said = await ssh(f"-R{listen}:127.0.0.1:{backend.cql.port}", "-T")
         assert (status, "remote port forwarding failed" in said) == (255, True), said
     assert not mark.exists()

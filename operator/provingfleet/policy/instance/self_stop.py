@@ -28,9 +28,8 @@ def observed(
     if status.granted_state != State.RUNNING:
         return status.but(stopped_itself=None)
     # The worker counts from a visit, and this process may not know of the last one.
-    touched_at = max(
-        filter(None, (probe and probe.answered_at, status.started_at)), default=seen.now
-    )
+    answered_at = probe.answered_at if probe else None
+    touched_at = max(filter(None, (answered_at, status.started_at)), default=seen.now)
     if before.phase not in (Phase.STOPPED, Phase.RESUMING):
         if not after or seen.now - touched_at < after / 2:
             return status.but(stopped_itself=None)
