@@ -106,6 +106,16 @@ async def test_refusals_overrides_halts_and_deletions_name_their_users(scene):
         await report(scene, history, kind=["Lunch"])
 
 
+@scenario()
+async def test_a_user_who_is_stored_after_the_edit_is_named_all_the_same(scene):
+    one = await rented(scene)
+    written = await scene.edit(one, **OVERRIDE)
+    await scene.run("1s")
+    assert [each.by for each in await records(scene, "Destroy")] == [None]
+    await scene.replicas[0].manager.witness(one, written, "user-a", None)
+    assert [each.by for each in await records(scene, "Destroy")] == ["user-a"]
+
+
 @pytest.mark.parametrize("user", [None, "user-a"])
 @pytest.mark.parametrize("why", [HOSTILE, "=HYPERLINK(1)"])
 def test_an_annotation_is_only_a_claim_and_its_text_stays_text(user, why, caplog):

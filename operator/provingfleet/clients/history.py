@@ -3,7 +3,7 @@
 import asyncio
 from datetime import date
 
-from provingfleet.api.history import HistoryPage, Record, day_of_page
+from provingfleet.api.history import HistoryPage, Record, RecordKind, day_of_page
 from provingfleet.clients.cluster import Cluster, ClusterError
 
 _AT_ONCE = 16
@@ -30,4 +30,12 @@ async def read_history(cluster: Cluster, first: date, last: date = date.max) -> 
     pages = await asyncio.gather(*map(read, wanted))
     # A record whose time was moved across midnight, when a clock was set, is on two days' pages.
     unique = {each.key: each for page in pages for each in page}
-    return sorted(unique.values(), key=lambda each: each.at)
+    records = sorted(unique.values(), key=lambda each: each.at)
+    # The writer missed a Request that was stored late, or days before its edit was granted.
+    users = {each.request: each.by for each in records if each.kind == RecordKind.REQUEST}
+    return [
+        each.but(by=users[each.request], claimed=None)
+        if each.request in users and each.kind != RecordKind.REQUEST
+        else each
+        for each in records
+    ]
