@@ -131,8 +131,8 @@ class ProofCounter:
         count = proofs.to_store(count, stored)
         self._ahead.setdefault(instance.spec.fleet or "", {})[instance.vast_id or 0] = count
         final = proofs.is_final(instance.status.but(proofs=count))
-        if not (last or final or proofs.is_news(count, stored)):
-            return
+        if stored and stored.total == count.total and not (last or final):
+            return  # An idle fleet makes no writes.
         with suppress(NotFoundError):
             await self.store.amend(instance, lambda latest: latest.status.but(proofs=count))
             more = max(0, count.total - stored.total) if stored else 0

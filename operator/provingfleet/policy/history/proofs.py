@@ -38,13 +38,6 @@ def is_final(status: InstanceStatus) -> bool:
     return count is not None and end is not None and count.counted_at >= end - _LAST_COUNT
 
 
-def is_news(count: ProofCount, stored: ProofCount | None) -> bool:
-    """Whether it is worth a write, so that an idle fleet makes none."""
-    if stored is None or count.total != stored.total:
-        return True
-    return any(first_open_day(stored) <= each.day < first_open_day(count) for each in count.days)
-
-
 def recounted(
     count: ProofCount, by_day: Mapping[date, int], rate: float, at: datetime
 ) -> ProofCount:
