@@ -26,6 +26,8 @@ vast:
 alerts:
   # A Secret that holds the URL of a Slack-compatible webhook. With no name, alerts are only Events.
   webhookSecret: {name: "", key: url}
+  # A Secret that holds the URL of an outside monitor. The operator gets it each minute while it works.
+  heartbeatSecret: {name: "", key: url}
   # LowCredit is raised when the credit lasts less than this, such as 4d; by default, 24h.
   creditRunway: ""
 

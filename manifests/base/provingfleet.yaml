@@ -1697,6 +1697,27 @@ spec:
                 description: The UID of the Proposal whose alert was raised last, so that a restart repeats
                   none.
                 type: string
+              alertTest:
+                description: The newest test alert.
+                type: object
+                properties:
+                  id:
+                    description: The annotation's value. Each new one is sent once.
+                    type: string
+                  outcome:
+                    description: Queued, Delivered, Failed (and tried again) or NoWebhook.
+                    type: string
+                    enum:
+                    - Queued
+                    - Delivered
+                    - Failed
+                    - NoWebhook
+                  error:
+                    description: Why the webhook has not taken it.
+                    type: string
+                required:
+                - id
+                - outcome
               failingAlike:
                 description: Set while launches and removals go one at a time.
                 type: object
@@ -3993,6 +4014,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get, update]
 ---
 # Source: provingfleet/templates/operator-rbac.yaml
 # RBAC cannot narrow `create` to a name.
@@ -4041,6 +4069,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get]
   - apiGroups: [provingfleet.io]
     resources: [proposals]
     verbs: [update, patch, delete, approve]
@@ -4065,6 +4097,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get]
   - apiGroups: [provingfleet.io]
     resources: [provingfleets, vastinstances, diagnoses, vastmachines]
     verbs: [create, update, patch, delete]
@@ -4092,6 +4128,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get]
   - apiGroups: [provingfleet.io]
     resources: [provingfleets, vastinstances, diagnoses, vastmachines]
     verbs: [create, update, patch, delete]
@@ -4122,6 +4162,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get]
 
 ---
 # Source: provingfleet/templates/advisor.yaml

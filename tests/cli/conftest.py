@@ -8,14 +8,32 @@ from provingfleet.cli.plugin.main import app as plugin_app
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.curio.checks import GRANTS
 from provingfleet.sandbox.vast import FixedMarket, SimulatedVast, make_offer, serve
-from tests.support.cli import invoke
+from tests.support.cli import beat, invoke
+from tests.support.operator import operating
 
 
 @pytest.fixture
-def proving(control_plane, namespace, monkeypatch):
+def unattended(control_plane, namespace, monkeypatch):
     """`kubectl proving -n NAMESPACE ...`"""
     monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
     return partial(invoke, plugin_app, "-n", namespace)
+
+
+@pytest.fixture
+def proving(unattended, cluster):
+    """The same, just after an operator's heartbeat."""
+
+    async def run(*args, **options):
+        await beat(cluster)
+        return await unattended(*args, **options)
+
+    return run
+
+
+@pytest.fixture
+async def operator(cluster):
+    async with operating(cluster) as running:
+        yield running
 
 
 @pytest.fixture
@@ -53,10 +71,11 @@ async def dsn_secret(cluster, postgres):
 
 
 @pytest.fixture
-def doctor(provingfleet, control_plane, namespace, vast, dsn_secret, sql):
+def doctor(provingfleet, control_plane, cluster, namespace, vast, dsn_secret, sql):
     """Gives what is not ok, as `name: (result, detail)`, with the lines of one name joined."""
 
     async def run(*args, code):
+        await beat(cluster)
         flags = ("--kubeconfig", control_plane.kubeconfig, "-n", namespace, "-o", "json")
         data = (await provingfleet("doctor", *flags, *args, code=code)).json
         assert data["ok"] == (code == 0)

@@ -4,8 +4,6 @@ import asyncio
 import base64
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
 
@@ -14,78 +12,16 @@ from provingfleet.api.diagnosis import Diagnosis, Finding
 from provingfleet.api.fleet import Halt, ProvingFleet
 from provingfleet.api.grant import Reason, State
 from provingfleet.api.instance import InstanceSpec, Phase, VastInstance
-from provingfleet.api.kinds import KINDS
 from provingfleet.api.proposal import Outcome, Proposal, ProposalSpec, Target
 from provingfleet.cli.plugin.editing import fitting_reason
-from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import RefusedError
-from provingfleet.clients.vast import NO_PACING, VastClient
-from provingfleet.clients.workers import WorkerClient
-from provingfleet.controllers.manager import Manager
-from provingfleet.controllers.options import Clients, Options
 from provingfleet.runtime.certificates import BUNDLE, CERTIFICATE, KEY, renewed
 from provingfleet.runtime.webhook import CANARY_NAME
-from provingfleet.sandbox.memory_cluster import MemoryVault
 from provingfleet.sandbox.processes import LOOPBACK, free_port
-from provingfleet.sandbox.vast import FixedMarket, Timing, make_offer
 from provingfleet.sandbox.workers import Fault
-from provingfleet.sandbox.world import World, usual
 from tests.support.cli import HOSTILE, INERT, fleet, manifest, ready, store
 from tests.support.kopf_host import webhook_with
 from tests.support.waiting import eventually
-
-SSH_KEY = "ssh-ed25519 AAAAtest"
-STEPS = ("connect_seconds", "fetch_seconds", "benchmark_seconds", "start_seconds")
-
-
-@pytest.fixture
-async def operator(cluster):
-    """With no webhook. Machines start in a moment."""
-    clock = SystemClock()
-    world = World(
-        clock,
-        FixedMarket(make_offer(n, gpu_dollars_per_hour=0.4 + n / 100) for n in range(1, 9)),
-        nature=partial(usual, **dict.fromkeys(STEPS, 0.01)),
-        timing=Timing(loading=0.01, starting=0.01, stopping=0.01, log_upload=0),
-    )
-    vast = world.vast
-    clients = Clients(
-        cluster=cluster,
-        vast=VastClient(
-            vast.URL, lambda: vast.api_key, clock, transport=vast.transport(), pacing=NO_PACING
-        ),
-        workers=WorkerClient(world.workers.shell(SSH_KEY)),
-        ssh_public_key=SSH_KEY,
-        connect_curio=lambda dsn, source: world.curio.client(source),
-        vault=MemoryVault(),
-    )
-    manager = Manager(Options(installation="acme", poll=timedelta(seconds=0.2)), clients, clock)
-    seen = manager.store
-
-    async def watch(kind):
-        async for change, obj in cluster.watch(kind):
-            (seen.deleted if change == "deleted" else seen.changed)(obj)
-
-    async def working(made):
-        await cluster.create(made)
-        await eventually(lambda: (f := seen.get(ProvingFleet, made.name)) and at_capacity(f))
-        return sorted(seen.of(VastInstance, made.name), key=lambda each: each.vast_id)
-
-    async def reaches(instance, phase):
-        await eventually(lambda: seen.get(VastInstance, instance.name).status.phase == phase, phase)
-
-    tasks = [asyncio.create_task(each) for each in (manager.lead(), *map(watch, KINDS))]
-    yield SimpleNamespace(
-        world=world, vast=vast, manager=manager, working=working, reaches=reaches, seen=seen
-    )
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
-    await clients.vast.aclose()
-
-
-def at_capacity(found):
-    return found.status.holds("AtCapacity")
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ import yaml
 
 from provingfleet.api.fleet import Halt, ProvingFleet
 from provingfleet.cli.plugin.main import app, complete
-from tests.support.cli import fleet, invoke, ready, store
+from tests.support.cli import beat, fleet, invoke, ready, store
 
 COMMANDS = [
     *("status", "offers", "plan", "bill", "diagnose", "stop", "destroy", "resume"),
@@ -28,7 +28,9 @@ def kubectl(control_plane, monkeypatch):
 
 async def test_real_kubectl_runs_the_plugin_and_its_completion(cluster, namespace, kubectl):
     await cluster.create(fleet())
-    assert "is halted" in kubectl("proving", "halt", "-n", namespace).stdout
+    halted = kubectl("proving", "halt", "-n", namespace, check=False)
+    assert (halted.returncode, "NOT known to be halted" in halted.stdout) == (1, True)
+    await beat(cluster)
     assert (await cluster.get(ProvingFleet, "mainnet")).halt == Halt.LAUNCHES
     offered = kubectl("__complete", "proving", "unhalt", "-n", namespace, "m").stdout
     assert offered.split() == ["mainnet", ":4"]
@@ -47,7 +49,7 @@ async def test_each_command_has_help_and_the_shared_flags(name):
     ("words", "offered"),
     [
         (["st"], ["status", "stop", ":4"]),
-        (["halt", "--a"], ["--all", ":4"]),
+        (["halt", "--a"], ["--all", "--all-fleets", ":4"]),
         (["bill", "-o", "c"], ["csv", ":4"]),
         (["stop", "x", "--reason", "Ov"], ["overlimit", "override", ":4"]),
         (["plan", ""], [":0"]),
@@ -62,6 +64,7 @@ def test_completion(words, offered, monkeypatch, capsys):
 
 async def test_kubeconfig_and_context_choose_the_namespace(cluster, control_plane, tmp_path):
     await cluster.create(fleet())
+    await beat(cluster)
     config = yaml.safe_load(control_plane.kubeconfig.read_text())
     other = {**config["contexts"][0]["context"], "namespace": cluster.namespace}
     config["contexts"].append({"name": "other", "context": other})

@@ -24,6 +24,34 @@ async def test_a_cap_is_told_once_across_a_restart_and_so_is_its_end(scene):
     assert {"CapReached", "Recovered"} <= {each.reason for each in scene.cluster.events}
 
 
+@scenario()
+async def test_a_test_alert_is_sent_once_even_across_an_outage_and_a_restart(scene):
+    await scene.apply(0)
+    send = scene.alerts.send
+
+    async def refuse(_):
+        raise AlertError("the alert webhook answered 404")
+
+    scene.alerts.send = refuse
+    asked = {"metadata": {"annotations": {"provingfleet.io/test-alert": "ab12"}}}
+    await scene.run("1m")
+    await scene.cluster.patch(scene.fleet, asked)
+    await scene.run("1s")
+    test = scene.fleet.status.alert_test
+    assert (test.id, test.outcome, test.error) == (
+        "ab12",
+        "Failed",
+        "the alert webhook answered 404",
+    )
+    scene.alerts.send = send
+    for _ in range(2):
+        await scene.restart()
+        await scene.run("5m")
+    assert names(scene) == ["Test"]
+    test = scene.fleet.status.alert_test
+    assert (test.outcome, test.error) == ("Delivered", None)
+
+
 @scenario(credit=30)
 async def test_low_credit_is_told_a_day_ahead(scene):
     await scene.apply(90)

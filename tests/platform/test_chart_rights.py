@@ -16,9 +16,12 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
+from provingfleet.cli.liveness import read_liveness
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.clients.kubernetes import connect
+from provingfleet.runtime.heartbeat import lease_in
 from provingfleet.sandbox.chart import install_chart
+from tests.support.cli import beat
 from tests.support.platform import FLEET_SPEC, resource
 
 ROLES = ("viewer", "editor", "approver", "overrider")
@@ -121,6 +124,15 @@ async def test_only_the_operator_writes_the_history_and_people_read_it(by):
         await forbidden(who.delete(made))
     await by.operator.delete(page)
     assert await by.operator.names(HistoryPage) == []
+
+
+async def test_only_the_operator_writes_the_heartbeat_and_people_read_it(by):
+    await beat(by.operator)
+    await beat(by.operator)
+    for who in (by.viewer, by.editor, by.approver, by.overrider):
+        assert (await read_liveness(who)).state == "Working"
+        lease = lease_in(who, WATCHED)
+        await forbidden(lease.write(await lease.read(), {}))
 
 
 async def test_approval_needs_its_verb(by):

@@ -44,7 +44,7 @@ def test_the_pods_meet_the_restricted_standard(control_plane, namespace, render)
         "operator": tuned,
         "gateway": tuned,
         "advisor": {"enabled": True, "model": "m", "baseUrl": "http://127.0.0.1:9/v1", **tuned},
-        "alerts": {"webhookSecret": {"name": "slack"}},
+        "alerts": {"webhookSecret": {"name": "slack"}, "heartbeatSecret": {"name": "monitor"}},
         "image": {"pullSecrets": [{"name": "registry"}]},
     }
     deployments = of_kind(render(values).stdout, "Deployment")

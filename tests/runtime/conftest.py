@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge
 
 from provingfleet.api.fleet import DaySpend, DemandStatus, FleetStatus
@@ -20,6 +21,7 @@ from provingfleet.controllers.budget.charges import Check
 from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients, Options
 from provingfleet.gateway.metrics import Metrics
+from provingfleet.runtime.http import serve_app
 from provingfleet.runtime.metrics import OperatorCollector
 from provingfleet.sandbox.processes import LOOPBACK, Child, free_port
 from provingfleet.sandbox.stack import Pod, bare_environment
@@ -58,6 +60,22 @@ async def vast():
     async with serve(simulator) as url:
         simulator.url = url
         yield simulator
+
+
+@pytest.fixture
+async def monitor():
+    """An outside monitor, which answers a ping with `status`."""
+    state = SimpleNamespace(pings=0, status=200)
+
+    async def ping(_):
+        state.pings += 1
+        return web.Response(status=state.status)
+
+    app = web.Application()
+    app.router.add_get("/secret-token", ping)
+    async with serve_app(app, LOOPBACK, 0) as port:
+        state.url = f"http://{LOOPBACK}:{port}/secret-token"
+        yield state
 
 
 @pytest.fixture

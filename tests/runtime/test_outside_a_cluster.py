@@ -3,6 +3,7 @@
 import asyncio
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.cli.liveness import read_liveness
 from provingfleet.clients.kubernetes import connect
 from provingfleet.sandbox.control_plane import ControlPlane
 from provingfleet.sandbox.processes import free_port
@@ -18,9 +19,10 @@ async def scale(cluster, target):
 
 
 async def test_a_killed_process_is_succeeded_without_waiting_for_its_lease(
-    control_plane, cluster, spawn, vast
+    control_plane, cluster, spawn, vast, monitor
 ):
     env = {
+        "PROVINGFLEET_HEARTBEAT_URL": monitor.url,
         "KUBECONFIG": str(control_plane.kubeconfig),
         "PROVINGFLEET_NAMESPACE": cluster.namespace,
         "PROVINGFLEET_LEASE_DURATION": "1h",
@@ -34,6 +36,13 @@ async def test_a_killed_process_is_succeeded_without_waiting_for_its_lease(
         return len(vast.rentals) == 2 and status.condition("AdmissionActive")
 
     assert (await eventually(admission)).reason == "NoWebhook"
+
+    async def working():
+        return (found := await read_liveness(cluster)).state == "Working" and found
+
+    assert (await eventually(working)).installation == cluster.namespace
+    await eventually(lambda: monitor.pings)
+    assert "secret-token" not in first.output
     first.kill()
     second = spawn(env)
     await second.says("Leading")

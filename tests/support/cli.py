@@ -8,13 +8,16 @@ from datetime import UTC, datetime, timedelta
 import yaml
 from typer.testing import CliRunner
 
+from provingfleet.api import heartbeat
 from provingfleet.api.base import Metadata
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import InstanceSpec, InstanceStatus, Phase, VastInstance
+from provingfleet.clients.clock import SystemClock
 from provingfleet.policy.cost import costs
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.labels import Label
 from provingfleet.policy.market.rates import MachineStats
+from provingfleet.runtime.heartbeat import Heartbeat, lease_in
 from provingfleet.sandbox.vast import make_offer
 
 HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07\u202eend"
@@ -58,6 +61,16 @@ def ready(of, number, price=0.5, now=None, **status):
 async def store(cluster, obj):
     """As the operator would have left it."""
     return await cluster.write_status(await cluster.create(obj), obj.status)
+
+
+async def beat(cluster, trouble=None, home=None):
+    """One heartbeat, as a leader writes it."""
+    said = {heartbeat.VERSION: "9.9", heartbeat.HOME: home or cluster.namespace}
+    lease = lease_in(cluster, cluster.namespace)
+    beating = Heartbeat(
+        lease=lease, clock=SystemClock(), identity="test", annotations=said, trouble=lambda: trouble
+    )
+    assert await beating.write(trouble) is None
 
 
 def manifest(directory, of, **metadata):

@@ -1594,6 +1594,27 @@ spec:
                 description: The UID of the Proposal whose alert was raised last, so that a restart repeats
                   none.
                 type: string
+              alertTest:
+                description: The newest test alert.
+                type: object
+                properties:
+                  id:
+                    description: The annotation's value. Each new one is sent once.
+                    type: string
+                  outcome:
+                    description: Queued, Delivered, Failed (and tried again) or NoWebhook.
+                    type: string
+                    enum:
+                    - Queued
+                    - Delivered
+                    - Failed
+                    - NoWebhook
+                  error:
+                    description: Why the webhook has not taken it.
+                    type: string
+                required:
+                - id
+                - outcome
               failingAlike:
                 description: Set while launches and removals go one at a time.
                 type: object

@@ -51,6 +51,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get, update]
 ---
 {{ include "provingfleet.binding" (list . "provingfleet" .Values.watchNamespace $subjects) }}
 ---

@@ -58,6 +58,11 @@ spec:
               valueFrom:
                 secretKeyRef: {{ toJson .Values.alerts.webhookSecret }}
             {{- end }}
+            {{- if (.Values.alerts.heartbeatSecret).name }}
+            - name: PROVINGFLEET_HEARTBEAT_URL
+              valueFrom:
+                secretKeyRef: {{ toJson .Values.alerts.heartbeatSecret }}
+            {{- end }}
             {{- with $operator.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

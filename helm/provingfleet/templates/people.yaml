@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provingfleet.heartbeat]
+    verbs: [get]
   {{- range $rules }}
   - apiGroups: [provingfleet.io]
     resources: [{{ join ", " .resources }}]

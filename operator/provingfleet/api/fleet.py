@@ -13,6 +13,7 @@ from provingfleet.api.revenue import MarginStatus, RevenueStatus
 from provingfleet.api.units import Duration
 
 HALT_ANNOTATION = f"{GROUP}/halt"
+TEST_ALERT_ANNOTATION = f"{GROUP}/test-alert"
 
 
 class Halt(StrEnum):
@@ -101,6 +102,24 @@ class DaySpend(Model):
     """The rate since then."""
 
 
+class AlertTestOutcome(StrEnum):
+    QUEUED = "Queued"
+    DELIVERED = "Delivered"
+    FAILED = "Failed"
+    NO_WEBHOOK = "NoWebhook"
+
+
+class AlertTest(Model):
+    """A test alert, which the annotation `provingfleet.io/test-alert` asks for."""
+
+    id: str
+    """The annotation's value. Each new one is sent once."""
+    outcome: AlertTestOutcome
+    """Queued, Delivered, Failed (and tried again) or NoWebhook."""
+    error: str | None = None
+    """Why the webhook has not taken it."""
+
+
 class LastHalt(Model):
     """The newest halt that the operator has seen, or its end."""
 
@@ -175,6 +194,8 @@ class FleetStatus(Status):
     """Alerts that have not been delivered to the alert webhook yet."""
     last_advisor_alert: str | None = None
     """The UID of the Proposal whose alert was raised last, so that a restart repeats none."""
+    alert_test: AlertTest | None = None
+    """The newest test alert."""
     failing_alike: FailingAlike | None = None
     """Set while launches and removals go one at a time."""
     circuit_breaker: CircuitBreaker | None = None

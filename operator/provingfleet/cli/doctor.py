@@ -18,6 +18,7 @@ from provingfleet.cli.access import (
     read_manifest,
 )
 from provingfleet.cli.installed_gateway import host_and_port
+from provingfleet.cli.liveness import read_liveness
 from provingfleet.cli.output import Format, Output, emit, run
 from provingfleet.clients.cluster import ClusterError
 
@@ -44,14 +45,14 @@ def command(
     kubeconfig: Kubeconfig = None,
     output: Output = Format.TEXT,
 ) -> None:
-    """Check the key, the market, each fleet's spec, the gateway and Curio. Spends nothing."""
+    """Check the operator, key, market, each fleet's spec, gateway and Curio. Spends nothing."""
     from provingfleet.cli.checkups import curio, gateway, installation, spec, vast
     from provingfleet.cli.checkups.check import Check, Result
 
     async def main() -> None:
         manifest = read_manifest(file) if file else None
         where = namespace or (manifest.metadata.namespace if manifest else None)
-        cluster = None
+        cluster = operator = None
         live: list[ProvingFleet] = []
         machines: list[VastMachine] = []
         async with AsyncExitStack() as stack:
@@ -59,11 +60,13 @@ def command(
                 reached = await stack.enter_async_context(open_cluster(where, kubeconfig, context))
                 live += await reached.list(ProvingFleet)
                 machines += await reached.list(VastMachine)
+                operator = await read_liveness(reached)
             except ClusterError as error:
                 # A manifest can be checked before anything is installed.
                 checks = [Check("cluster", Result.WARN if manifest else Result.FAIL, str(error))]
             else:
                 cluster, checks = reached, [installation.fleets(reached.namespace, live, manifest)]
+                checks.append(installation.operator(operator, live))
             fleets = [manifest] if manifest else live
             checks += await vast.checks(fleets, machines)
             destination = None
@@ -77,7 +80,7 @@ def command(
                     checks += await curio.cuzk_checks(fleet, dsn_file, cluster, destination)
                 else:
                     checks += await curio.checks(fleet, dsn_file, cluster, env)
-            checks.append(installation.webhook(live))
+            checks.append(installation.webhook(live, operator))
         failed = any(each.result == Result.FAIL for each in checks)
         emit(output, {"ok": not failed, "checks": checks}, map(str, checks))
         if failed:

@@ -12,9 +12,10 @@ from functools import partial
 from typing import Any
 
 from provingfleet.api.base import Model
-from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet import TEST_ALERT_ANNOTATION, AlertTest, AlertTestOutcome, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Proposal
+from provingfleet.api.text import one_line
 from provingfleet.clients.alerts import AlertError, AlertSink
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
@@ -31,7 +32,7 @@ from provingfleet.policy.fleet import alerts
 log = logging.getLogger(__name__)
 
 _Alerting = ProvingFleet | VastInstance
-_RECOVERED = "Recovered"
+_RECOVERED, _TEST = "Recovered", "Test"
 _LINES_A_MESSAGE = 20
 _UNDELIVERED = 20
 """For each object. The oldest are dropped first."""
@@ -75,12 +76,21 @@ class Alerts:
                 if account is None and "LowCredit" in sent:
                     holding["LowCredit"] = ""  # Unknown credit is no recovery.
             await self._update(fleet, holding)
+            await self._test(fleet)
         for instance in instances:
             if instance.spec.fleet is None or instance.status.alerts:
                 await self._update(instance, alerts.of_untracked(instance, self.clock.now()))
         if self.sink:
             await self._deliver(self.sink)
         return self.options.poll * 2
+
+    async def _test(self, fleet: ProvingFleet) -> None:
+        asked = one_line(fleet.metadata.annotations.get(TEST_ALERT_ANNOTATION, ""), 32)
+        last = fleet.status.alert_test
+        if asked and asked != (last and last.id):
+            outcome = AlertTestOutcome.QUEUED if self.sink else AlertTestOutcome.NO_WEBHOOK
+            test = AlertTest(id=asked, outcome=outcome)
+            await self._raise(fleet, [(_TEST, _test_text(asked))], alert_test=test)
 
     async def _update(self, obj: _Alerting, holding: dict[str, str]) -> None:
         sent, now = obj.status.alerts, self.clock.now()
@@ -106,7 +116,7 @@ class Alerts:
 
         await self.store.amend(obj, raised)
         for name, text in messages:
-            await self.events.record(obj, name, text, warning=name != _RECOVERED)
+            await self.events.record(obj, name, text, warning=name not in (_RECOVERED, _TEST))
         if lines:
             self.queues.alerts.enqueue()
 
@@ -120,6 +130,10 @@ class Alerts:
                 await sink.send("\n".join(line for _, line in batch))
             except AlertError as error:
                 log.warning("%s; it will be tried again", error)
+                for obj, line in waiting[start:]:
+                    if _is_test(obj, line):
+                        with suppress(NotFoundError):
+                            await self.store.amend(obj, partial(_tested, line=line, error=error))
                 return
             for obj, line in batch:
                 with suppress(NotFoundError):
@@ -130,4 +144,22 @@ def _delivered(obj: _Alerting, line: str) -> Model:
     waiting = list(obj.status.undelivered_alerts)
     if line in waiting:
         waiting.remove(line)
-    return obj.status.but(undelivered_alerts=waiting)
+    return _tested(obj, line).but(undelivered_alerts=waiting)
+
+
+def _test_text(asked: str) -> str:
+    return f"This is test alert {asked}, which someone asked for. It needs no action."
+
+
+def _is_test(obj: _Alerting, line: str) -> bool:
+    test = obj.status.alert_test if isinstance(obj, ProvingFleet) else None
+    return test is not None and line.endswith(_test_text(test.id))
+
+
+def _tested(obj: _Alerting, line: str, error: AlertError | None = None) -> Model:
+    """The status with the outcome of this delivery, if the line is its test alert."""
+    if not (isinstance(obj, ProvingFleet) and obj.status.alert_test and _is_test(obj, line)):
+        return obj.status
+    outcome = AlertTestOutcome.FAILED if error else AlertTestOutcome.DELIVERED
+    test = obj.status.alert_test.but(outcome=outcome, error=str(error) if error else None)
+    return obj.status.but(alert_test=test)

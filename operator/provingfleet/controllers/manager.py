@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 # A reconcile that takes this long has hung: every call has a deadline, and waits are far shorter.
 _STUCK = timedelta(minutes=30)
+# A fleet's pass waits only for a few calls, and a failed pass is retried within 30 seconds.
+_SLOW_PASS_SECONDS, _FAILING_SECONDS = 120, 60
 # The clock is compared with the API server's this often, and sooner when the node's clock jumps.
 _CLOCK_CHECK_SECONDS, _LEAST_CLOCK_CHECK_SECONDS = 300, 60
 
@@ -76,6 +78,24 @@ class Manager:
 
     def healthy(self) -> bool:
         return all(each.longest_run() < _STUCK.total_seconds() for each in self.queues.all())
+
+    def trouble(self) -> str | None:
+        """What keeps the leader from doing its work, in words that follow "The operator runs, but".
+
+        The listing is the one thing that a settled operator does at every poll.
+        """
+        queues, rentals = self.queues, self.controllers.rentals
+        if not self.leading:
+            return "its controllers have not started"
+        if queues.fleets.longest_run() > _SLOW_PASS_SECONDS or not self.healthy():
+            return "a controller hangs"
+        for queue in (queues.mirror, queues.fleets, queues.instances):
+            if queue.longest_failure() > _FAILING_SECONDS:
+                return f"a pass of its {queue.name} controller keeps failing"
+        if not rentals.is_recent():
+            why = f" ({rentals.trouble.reason})" if rentals.trouble else ""
+            return f"it has no recent listing of the rentals from vast.ai{why}"
+        return None
 
     async def review(self, old: VastInstance | None, new: VastInstance | None) -> AdmissionResponse:
         """Answer the webhook. `old` is None for a create, and `new` for a delete."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from provingfleet.api.base import GROUP
+from provingfleet.api.heartbeat import WATCHES
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, ConflictError
 from provingfleet.runtime.objects import Api, Json, NamespaceEndingError, Slot
@@ -23,18 +23,17 @@ log = logging.getLogger(__name__)
 Lead = Callable[[], Coroutine[Any, Any, None]]
 
 _RELEASE_SECONDS = 2
-_WATCHES = f"{GROUP}/watches"
 
 
 async def find_lease(api: Api, home: str, watched: str) -> Slot:
     """The Lease `provingfleet`. If it serves another namespace, the name gets a suffix."""
-    slot = Slot(api, "coordination.k8s.io/v1", "Lease", home, "provingfleet", {_WATCHES: watched})
+    slot = Slot(api, "coordination.k8s.io/v1", "Lease", home, "provingfleet", {WATCHES: watched})
     lease = await slot.read()
     if lease is None:
         with suppress(ConflictError, NamespaceEndingError):
             await slot.write(None, {"spec": {}})
         lease = await slot.read()
-    if lease and lease["metadata"].get("labels", {}).get(_WATCHES, watched) != watched:
+    if lease and lease["metadata"].get("labels", {}).get(WATCHES, watched) != watched:
         return replace(slot, name=f"{slot.name}-{watched}")
     return slot
 

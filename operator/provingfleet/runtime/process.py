@@ -12,12 +12,14 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any, Self
 
 import click
 import kopf
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
+from provingfleet.api import heartbeat
 from provingfleet.api.base import NAME_PATTERN
 from provingfleet.api.gateway import KEY_SECRET
 from provingfleet.clients.alerts import WebhookAlerts
@@ -33,6 +35,7 @@ from provingfleet.controllers.manager import Manager
 from provingfleet.controllers.options import Clients
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.runtime.election import Election, find_lease
+from provingfleet.runtime.heartbeat import Heartbeat, get_url, lease_in
 from provingfleet.runtime.http import serve_http
 from provingfleet.runtime.logs import configure_logging
 from provingfleet.runtime.metrics import OperatorCollector
@@ -139,6 +142,9 @@ class Process:
         parts = (self._manager, self.watches, self._election)
         return not self._serving or all(part.healthy() for part in parts)
 
+    def _trouble(self) -> str | None:
+        return self._manager.trouble() if self.watches.healthy() else "its watches have stopped"
+
     def ready(self) -> bool:
         certified = self._webhook.certified or not self._settings.webhook_configuration
         return self._serving and certified
@@ -150,9 +156,22 @@ class Process:
         self.store, self.review = manager.store, manager.review
         self.witness = manager.witness
         self.watches = Watches(cluster, self._reload, settings.watch_timeout)
+        presence, url = self._stack.enter_context(present()), settings.heartbeat_url
+        self._heartbeat = Heartbeat(
+            lease=lease_in(cluster, cluster.namespace),
+            clock=manager.clock,
+            identity=presence.identity,
+            annotations={
+                heartbeat.VERSION: heartbeat.own_version(),
+                heartbeat.HOME: self._home,
+                heartbeat.INSTALLATION: options.installation,
+            },
+            trouble=self._trouble,
+            ping=partial(get_url, str(url.get_secret_value())) if url else None,
+        )
         self._election = Election(
             await find_lease(cluster, self._home, cluster.namespace),
-            self._stack.enter_context(present()),
+            presence,
             _CLOCK,
             settings.lease_duration,
             beside_fleets=self._home == cluster.namespace,
@@ -183,7 +202,7 @@ class Process:
         gc.freeze()
         if settings.webhook_configuration:
             await self._open_webhook(settings.webhook_configuration)
-        self._start(self._election.run(self._manager.lead))
+        self._start(self._election.run(partial(self._heartbeat.beside, self._manager.lead)))
         self._serving = True
 
     async def _clients(self, settings: VastSettings) -> Clients:

@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     credit_runway: Annotated[Duration, _at_least(timedelta(hours=1))] = timedelta(hours=24)
     log_format: LogFormat = "text"
     alert_webhook_url: Secret[HttpUrl] | None = None
+    heartbeat_url: Secret[HttpUrl] | None = None
     gateway_url: HttpUrl | None = None
     webhook_configuration: ObjectName | None = None
     webhook_port: Port = 9443

@@ -13,7 +13,7 @@ _PROGRAM = "kubectl proving"
 _COMMANDS = (
     *("status", "offers", "plan", "bill", "history", "curio-layer"),
     *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
-    *("halt", "unhalt"),
+    *("halt", "unhalt", "test-alert"),
 )
 _FILE_FLAGS = ("--kubeconfig", "--dsn-file", "--file", "-f")
 # kubectl reads the last line of a completion as one of Cobra's directives.

@@ -15,6 +15,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace, open_cluster
+from provingfleet.cli.liveness import Liveness, read_liveness
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note, run, say
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError, ConflictError, R
@@ -30,6 +31,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.25
 _COMPLETION_SECONDS = 3
 _WRITE_ATTEMPTS = 8
+_CLOCKS_AGREE = timedelta(seconds=10)
 
 
 class Session:
@@ -42,9 +44,15 @@ class Session:
             for name in ("namespace", "kubeconfig", "context")
         ]
         self.output = ctx.params.get("output") or Format.TEXT
-        self.now: Callable[[], datetime] = SystemClock().now
+        self._clock_error: timedelta | None = None
         self.stack = AsyncExitStack()
+        self.warns = False
+        """Whether connecting warns of an operator that is not alive."""
         self._cluster: KubernetesCluster | None = None
+
+    def now(self) -> datetime:
+        """This computer's time, corrected by the API server's once the operator is looked for."""
+        return SystemClock().now() - (self._clock_error or timedelta(0))
 
     def prefer_namespace(self, namespace: str | None) -> None:
         """Use a manifest's own namespace, as `kubectl apply` does."""
@@ -55,7 +63,17 @@ class Session:
     async def cluster(self) -> "KubernetesCluster":
         if self._cluster is None:
             self._cluster = await self.stack.enter_async_context(open_cluster(*self._flags))
+            if self.warns and not (operator := await self.operator()).alive:
+                note(f"warning: Operator {operator}")
         return self._cluster
+
+    async def operator(self) -> Liveness:
+        cluster = await self.cluster()
+        found = await read_liveness(cluster)
+        if self._clock_error is None:
+            error = SystemClock().now() - cluster.answered_at
+            self._clock_error = error if abs(error) > _CLOCKS_AGREE else timedelta(0)
+        return found
 
     def emit(self, data: object, lines: Iterable[str]) -> None:
         emit(self.output, data, lines)
@@ -87,11 +105,11 @@ class Session:
             )
         return found
 
-    async def fleet(self, name: str | None) -> ProvingFleet:
+    async def fleet(self, name: str | None, otherwise: str = "") -> ProvingFleet:
         first, *others = await self.fleets(name)
         if others:
             names = ", ".join(each.name for each in (first, *others))
-            raise CommandError(f"there are several fleets. Name one of: {names}.")
+            raise CommandError(f"there are several fleets. Name one of: {names}.{otherwise}")
         return first
 
     async def instance(self, name: str) -> VastInstance:
@@ -147,6 +165,7 @@ def with_session(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[
 
     async def in_session(ctx: typer.Context, values: dict[str, Any]) -> None:
         session = Session(ctx)
+        session.warns = True
         async with session.stack:
             await command(session, **{name: values[name] for name in names})
 

@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+import typer
+
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
+from provingfleet.cli.liveness import Liveness
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.budget import Budgets
 from provingfleet.cli.plugin.halt import EFFECTS
@@ -39,6 +42,18 @@ _LONGEST_MESSAGE = 500
 
 async def command(session: Session, fleet: FleetName = None) -> None:
     """Show capacity, demand, spend, credit runway, instances and what blocks a fleet."""
+    session.warns = False
+    operator = await session.operator()
+    data, lines = await _overview(session, fleet, operator)
+    heading = f"{'Operator':<10}{operator}"
+    session.emit({"operator": operator.to_json(), **data}, [heading, "", *lines])
+    if not operator.alive:
+        raise typer.Exit(1)
+
+
+async def _overview(
+    session: Session, fleet: str | None, operator: Liveness
+) -> tuple[dict[str, Any], list[str]]:
     fleets, now = await session.fleets(fleet), session.now()
     instances = [each for each in await session.all(VastInstance) if not each.finished]
     suggested = [
@@ -56,9 +71,12 @@ async def command(session: Session, fleet: FleetName = None) -> None:
     for each in fleets:
         own = [instance for instance in instances if instance.spec.fleet == each.name]
         waiting = [proposal.name for proposal in suggested if proposal.spec.fleet == each.name]
-        reports.append(_report(each, own, waiting, now) | proofs.data(each) | budgets.data(each))
+        blockers = _blockers(each, operator)
+        report = _report(each, own, waiting, blockers, now)
+        reports.append(report | proofs.data(each) | budgets.data(each))
         money = [*budgets.rows(each), *proofs.rows(each)]
-        lines += [*_summary(each, _credit(credit, hourly, runway), waiting, money, now), ""]
+        lines += _summary(each, _credit(credit, hourly, runway), waiting, blockers, money, now)
+        lines.append("")
         lines += [*_instances(own, now), ""] if own else []
     lines += budgets.installation_lines()
     if untracked:
@@ -69,12 +87,14 @@ async def command(session: Session, fleet: FleetName = None) -> None:
         "installation": budgets.installation_data(),
         "account": {"credit": credit, "dollarsPerHour": hourly, "runwayHours": runway},
     }
-    session.emit(data, lines[:-1])
+    return data, lines[:-1]
 
 
-def _blockers(fleet: ProvingFleet) -> dict[str, str]:
+def _blockers(fleet: ProvingFleet, operator: Liveness) -> dict[str, str]:
     """What keeps the fleet from its target, by reason. Conditions may share a reason."""
     found: dict[str, str] = {}
+    if not operator.alive:
+        found[f"Operator{operator.state}"] = "All of this is as the operator last reported it."
     if fleet.status.observed_generation < (fleet.metadata.generation or 0):
         found["NotObserved"] = f"The operator has not acted on this spec yet. {NO_OPERATOR}"
     if fleet.halt:
@@ -91,7 +111,11 @@ def _blockers(fleet: ProvingFleet) -> dict[str, str]:
 
 
 def _report(
-    fleet: ProvingFleet, instances: Sequence[VastInstance], proposals: list[str], now: datetime
+    fleet: ProvingFleet,
+    instances: Sequence[VastInstance],
+    proposals: list[str],
+    blockers: dict[str, str],
+    now: datetime,
 ) -> dict[str, Any]:
     status = fleet.status
     return {
@@ -106,7 +130,7 @@ def _report(
         "dollarsPerProof": status.dollars_per_proof,
         "dollarsToday": round(spent_today(status.today, now), 2),
         "limits": fleet.spec.limits,
-        "blockers": [{"reason": why, "message": text} for why, text in _blockers(fleet).items()],
+        "blockers": [{"reason": why, "message": text} for why, text in blockers.items()],
         "conditions": status.conditions,
         "suggestedProposals": proposals,
         "instances": [_instance(each) for each in instances],
@@ -117,6 +141,7 @@ def _summary(
     fleet: ProvingFleet,
     credit: str,
     proposals: list[str],
+    blockers: dict[str, str],
     money: list[tuple[str, str]],
     now: datetime,
 ) -> Iterator[str]:
@@ -136,8 +161,8 @@ def _summary(
         *money,
         ("Credit", credit),
     ]
-    blockers = [f"{reason}: {message}" for reason, message in _blockers(fleet).items()]
-    rows += [("Blocked", each) for each in blockers or ["by nothing"]]
+    blocked = [f"{reason}: {message}" for reason, message in blockers.items()]
+    rows += [("Blocked", each) for each in blocked or ["by nothing"]]
     if status.demand and status.demand.dropped:
         rows.append(("Dropped", dropped_sectors(status.demand)))
     webhook = status.condition(ConditionType.ADMISSION_ACTIVE)

@@ -1,13 +1,28 @@
 """`kubectl proving unhalt`."""
 
-from provingfleet.cli.plugin.halt import set_halt
+from typing import Annotated
+
+import typer
+
+from provingfleet.cli.output import CommandError
+from provingfleet.cli.plugin.halt import chosen, set_halts
 from provingfleet.cli.plugin.session import FleetName, Session
 
 
-async def command(session: Session, fleet: FleetName = None) -> None:
+async def command(
+    session: Session,
+    fleet: FleetName = None,
+    all_fleets: Annotated[
+        bool, typer.Option("--all-fleets", help="Lift the halt of every fleet of the namespace.")
+    ] = False,
+) -> None:
     """Lift a halt, so that the fleet returns to its target."""
-    found = await session.fleet(fleet)
-    await set_halt(session, found, None)
-    result = "is no longer halted" if found.halt else "was not halted"
-    data = {"fleet": found.name, "halt": None, "was": found.halt}
-    session.emit(data, [f"Fleet {found.name} {result}."])
+    fleets = await chosen(session, fleet, all_fleets)
+    if failures := await set_halts(session, fleets, None):
+        raise CommandError("\n".join(f"fleet {name}: {why}" for name, why in failures.items()))
+    reports = [{"fleet": each.name, "halt": None, "was": each.halt} for each in fleets]
+    lines = [
+        f"Fleet {each.name} {'is no longer halted' if each.halt else 'was not halted'}."
+        for each in fleets
+    ]
+    session.emit({"fleets": reports} if all_fleets else reports[0], lines)

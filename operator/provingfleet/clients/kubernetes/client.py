@@ -8,6 +8,7 @@ import logging
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote, urlencode
@@ -60,6 +61,15 @@ class KubernetesCluster:
         self.connection = login
         self._transport = transport
         self._timeout = timeout
+        self._date = ""
+
+    @property
+    def answered_at(self) -> datetime:
+        """The time of the latest reply by the API server's clock, to the second."""
+        try:
+            return parsedate_to_datetime(self._date)
+        except ValueError:
+            raise ClusterError("the API server's reply has no Date header") from None
 
     async def get(self, kind: type[R], name: str) -> R | None:
         found = await self._find(self._path(kind, name))
@@ -162,6 +172,7 @@ class KubernetesCluster:
                 data=None if body is None else json.dumps(body).encode(),
                 timeout=aiohttp.ClientTimeout(total=self._timeout),
             ) as reply:
+                self._date = reply.headers.get("Date", "")
                 if not reply.ok:
                     raise failure(reply.status, await reply.text(errors="replace"), path)
                 return dict(json.loads(await reply.read()))

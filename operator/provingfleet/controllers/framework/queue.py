@@ -37,6 +37,7 @@ class Queue:
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._gathering: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, int] = {}
+        self._failing_since: dict[str, float] = {}
         self._began: dict[str, float] = {}
         self._spent_until: dict[str, float] = {}
 
@@ -53,6 +54,7 @@ class Queue:
             task.cancel()
         for table in (self._woken, self._tasks, self._timers, self._gathering, self._began):
             table.clear()
+        self._failing_since.clear()
         return tasks
 
     def enqueue(self, key: str = "") -> None:
@@ -76,6 +78,11 @@ class Queue:
         """Seconds that the oldest unfinished reconcile has taken."""
         now = asyncio.get_running_loop().time()
         return now - min(self._began.values(), default=now)
+
+    def longest_failure(self) -> float:
+        """Seconds for which some key has failed at every attempt. vast.ai's errors do not count."""
+        now = asyncio.get_running_loop().time()
+        return now - min(self._failing_since.values(), default=now)
 
     async def _run(self, key: str, reconcile: Reconcile) -> None:
         loop = asyncio.get_running_loop()
@@ -108,11 +115,19 @@ class Queue:
             log.debug("%s %s changed meanwhile: %s", self.name, key, error)
         except (ClusterError, VastError) as error:
             log.warning("%s %s will be tried again: %s", self.name, key, error)
+            if isinstance(error, VastError):
+                self._failing_since.pop(key, None)
+                return self._retry_after(key)
         except Exception:
             self.crashes += 1
             log.exception("%s %s failed", self.name, key)
         else:
             self._failures.pop(key, None)
+            self._failing_since.pop(key, None)
             return None if after is None else max(0, after.total_seconds())
+        self._failing_since.setdefault(key, asyncio.get_running_loop().time())
+        return self._retry_after(key)
+
+    def _retry_after(self, key: str) -> float:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         return float(min(_LAST_RETRY, _FIRST_RETRY * 2 ** min(failures - 1, 20)))

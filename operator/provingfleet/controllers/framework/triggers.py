@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from provingfleet.api.base import Resource
 from provingfleet.api.diagnosis import Diagnosis
-from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet import TEST_ALERT_ANNOTATION, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
@@ -62,6 +62,8 @@ class Triggers:
         elif isinstance(obj, ProvingFleet):
             if old is None or new is None or _editable(old) != _editable(new):
                 self._fleet(obj.name)
+                if TEST_ALERT_ANNOTATION in obj.metadata.annotations:
+                    self.queues.alerts.enqueue()
             self.queues.ledger.enqueue_after("", _LEDGER_SECONDS)
         elif isinstance(obj, Diagnosis):
             self.intake.diagnosis(obj, gone=new is None)
