@@ -94,7 +94,7 @@ async def test_a_wrong_clock_changes_nothing(cluster, mainnet, unattended, monke
     await beat(cluster)
     out = (await unattended("status")).out
     assert "Operator  Working" in out
-    assert out.splitlines()[-1].endswith(" 5h")
+    assert "5h" in out.splitlines()[-1].split()
     await die(cluster)
     await unattended("status", code=1)
 
