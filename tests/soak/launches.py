@@ -15,6 +15,7 @@ _CANARY_EVERY = 3 * HOUR
 _AFTERMATH = 9 * HOUR
 """A canary may follow a fault by its longest backoff, and then must last."""
 _SHED_IN_VAIN = 6 * HOUR
+_OWN_COUNTS_AFTER = 1.5 * HOUR
 # An estimate may be this much too kind, and a saving below this share repays no download.
 _HOPE, _LEAST_SAVING = 1.15, 0.02
 
@@ -80,8 +81,7 @@ class Launches:
         # Until work shows more, a machine may count for an estimate, which a slow host lowers.
         promised = {each: truth.rates(each.offer)[0] for each in truth.vast.all_rentals.values()}
         kept = min(1, *(truth.rate(each) / rate for each, rate in promised.items()))
-        # The user's own daemon may count for nothing until work has shown its rate.
-        needed = truth.needed(fleet) + truth.own(fleet) * bool(truth.cuzk and not truth.cuzk.stated)
+        needed = truth.needed(fleet) + self._own_uncounted(fleet)
         emergency = truth.sees_work(fleet) and not truth.scene.world.proving
         if emergency or sum(promised[each] for each in held) * kept < needed:
             return True
@@ -100,6 +100,12 @@ class Launches:
             for count in range(1, len(held) + 1)
             for some in combinations(held, count)
         ) or any(truth.rate(each) > 1.5 * truth.rate(rental) for each in held)
+
+    def _own_uncounted(self, fleet):
+        """The user's own daemon counts once its rate is stated or shown, and has lasted."""
+        truth = self.truth
+        lasted = self.now() - truth.changed_at > _OWN_COUNTS_AFTER
+        return 0 if truth.cuzk and truth.cuzk.stated and lasted else truth.own(fleet)
 
     def _hoped(self, rental):
         return _per_proof(rental, max(self.truth.rates(rental.offer))) * (1 + _LEAST_SAVING)
