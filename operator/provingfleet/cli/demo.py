@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.cli import output
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.sandbox.processes import SandboxError
@@ -20,13 +21,17 @@ def command(
         Path, typer.Option("--dir", file_okay=False, help="Holds its state, logs and kubeconfig.")
     ] = Path(".demo"),
     empty: Annotated[bool, typer.Option("--empty", help="Apply no fleet.")] = False,
+    mode: Annotated[
+        WorkerMode,
+        typer.Option(case_sensitive=False, help="The fleet's worker.mode. Both are served."),
+    ] = WorkerMode.CUZK,
 ) -> None:
     """Run the whole system on loopback, against a simulated vast.ai. It spends nothing."""
     for number in _ENDINGS:
         signal.signal(number, _interrupt)
     try:
         with suppress(KeyboardInterrupt):
-            _run(directory, empty)
+            _run(directory, empty, mode)
     except (SandboxError, ClusterError, OSError) as error:
         output.note(f"error: {error}")
         raise typer.Exit(1) from None
@@ -50,12 +55,14 @@ def _cancel_the_show() -> None:
             task.cancel()
 
 
-def _run(directory: Path, empty: bool) -> None:
-    output.say("Starting etcd, kube-apiserver, PostgreSQL, the Helm chart and the operator...")
+def _run(directory: Path, empty: bool, mode: WorkerMode) -> None:
+    output.say(
+        "Starting etcd, kube-apiserver, PostgreSQL, the Helm chart, the operator and the gateway..."
+    )
     from provingfleet.cli.demo_screen import show
     from provingfleet.sandbox.demo import Home
 
     with Home.open(directory) as home, asyncio.Runner() as runner:
         loop = runner.get_loop()
         with suppress(asyncio.CancelledError):
-            loop.run_until_complete(loop.create_task(show(home, empty), name=__name__))
+            loop.run_until_complete(loop.create_task(show(home, empty, mode), name=__name__))

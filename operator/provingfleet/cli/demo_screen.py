@@ -13,22 +13,30 @@ from rich.text import Text
 
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.grant import Priority
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Proposal
 from provingfleet.api.text import one_line
 from provingfleet.cli.output import dollars, say, table
+from provingfleet.clients.cuzk.wire import SERVICE
 from provingfleet.sandbox.demo import Demo, Home, Scene
-from provingfleet.sandbox.demo.show import FLEET
+from provingfleet.sandbox.demo.show import FLEETS
+from provingfleet.sandbox.stack import TIME_SCALE
 
 _FLEETS = ("FLEET", "TARGET", "READY", "PROJECTED", "DEMAND", "QUEUE", "$/H", "STATUS")
 _INSTANCES = ("INSTANCE", "PHASE", "GPU", "PROOFS/H", "$/H", "PRIORITY", "VERDICT")
 _PROPOSALS = ("PROPOSAL", "TARGET", "OUTCOME", "MODEL")
 _REFRESH_SECONDS = 0.5
 _FINISHED_SHOWN, _PROPOSALS_SHOWN, _NOTES_SHOWN = 2, 3, 2
+_MODES = {
+    WorkerMode.CUZK: "In mode Cuzk, Curio calls the real gateway, with tiny requests.",
+    WorkerMode.CURIO: "In mode Curio, each rental runs Curio and claims its own tasks.",
+}
+_REQUEST = '{"submit":{"proof_kind":1,"registered_proof":8,"vanilla_proof":"ZGVtbw=="}}'
 
 
-async def show(home: Home, empty: bool) -> None:
+async def show(home: Home, empty: bool, mode: WorkerMode = WorkerMode.CUZK) -> None:
     """Runs until it is cancelled."""
     console, began = Console(), time.monotonic()
     notes: deque[str] = deque(maxlen=_NOTES_SHOWN)
@@ -40,8 +48,8 @@ async def show(home: Home, empty: bool) -> None:
         (notes.append if console.is_interactive else say)(line)
 
     async with Demo(home, tell) as demo:
-        await demo.begin(empty=empty)
-        say(*_welcome(home, demo, empty))
+        await demo.begin(empty=empty, mode=mode)
+        say(*_welcome(home, demo, empty, mode))
         with (
             Live(console=console, auto_refresh=False)
             if console.is_interactive
@@ -62,36 +70,44 @@ async def show(home: Home, empty: bool) -> None:
                 await asyncio.sleep(_REFRESH_SECONDS)
 
 
-def _welcome(home: Home, demo: Demo, empty: bool) -> list[str]:
+def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]:
     model = "The advisor's model is simulated too: a script, not an LLM."
     if demo.own_model:
         model = f"The advisor asks your model, {demo.own_model}."
     env_file = str(home.env_file) if home.env_file.is_absolute() else f"./{home.env_file}"
     destroy = """-p '{"spec":{"state":"Destroyed","reason":"Unhealthy"}}'"""
+    fleet = shlex.quote(str(FLEETS[mode]))
+    prove = f"grpcurl -plaintext -d '{_REQUEST}' $CUZK_ADDRESS {SERVICE}/Prove"
+    at_gateway = [("kubectl proving curio-layer", "all that Curio needs"), (prove, "")]
     tries = [
         (f". {shlex.quote(env_file)}", "kubectl, its plugin and KUBECONFIG"),
-        *([(f"kubectl apply -f {shlex.quote(str(FLEET))}", "")] if empty else []),
+        *([(f"kubectl apply -f {fleet}", "")] if empty else []),
         ("kubectl proving status", "or: kubectl get pf,vi,diag,prop"),
         ("provingfleet doctor", "checks the key, grants and layers"),
-        (f"provingfleet trial {shlex.quote(str(FLEET))} --max-dollars 5", "one rental, checked"),
+        *(at_gateway if mode == WorkerMode.CUZK else []),
+        (f"provingfleet trial {fleet} --max-dollars 5", "one rental, checked"),
         ("kubectl scale provingfleet mainnet --replicas=270", "proofs an hour"),
         ("VI=$(kubectl get vi | awk '/Ready/ && !/Healthy|Starting/ {print $1; exit}')", ""),
         (f"kubectl patch vi $VI --type=merge {destroy}", "428"),
         ("kubectl proving diagnose $VI", "then patch again: 409"),
         (f"curl -X POST {demo.kill_url}", "an emergency"),
+        (f"curl {demo.curio_url}", "what that cost Curio"),
         ("kubectl delete provingfleet mainnet", "drains, then destroys"),
+        ("kubectl proving bill", f"its $/proof is {TIME_SCALE} times too low"),
         (f"curl {demo.books_url}", "the simulated vast.ai's own books"),
     ]
     return [
         "",
         "Kubernetes, PostgreSQL and SSH are real. vast.ai, its GPUs and Curio are simulated.",
+        _MODES[mode],
         model,
-        "Time is compressed: a start of 1 to 2 hours takes 15 seconds. Nothing is spent.",
+        "Time is compressed: a start of 1 to 2 hours takes 15 seconds, and a proof under 2.",
+        "Nothing is spent.",
         "",
         "Ctrl-C ends the demo. Once the fleet is AtCapacity, try these in another terminal:",
         *(f"  {line:<50}  # {remark}" if remark else f"  {line}" for line, remark in tries),
         "",
-        "Metrics of the operator and the advisor: "
+        "Metrics of the operator, the advisor and the gateway: "
         + " ".join(f"{each.address}/metrics" for each in demo.pods),
         "",
     ]
@@ -109,7 +125,12 @@ def _tables(scene: Scene) -> Iterator[str]:
     ):
         if rows:
             yield from (*table(header, rows), "")
-    yield f"The simulator bills {dollars(scene.billed_per_hour)}/h. Proofs done: {scene.proofs}."
+    yield f"The simulator bills {dollars(scene.billed_per_hour)}/h. Curio has {_work(scene)}."
+
+
+def _work(scene: Scene) -> str:
+    failed = scene.failed_attempts
+    return f"{scene.proofs} proofs done and {failed} failed attempt{'s' * (failed != 1)}"
 
 
 def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
@@ -130,6 +151,7 @@ def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
             yield f"proposal {proposal.name}", outcome, f"{action} {target}: {outcome}; {model}"
     billed = f"bills {dollars(scene.billed_per_hour)}/h"
     yield "simulator", billed, billed
+    yield "Curio", (scene.proofs // 100, scene.failed_attempts), _work(scene)
 
 
 def _fleet(fleet: ProvingFleet) -> tuple[object, ...]:

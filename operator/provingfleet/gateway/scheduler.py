@@ -96,7 +96,8 @@ class Scheduler:
         if not free:
             return []
         needed = max(
-            load.needs(link.backend, link.record.standing(time), len(link.jobs)) for link in free
+            load.needs(link.backend, link.record.standing(time), len(link.jobs), self._limits)
+            for link in free
         )
         return sorted(self._held, key=lambda each: each.attempts.seconds_left(time) < needed)
 

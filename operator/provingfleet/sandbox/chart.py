@@ -102,6 +102,22 @@ def install_chart(
     )
 
 
+def show_gateway_ready(control_plane: ControlPlane, release: Release) -> None:
+    """Write what Kubernetes would of a Ready pod. No controller here keeps either object."""
+    there = ("-n", release.operator_namespace)
+    status = json.dumps({"status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}})
+    patch = ("patch", "deployment", GATEWAY, "--subresource=status", "--type=merge", "-p", status)
+    control_plane.kubectl(*patch, *there)
+    endpoints = {
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"name": GATEWAY, "labels": {"kubernetes.io/service-name": GATEWAY}},
+        "addressType": "FQDN",  # The API server refuses a loopback address.
+        "endpoints": [{"addresses": ["gateway.localhost"]}],
+    }
+    control_plane.kubectl("apply", "--server-side", *there, "-f", "-", stdin=json.dumps(endpoints))
+
+
 def _webhook(url: str | None) -> dict[str, Any]:
     return {"enabled": url is not None, "url": url or ""}
 

@@ -25,7 +25,16 @@ from provingfleet.sandbox.vast import Market, SimulatedRental, Timing, serve
 from provingfleet.sandbox.workers import serve_ssh
 from provingfleet.sandbox.world import Nature, World, usual
 
-_CURIO_SPEED = 60
+TIME_SCALE = 60
+"""How many times faster than life a brisk world proves."""
+# The checks of a backend's speed stay on. Only the waits for a silent one are short.
+_BRISK_DISPATCH = {
+    "time_scale": TIME_SCALE,
+    "status_seconds": 2,
+    "redial_seconds": 0.5,
+    "lost_seconds": 3,
+    "retry_seconds": 2,
+}
 _ENTRY = "from provingfleet.cli.main import app; app(prog_name='provingfleet')"
 # All that a process inherits, so that no key or address of the user's can reach it.
 _INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "TMPDIR")
@@ -44,14 +53,14 @@ def brisk_world(market: Market | None = None, *, startup: float = 10, **vast: An
             benchmark_seconds=startup * 0.3,
             start_seconds=startup * 0.1,
         ).host
-        return Nature(host, rate * _CURIO_SPEED)
+        return Nature(host, rate * TIME_SCALE)
 
     clock, pause = SystemClock(), startup / 5
     return World(
         clock,
         market,
         nature=nature,
-        curio=SimulatedCurio(clock, Random(0), Timings(scale=1 / _CURIO_SPEED)),
+        curio=SimulatedCurio(clock, Random(0), Timings(scale=1 / TIME_SCALE)),
         timing=Timing(loading=pause, starting=pause, stopping=pause, log_upload=0),
         **vast,
     )
@@ -67,11 +76,14 @@ def bare_environment() -> dict[str, str]:
 
 
 class Pod(Child):
-    """`provingfleet run` or `advise`, as a process. It needs PROVINGFLEET_HTTP_PORT for `get`."""
+    """`provingfleet run`, `advise` or `gateway`, as a process. For `get`, set its HTTP port."""
 
     def __init__(self, command: str, log: Path, environment: Mapping[str, str]) -> None:
         self.environment = environment
-        self.address = f"{LOOPBACK}:{environment.get('PROVINGFLEET_HTTP_PORT')}"
+        port = (
+            "PROVINGFLEET_GATEWAY_HTTP_PORT" if command == "gateway" else "PROVINGFLEET_HTTP_PORT"
+        )
+        self.address = f"{LOOPBACK}:{environment.get(port)}"
         super().__init__(program(command), log, env=bare_environment() | dict(environment))
 
     async def get(self, path: str) -> str:
@@ -128,9 +140,8 @@ class Stack:
             await enter(serve_ssh(self.world.workers))
             self.vast_url = await enter(serve(self.world.vast))
             if self._postgres:
-                await enter(mirror_to(self.world.curio, self._postgres.admin_dsn))
-                # The operator would measure compressed proofs as that much more capacity.
-                self.world.curio.scheduler.history = None
+                # From their durations, compressed proofs would count as that much more capacity.
+                await enter(mirror_to(self.world.curio, self._postgres.admin_dsn, durations=False))
             await self.install()
             self.cluster = await enter(connect(self.namespace, self.plane.kubeconfig))
             self._exits = exits.pop_all()
@@ -159,6 +170,16 @@ class Stack:
     def start_advisor(self, **environment: str) -> Pod:
         """It needs `advisor.enabled`, `.model` and `.baseUrl` among the values."""
         return self._start("advise", "advisor", self.release.advisor_environment | environment)
+
+    def start_gateway(self, **environment: str) -> Pod:
+        """It takes calls at `cuzk_address`, and so does its successor."""
+        brisk = {"PROVINGFLEET_GATEWAY_DISPATCH": json.dumps(_BRISK_DISPATCH)}
+        usual_ones = self.release.gateway_environment | brisk
+        return self._start("gateway", "gateway", usual_ones | environment)
+
+    @property
+    def cuzk_address(self) -> str:
+        return f"{LOOPBACK}:{self.release.gateway_environment['PROVINGFLEET_GATEWAY_PORT']}"
 
     def _start(self, command: str, name: str, environment: dict[str, str]) -> Pod:
         log = self.plane.directory / f"{self.namespace}-{name}-{next(self._numbers)}.log"

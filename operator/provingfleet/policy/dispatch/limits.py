@@ -27,6 +27,18 @@ class DispatchLimits:
     """A proof counts as accepted by Curio when its request has stayed away this long."""
     fastest_seconds: float = 10
     """No rental makes a real proof in less. 0 turns off this check and the pacing of rentals."""
+    time_scale: float = 1
+    """How many times faster than life the backends prove, as the demo's do. Rates stay those of
+    life, in the roster and in reports. The waits above are not scaled."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.time_scale <= 3600:
+            raise ValueError("time_scale must be from 1 to 3600")
+
+    @property
+    def hour(self) -> float:
+        """The seconds in which a backend makes its proofs per hour."""
+        return 3600 / self.time_scale
 
 
 def doubled(first: float, times: int, most: float) -> float:

@@ -31,9 +31,9 @@ def slots(backend: Backend, standing: Standing, limits: DispatchLimits) -> int:
     return max(limits.slots, min(in_hand, _MOST_SLOTS))
 
 
-def needs(backend: Backend, standing: Standing, ahead: int) -> float:
+def needs(backend: Backend, standing: Standing, ahead: int, limits: DispatchLimits) -> float:
     """The seconds that a job with so many `ahead` of it should have before its deadline."""
-    return _ESTIMATE_MARGIN * (ahead + 1) * 3600 / _rate(backend, standing)
+    return _ESTIMATE_MARGIN * (ahead + 1) * limits.hour / _rate(backend, standing)
 
 
 def patience(
@@ -43,7 +43,7 @@ def patience(
 
     Of the time that is `left` to its call, half is kept for another machine if possible.
     """
-    expected = (ahead + 1) * 3600 / _rate(backend, standing)
+    expected = (ahead + 1) * limits.hour / _rate(backend, standing)
     allowed = min(_FAR_SLOWER * expected + limits.grace_seconds, _LONGEST_PATIENCE)
     return min(allowed, max(left / 2, expected + limits.grace_seconds))
 
@@ -55,10 +55,11 @@ def spacing(backend: Backend, standing: Standing, limits: DispatchLimits) -> flo
     pace = (
         _PACE_DOUBTED if standing.doubted else _PACE_PROVEN if standing.proven else _PACE_UNPROVEN
     )
-    return 3600 / (pace * max(backend.proofs_per_hour, _rate(backend, standing)))
+    return limits.hour / (pace * max(backend.proofs_per_hour, _rate(backend, standing)))
 
 
 def impossibly_fast(backend: Backend, seconds: float, limits: DispatchLimits) -> bool:
     if is_own(backend) or not backend.proofs_per_hour:
         return False
-    return seconds < min(limits.fastest_seconds, 3600 / backend.proofs_per_hour / _NEVER_FASTER)
+    usual = limits.hour / backend.proofs_per_hour
+    return seconds < min(limits.fastest_seconds, usual / _NEVER_FASTER)

@@ -171,5 +171,6 @@ class Record:
         gaps = [each.gap for each in settled if each.gap is not None]
         proven = self._accepted >= _PROVEN
         seconds = sum(each.seconds for each in settled)
-        at_least = len(settled) * 3600 / seconds if proven and seconds else 0
-        return Standing(proven, False, busy_rate(len(gaps), sum(gaps)), at_least)
+        at_least = len(settled) * self._limits.hour / seconds if proven and seconds else 0
+        measured = busy_rate(len(gaps), sum(gaps) * self._limits.time_scale)
+        return Standing(proven, False, measured, at_least)

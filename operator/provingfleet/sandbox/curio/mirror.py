@@ -19,9 +19,13 @@ VALUES (%s, %s, %s, %s, %s, %s, %s, %s)
 
 
 class Mirror:
-    """Owns the tables: what they held before is deleted. History is written from now on."""
+    """Owns the tables: what they held before is deleted. History is written from now on.
 
-    def __init__(self, cluster: SimulatedCurio, admin_dsn: str) -> None:
+    Without `durations`, each attempt starts when it ends, so it counts and shows no rate.
+    """
+
+    def __init__(self, cluster: SimulatedCurio, admin_dsn: str, *, durations: bool = True) -> None:
+        self._durations = durations
         self._cluster = cluster
         self._dsn = admin_dsn
         self._connection: Connection | None = None
@@ -45,9 +49,7 @@ class Mirror:
                 await cursor.execute("SELECT id, unschedulable FROM harmony_machines FOR UPDATE")
                 self._take_in(dict(await cursor.fetchall()))
                 rows = rows_of(self._cluster, self._cluster.advance())
-                attempts = [
-                    (*each[:2], *map(moment, each[2:5]), *each[5:]) for each in self._history
-                ]
+                attempts = list(map(self._row, self._history))
                 for table in COLUMNS:
                     await self._write(cursor, table, rows)
                 await cursor.executemany(_HISTORY, attempts)
@@ -58,6 +60,10 @@ class Mirror:
         self._cluster.scheduler.history = None
         if self._connection:
             await self._connection.close()
+
+    def _row(self, attempt: Attempt) -> tuple[object, ...]:
+        posted, start, end = map(moment, attempt[2:5])
+        return *attempt[:2], posted, start if self._durations else end, end, *attempt[5:]
 
     def _take_in(self, cordons: dict[int, bool | None]) -> None:
         written = self._written["harmony_machines"] if self._written else {}
@@ -86,10 +92,10 @@ class Mirror:
 
 @contextlib.asynccontextmanager
 async def mirror_to(
-    cluster: SimulatedCurio, admin_dsn: str, *, interval: float = 0.25
+    cluster: SimulatedCurio, admin_dsn: str, *, interval: float = 0.25, durations: bool = True
 ) -> AsyncIterator[Mirror]:
     """In real time. While the database is down the cluster works on, and it catches up later."""
-    mirror, done = Mirror(cluster, admin_dsn), asyncio.Event()
+    mirror, done = Mirror(cluster, admin_dsn, durations=durations), asyncio.Event()
 
     async def keep_up() -> None:
         while not done.is_set():

@@ -11,10 +11,13 @@ from provingfleet.sandbox.curio.state import Task
 Rows = dict[str, dict[Any, tuple[Any, ...]]]
 """By table, and by the value of the table's first column: the other columns."""
 
+GATEWAY_LAYER = "gateway"
+"""The layer of a node that calls for its proofs."""
+
 # In an order that foreign keys allow.
 COLUMNS = {
     "harmony_machines": ("id", "host_and_port", "last_contact", "unschedulable"),
-    "harmony_machine_details": ("machine_id", "machine_name", "tasks", "startup_time"),
+    "harmony_machine_details": ("machine_id", "machine_name", "tasks", "layers", "startup_time"),
     "harmony_task": ("id", "name", "posted_time", "owner_id", "retries"),
     "sectors_sdr_pipeline": (
         "sector_number",
@@ -45,7 +48,8 @@ def rows_of(cluster: SimulatedCurio, now: float) -> Rows:
     for each in scheduler.registered:
         contact, cordoned = now if each.up else each.last_contact, each.cordoned_at is not None
         rows["harmony_machines"][each.row] = each.address, moment(contact), cordoned
-        details = each.name, ",".join(each.tasks), moment(each.started)
+        layers = GATEWAY_LAYER if each.remote else None
+        details = each.name, ",".join(each.tasks), layers, moment(each.started)
         rows["harmony_machine_details"][each.row] = details
         owners |= dict.fromkeys(each.owned, each.row)
     for task, owner in owners.items():

@@ -14,8 +14,8 @@ spec:
     gpuNames: [RTX 4090, RTX 5090]
     minRam: 256Gi
   worker:
-    image: example/curio-cuzk:1
-    layers: [snark]
+    mode: Cuzk
+    image: example/cuzk:1
   scaling:
     scaleDownAfter: 1m
     replaceForSavings: false
@@ -23,7 +23,6 @@ spec:
     curio:
       dsnSecretRef: {name: curio, key: dsn}
       heartbeatTimeout: 3s
-      claimInterval: 2s
   disruption:
     diagnosisMaxAge: 1m
     drainTimeout: 1m

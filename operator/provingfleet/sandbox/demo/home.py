@@ -6,8 +6,8 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +28,8 @@ class Home:
     directory: Path
     plane: ControlPlane
     postgres: Postgres
+    programs: Mapping[str, Path] = field(default_factory=dict)
+    """Those that the env file puts on PATH, besides kubectl and our own."""
 
     @classmethod
     @contextmanager
@@ -35,12 +37,15 @@ class Home:
         """Each run begins empty, since the simulated account of the last one is gone."""
         with _claimed(directory):
             ensure_tools(*CONTROL_PLANE, "postgres")
+            programs = {}
+            with suppress(SandboxError):  # Only one suggested line needs it.
+                programs = ensure_tools("grpcurl")
             state = directory / _STATE
             with (
                 ControlPlane(state, controllers=True, namespace=NAMESPACE) as plane,
                 Postgres(state) as postgres,
             ):
-                yield cls(directory, plane, postgres)
+                yield cls(directory, plane, postgres, programs)
 
     @property
     def env_file(self) -> Path:
@@ -50,7 +55,8 @@ class Home:
         """Write `env`, and last `kubeconfig`: a script may take that as the sign to begin."""
         programs = self.plane.directory / "bin"
         programs.mkdir()
-        (programs / "kubectl").symlink_to(ensure_tools("kubectl")["kubectl"])
+        for name, path in {**ensure_tools("kubectl"), **self.programs}.items():
+            (programs / name).symlink_to(path)
         beside = f"{Path(sys.executable).parent}:{Path(sys.argv[0]).resolve().parent}"
         for name in _SCRIPTS:
             if found := shutil.which(name, path=beside):

@@ -1,6 +1,7 @@
 """The running demo: its processes, its work, and what there is to see."""
 
 import asyncio
+import json
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -12,11 +13,15 @@ from aiohttp import web
 
 from provingfleet.api.curio import POREP
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.manifest import load_fleet
 from provingfleet.api.proposal import Proposal
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.sandbox import llm
+from provingfleet.sandbox.chart import show_gateway_ready
+from provingfleet.sandbox.cuzk.requests import open_channel
+from provingfleet.sandbox.demo.caller import Caller, store_layer
 from provingfleet.sandbox.demo.home import NAMESPACE, Home
 from provingfleet.sandbox.demo.mishaps import Mishaps
 from provingfleet.sandbox.processes import LOOPBACK
@@ -24,12 +29,14 @@ from provingfleet.sandbox.stack import Pod, Stack, brisk_world
 from provingfleet.sandbox.vast import demo_market
 
 FLEET = Path(__file__).with_name("fleet.yaml")
+FLEETS = {WorkerMode.CUZK: FLEET, WorkerMode.CURIO: FLEET.with_name("fleet-curio.yaml")}
 
 _BATCH = 150
 _IDLE_SECONDS = 5
-# The process gets its true endpoint by its environment, so that no key of the user's is stored.
-_ADVISOR_VALUES = {
-    "advisor": {"enabled": True, "model": llm.MODEL, "baseUrl": "http://llm.invalid"}
+_VALUES = {
+    # The process gets its true endpoint by its environment, so that no key of the user's is stored.
+    "advisor": {"enabled": True, "model": llm.MODEL, "baseUrl": "http://llm.invalid"},
+    "gateway": {"clients": {"cidrs": [f"{LOOPBACK}/32"]}},
 }
 _FOR_THE_MODEL = ("OPENAI_", "PROVINGFLEET_MODEL", "PROVINGFLEET_ADVISOR_", "SSL_CERT_")
 
@@ -42,6 +49,8 @@ class Scene:
     billed_per_hour: float = 0
     """By the simulator's own books."""
     proofs: int = 0
+    failed_attempts: int = 0
+    """Both by the simulated Curio's own books."""
 
 
 class Demo:
@@ -56,7 +65,7 @@ class Demo:
             self._world,
             namespace=NAMESPACE,
             postgres=home.postgres,
-            values=_ADVISOR_VALUES,
+            values=_VALUES,
         )
         self._scene = Scene()
         self._mishaps = Mishaps(self._world, lambda: list(self._scene.fleets), tell)
@@ -70,8 +79,15 @@ class Demo:
             stack = await exits.enter_async_context(self._stack)
             self._operator = stack.start_operator()
             self._advisor: Pod | None = stack.start_advisor(**await self._model(exits))
-            self.kill_url = await exits.enter_async_context(self._kill_switch())
+            self._gateway = stack.start_gateway()
+            control = await exits.enter_async_context(self._control_port())
+            self.kill_url, self.curio_url = f"{control}/kill-workers", f"{control}/curio"
             self.books_url = f"{stack.vast_url}/sandbox/books"
+            await store_layer(self._home.postgres.admin_dsn, stack.cuzk_address)
+            await asyncio.to_thread(show_gateway_ready, stack.plane, stack.release)
+            channel = await exits.enter_async_context(open_channel(stack.cuzk_address))
+            self._caller = Caller(self._world.curio, channel)
+            exits.push_async_callback(self._caller.follow, ())
             for pod in stack.pods:
                 await pod.ready()
             self._exits = exits.pop_all()
@@ -86,16 +102,17 @@ class Demo:
     def pods(self) -> Sequence[Pod]:
         return self._stack.pods
 
-    async def begin(self, *, empty: bool) -> None:
+    async def begin(self, *, empty: bool, mode: WorkerMode = WorkerMode.CUZK) -> None:
         self._background(self._post_work())
         if not empty:
-            await self._stack.cluster.create(load_fleet(FLEET))
+            await self._stack.cluster.create(load_fleet(FLEETS[mode]))
             self._background(self._mishaps.break_one())
         self._home.publish(
             {
                 "VAST_URL": self._stack.vast_url,
                 "VAST_API_KEY": self._world.vast.api_key,
                 "PROVINGFLEET_INSTALLATION": NAMESPACE,
+                "CUZK_ADDRESS": self._stack.cuzk_address,
             }
         )
 
@@ -110,13 +127,19 @@ class Demo:
                 await cluster.list(Proposal),
                 world.vast.dollars_per_hour(),
                 world.curio.books.done.total(),
+                world.curio.books.failures.total(),
             )
+        await self._caller.follow(self._scene.fleets)
         return self._scene
 
     def _play_kubelet(self) -> None:
         if self._operator.returncode is not None:
             self._tell(f"The operator ended, and is started again. See {self._operator.log}.")
             self._operator = self._stack.start_operator()
+        if self._gateway.returncode is not None:
+            self._tell(f"The gateway ended, and is started again. See {self._gateway.log}.")
+            self._caller.pause()
+            self._gateway = self._stack.start_gateway()
         if self._advisor and self._advisor.returncode is not None:
             self._tell(f"The advisor ended; the fleet needs none. See {self._advisor.log}.")
             self._advisor = None
@@ -143,18 +166,29 @@ class Demo:
             await asyncio.sleep(_IDLE_SECONDS)
 
     @asynccontextmanager
-    async def _kill_switch(self) -> AsyncIterator[str]:
+    async def _control_port(self) -> AsyncIterator[str]:
         async def kill(_: web.Request) -> web.Response:
             self._background(self._mishaps.kill_all())
             return web.Response(text="The workers are being killed. Watch the demo.\n")
 
+        async def curio(_: web.Request) -> web.Response:
+            books = self._world.curio.books
+            counts = {
+                "proofs": books.done.total(),
+                "failed_attempts": books.failures.total(),
+                "wrong_proofs": books.wrong_proofs.total(),
+                "dropped_sectors": books.dropped,
+            }
+            return web.json_response(text=json.dumps(counts) + "\n")
+
         app = web.Application()
+        app.router.add_get("/curio", curio)
         app.router.add_post("/kill-workers", kill)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:
             await web.TCPSite(runner, LOOPBACK, 0).start()
-            yield f"http://{LOOPBACK}:{runner.addresses[0][1]}/kill-workers"
+            yield f"http://{LOOPBACK}:{runner.addresses[0][1]}"
         finally:
             await runner.cleanup()
 
