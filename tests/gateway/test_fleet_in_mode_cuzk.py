@@ -8,7 +8,7 @@ from provingfleet.api.gateway import BackendReport, GatewayReport, ReturnedReque
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.demand.gateway import snapshot_of
 from provingfleet.sandbox.curio import NODE, Layer
-from provingfleet.sandbox.workers import CuzkFault
+from provingfleet.sandbox.workers import CuzkFault, Fault
 from tests.support.fleets import CURIO
 from tests.support.rig import scenario
 
@@ -67,6 +67,17 @@ async def test_dead_workers_are_an_emergency_that_costs_curio_no_attempt(scene, 
     assert scene.fleet.status.demand.state == "WorkersDead"
     await scene.until(lambda: scene.curio.books.done[NODE] == 20)
     assert failed_attempts(scene) == 0
+
+
+@scenario()
+async def test_a_worker_that_is_known_to_be_down_does_not_pass_for_live(scene):
+    (only,) = await scene.working(45, worker=CUZK)
+    scene.curio.post(20)
+    await scene.run("3m")
+    scene.world.workers.inject(only.vast_id, Fault.GPU_LOST)
+    await scene.diagnose(only)
+    # The gateway gives it up after a minute, and the next poll shows that.
+    await scene.until(lambda: scene.fleet.status.demand.state == "WorkersDead", "2m")
 
 
 @scenario()

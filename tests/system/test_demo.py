@@ -1,5 +1,8 @@
 """`provingfleet demo`, driven by the lines that it prints."""
 
+import asyncio
+import base64
+import json
 import os
 import re
 import signal
@@ -83,7 +86,7 @@ class Session:
         await self.says("own books")
         tries = re.findall(r"(?m)^  (\S.*)$", self.output)
         chosen = [next(x for x in tries if x.startswith(each)) for each in (". ", *beginnings)]
-        script = "\n".join(line.partition("  # ")[0] for line in chosen) + more
+        script = "\n".join(line.partition("  # ")[0].rstrip() for line in chosen) + more
         return (await run("sh", "-c", script, env=self.env))[1]
 
     async def request(self, method, path):
@@ -91,6 +94,13 @@ class Session:
         url = (await self.says(rf"http://\S+/{path}"))[0]
         async with httpx.AsyncClient(trust_env=False, timeout=60) as client:
             return (await client.request(method, url)).raise_for_status()
+
+    async def curio(self):
+        return (await self.request("GET", "curio")).json()
+
+    async def billed_proofs(self):
+        bill = json.loads(await self.shell("kubectl proving bill", more=" -o json"))
+        return sum(each["proofs"] for each in bill["fleets"])
 
     async def end(self, number):
         assert self.descendants()
@@ -127,6 +137,13 @@ async def test_a_walk_through_the_demo(demo, tmp_path):
     assert not decoy.calls
 
 
+async def limit_launches(cluster, count):
+    """In a window that does not slide while the test runs, however slow the machine."""
+    window = {"spec": {"limits": {"launches": {"count": count, "per": "1h"}}}}
+    path = f"/apis/provingfleet.io/v1alpha1/namespaces/{cluster.namespace}/provingfleets"
+    await cluster.request("PATCH", f"{path}/mainnet", body=window)
+
+
 async def walk(session, cluster, tmp_path):
     async def fleet():
         return await cluster.get(ProvingFleet, "mainnet")
@@ -140,10 +157,7 @@ async def walk(session, cluster, tmp_path):
         await until(reached, f"{target} proofs/h")
 
     async def allow_launches(count):
-        """In a window that does not slide while the test runs, however slow the machine."""
-        window = {"spec": {"limits": {"launches": {"count": count, "per": "1h"}}}}
-        path = f"/apis/provingfleet.io/v1alpha1/namespaces/{cluster.namespace}/provingfleets"
-        await cluster.request("PATCH", f"{path}/mainnet", body=window)
+        await limit_launches(cluster, count)
 
     async def launches(priority):
         grants = (await fleet()).status.grants
@@ -151,6 +165,8 @@ async def walk(session, cluster, tmp_path):
 
     await allow_launches(100)
     await at_capacity(180)
+    assert (await fleet()).spec.worker.mode == "Cuzk"
+    proving = asyncio.create_task(session.shell("grpcurl"))
 
     await session.says("Note machine .*: Applied; scripted")
     await session.says("Destroy .*: Refused 409 NotUnhealthy; scripted")
@@ -165,20 +181,24 @@ async def walk(session, cluster, tmp_path):
     assert re.search("(?s)428 DiagnosisRequired: .*Healthy.*409 NotUnhealthy: ", answers), answers
 
     targets = re.findall(r"(\S+)/metrics", session.output)
-    found = await check_monitoring(targets, tmp_path)
-    assert (len(targets), found.empty_panels) == (2, set())
+    found = await check_monitoring(targets, tmp_path, gateway=True)
+    assert (len(targets), found.empty_panels) == (3, set())
     assert found.alerts <= {"ProvingFleetBelowCapacity"}
 
     await at_capacity(270)
     assert re.search(r"Capacity +270 ready", await session.shell("kubectl proving status"))
     checkup = await session.shell("provingfleet doctor")
     assert "OK       layers" in checkup and "FAIL" not in checkup, checkup
+    assert "WARN" not in checkup and "OK       gateway address" in checkup, checkup
+    assert 'Address = "127.0.0.1:' in await session.shell("kubectl proving curio-layer")
+    assert len(base64.b64decode(json.loads(await proving)["result"]["proof"])) == 1920
     queued = [int(each) for each in re.findall(r"Active, (\d+) queued", session.output)]
     assert queued != sorted(queued)
     before = (await session.request("GET", "sandbox/books")).json()["rentals"]
     assert [each["status"] for each in before].count("destroyed") == 1
 
     await allow_launches(used := await launches("Normal"))
+    moved, done = await moved_calls(targets[-1]), (await session.curio())["proofs"]
     await session.request("POST", "kill-workers")
     await session.says("Emergency, .*WorkersDead")
     await until(lambda: launches("Emergency"), "an Emergency launch")
@@ -189,6 +209,10 @@ async def walk(session, cluster, tmp_path):
     assert {each.vast_id for each in ready}.isdisjoint(each["id"] for each in before)
     status = (await fleet()).status
     assert status.demand.state != "WorkersDead" and not status.holds("Emergency")
+    curio = await session.curio()
+    assert await moved_calls(targets[-1]) > moved and curio.pop("proofs") > done
+    assert curio == {"failed_attempts": 0, "wrong_proofs": 0, "dropped_sectors": 0}
+    assert set(re.findall(r"(\d+) failed attempt", session.output)) == {"0"}
 
     trial = await session.shell("provingfleet trial", more=f" --yes --report {tmp_path}/r.json")
     assert "0 failed and 0 were not checked" in trial, trial
@@ -196,8 +220,39 @@ async def walk(session, cluster, tmp_path):
     assert "deleted" in await session.shell("kubectl delete")
     books = (await session.request("GET", "sandbox/books")).json()
     assert books["dollars_per_hour"] == books["committed_dollars_per_hour"] == 0
+    curio = await session.curio()
+    # The one more is grpcurl's.
+    assert (await session.billed_proofs(), curio["failed_attempts"]) == (curio["proofs"] + 1, 0)
     for log in (session.directory / "state").glob("proving-*.log"):
         assert "Traceback" not in log.read_text()
+
+
+async def moved_calls(gateway):
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as client:
+        metrics = (await client.get(f"http://{gateway}/metrics")).text
+    return sum(map(float, re.findall(r"(?m)^provingfleet_gateway_moves_total\S+ (\S+)", metrics)))
+
+
+async def walk_in_mode_curio(session, cluster):
+    async def status():
+        return (await cluster.get(ProvingFleet, "mainnet")).status
+
+    async def proving():
+        return (await status()).ready_instances == 4 and (await session.curio())["proofs"]
+
+    async def emergency_launch():
+        return any(each.priority == "Emergency" for each in (await status()).grants)
+
+    await limit_launches(cluster, 4)
+    await until(proving, "four machines to prove")
+    assert {each.status.mode for each in await cluster.list(VastInstance)} == {"Curio"}
+    checkup = await session.shell("provingfleet doctor")
+    assert "OK       layers" in checkup and "FAIL" not in checkup, checkup
+    assert (await status()).ready_proofs_per_hour == 180
+    await session.request("POST", "kill-workers")
+    await session.says("Emergency, .*WorkersDead")
+    await until(emergency_launch, "an Emergency launch")
+    await until(session.billed_proofs, "proofs in the bill")
 
 
 @pytest.mark.timeout(900)
@@ -214,7 +269,9 @@ async def test_it_ends_at_each_stage_of_its_start_and_runs_again_in_the_same_pla
 
     model = llm.ScriptedLlm()
     async with model.serve() as url:
-        session = demo("--empty", env={"OPENAI_BASE_URL": url, "PROVINGFLEET_MODEL": "my-own"})
+        session = demo(
+            "--empty", "--mode=Curio", env={"OPENAI_BASE_URL": url, "PROVINGFLEET_MODEL": "my-own"}
+        )
         await session.says("asks your model, my-own")
         async with connect(kubeconfig=session.directory / "kubeconfig") as cluster:
             assert not await cluster.list(ProvingFleet)
@@ -223,6 +280,8 @@ async def test_it_ends_at_each_stage_of_its_start_and_runs_again_in_the_same_pla
         assert "created" in await session.shell("kubectl apply")
         await until(lambda: model.prompts, "a question to the model")
         assert model.prompts[0].body["model"] == "my-own"
+        async with connect(kubeconfig=session.directory / "kubeconfig") as cluster:
+            await walk_in_mode_curio(session, cluster)
         await session.end(signal.SIGTERM)
 
 

@@ -22,7 +22,6 @@ from provingfleet.cli.output import dollars, say, table
 from provingfleet.clients.cuzk.wire import SERVICE
 from provingfleet.sandbox.demo import Demo, Home, Scene
 from provingfleet.sandbox.demo.show import FLEETS
-from provingfleet.sandbox.stack import TIME_SCALE
 
 _FLEETS = ("FLEET", "TARGET", "READY", "PROJECTED", "DEMAND", "QUEUE", "$/H", "STATUS")
 _INSTANCES = ("INSTANCE", "PHASE", "GPU", "PROOFS/H", "$/H", "PRIORITY", "VERDICT")
@@ -93,7 +92,7 @@ def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]
         (f"curl -X POST {demo.kill_url}", "an emergency"),
         (f"curl {demo.curio_url}", "what that cost Curio"),
         ("kubectl delete provingfleet mainnet", "drains, then destroys"),
-        ("kubectl proving bill", f"its $/proof is {TIME_SCALE} times too low"),
+        ("kubectl proving bill", "compressed time skews its $/proof"),
         (f"curl {demo.books_url}", "the simulated vast.ai's own books"),
     ]
     return [

@@ -56,7 +56,7 @@ class GatewayReader:
         provers = {each.address: each for each in (*self._ready(), *snapshot.provers)}
         if self._live is None:
             self._live = {each.address for each in snapshot.provers if is_own(each)}
-        were_live = self._live.union(each.address for each in self._ready())
+        were_live = self._live.union(each.address for each in self._ready()) - self._down()
         self._silent_since = {
             address: self._silent_since.get(address, reading.began_at)
             for address, each in provers.items()
@@ -67,6 +67,15 @@ class GatewayReader:
                 provers[address] = replace(provers[address], live=True)
         self._live = {address for address, each in provers.items() if each.live}
         return replace(snapshot, provers=tuple(provers.values()))
+
+    def _down(self) -> set[str]:
+        """The rentals whose silence is explained, as by a worker that has failed or a reboot."""
+        return {
+            curio_address(each.vast_id)
+            for each in self.store.all(VastInstance)
+            if each.vast_id and each.spec.fleet and not each.finished
+            if each.status.phase not in (Phase.READY, Phase.DRAINING)
+        }
 
     def _ready(self) -> list[Prover]:
         """The rentals that were last seen Ready, as a gateway that has yet to hear of them."""

@@ -113,7 +113,8 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
     status, observed_at = instance.status, found.observed_at
     if observed_at is None or found.vast_id is None or found.vast_id != instance.vast_id:
         return status
-    if status.diagnosis and status.diagnosis.observed_at > observed_at:
+    # A look that ends after the rental did saw it being taken apart.
+    if status.diagnosis and (instance.finished or status.diagnosis.observed_at > observed_at):
         return status
     finding = {field: getattr(found, field) for field in Finding.model_fields}
     times = {"observed_at": observed_at, "finished_at": found.finished_at}

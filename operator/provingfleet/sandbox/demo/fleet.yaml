@@ -22,7 +22,6 @@ spec:
   demand:
     curio:
       dsnSecretRef: {name: curio, key: dsn}
-      heartbeatTimeout: 3s
   disruption:
     diagnosisMaxAge: 1m
     drainTimeout: 1m
