@@ -296,6 +296,28 @@ spec:
                     description: Only machines that vast.ai has verified.
                     type: boolean
                     default: false
+                  capacityTypes:
+                    description: 'How it may rent: OnDemand, Interruptible or both. Interruptible is a
+                      bid, which costs less and can be stopped without warning. An emergency rents on
+                      demand in any case.'
+                    type: array
+                    default:
+                    - OnDemand
+                    items:
+                      type: string
+                      enum:
+                      - OnDemand
+                      - Interruptible
+                    maxItems: 2
+                    minItems: 1
+                  onDemandShare:
+                    description: With Interruptible, the share of the desired capacity that stays on demand.
+                    type: string
+                    default: 0%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
                 default:
                   minVram: 12.5G
                   minRam: 128Gi
@@ -303,6 +325,9 @@ spec:
                   minDownloadMbps: 0
                   minReliability: 0.0
                   verified: false
+                  capacityTypes:
+                  - OnDemand
+                  onDemandShare: 0%
               worker:
                 description: What runs on them.
                 type: object
@@ -1247,6 +1272,10 @@ spec:
                     dollarsPerProof:
                       description: The estimated cost over the expected stay, with download and startup.
                       type: number
+                    bid:
+                      description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                        it is on demand.'
+                      type: number
                   required:
                   - machineId
                   - gpuName
@@ -1363,6 +1392,10 @@ spec:
                           type: number
                         dollarsPerProof:
                           description: The estimated cost over the expected stay, with download and startup.
+                          type: number
+                        bid:
+                          description: 'What is bid for its GPUs, in dollars an hour without the disk.
+                            Absent: it is on demand.'
                           type: number
                       required:
                       - machineId

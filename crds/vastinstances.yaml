@@ -96,6 +96,13 @@ spec:
                 type: integer
                 minimum: 1
                 format: int64
+              capacityType:
+                description: 'OnDemand, or Interruptible for a bid. Absent: a named offer is rented on
+                  demand if the fleet allows that, and the best offer is of either type.'
+                type: string
+                enum:
+                - OnDemand
+                - Interruptible
               priority:
                 description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
                 type: string
@@ -173,6 +180,10 @@ spec:
               message: 'offerId is immutable: create another VastInstance'
               rule: has(self.offerId) == has(oldSelf.offerId) && (!has(self.offerId) || self.offerId ==
                 oldSelf.offerId)
+            - fieldPath: .capacityType
+              message: 'capacityType is immutable: create another VastInstance'
+              rule: has(self.capacityType) == has(oldSelf.capacityType) && (!has(self.capacityType) ||
+                self.capacityType == oldSelf.capacityType)
             - fieldPath: .priority
               message: 'priority is immutable: create another VastInstance'
               rule: has(self.priority) == has(oldSelf.priority) && (!has(self.priority) || self.priority
@@ -246,6 +257,7 @@ spec:
                 - Draining
                 - Stopped
                 - Resuming
+                - Interrupted
                 - Offline
                 - Destroying
                 - Destroyed
@@ -354,6 +366,10 @@ spec:
                     type: number
                   dollarsPerProof:
                     description: The estimated cost over the expected stay, with download and startup.
+                    type: number
+                  bid:
+                    description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                      it is on demand.'
                     type: number
                 required:
                 - machineId
@@ -626,6 +642,10 @@ spec:
                         type: number
                       dollarsPerProof:
                         description: The estimated cost over the expected stay, with download and startup.
+                        type: number
+                      bid:
+                        description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                          it is on demand.'
                         type: number
                     required:
                     - machineId

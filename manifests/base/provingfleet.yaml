@@ -400,6 +400,28 @@ spec:
                     description: Only machines that vast.ai has verified.
                     type: boolean
                     default: false
+                  capacityTypes:
+                    description: 'How it may rent: OnDemand, Interruptible or both. Interruptible is a
+                      bid, which costs less and can be stopped without warning. An emergency rents on
+                      demand in any case.'
+                    type: array
+                    default:
+                    - OnDemand
+                    items:
+                      type: string
+                      enum:
+                      - OnDemand
+                      - Interruptible
+                    maxItems: 2
+                    minItems: 1
+                  onDemandShare:
+                    description: With Interruptible, the share of the desired capacity that stays on demand.
+                    type: string
+                    default: 0%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
                 default:
                   minVram: 12.5G
                   minRam: 128Gi
@@ -407,6 +429,9 @@ spec:
                   minDownloadMbps: 0
                   minReliability: 0.0
                   verified: false
+                  capacityTypes:
+                  - OnDemand
+                  onDemandShare: 0%
               worker:
                 description: What runs on them.
                 type: object
@@ -1351,6 +1376,10 @@ spec:
                     dollarsPerProof:
                       description: The estimated cost over the expected stay, with download and startup.
                       type: number
+                    bid:
+                      description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                        it is on demand.'
+                      type: number
                   required:
                   - machineId
                   - gpuName
@@ -1467,6 +1496,10 @@ spec:
                           type: number
                         dollarsPerProof:
                           description: The estimated cost over the expected stay, with download and startup.
+                          type: number
+                        bid:
+                          description: 'What is bid for its GPUs, in dollars an hour without the disk.
+                            Absent: it is on demand.'
                           type: number
                       required:
                       - machineId
@@ -1950,6 +1983,13 @@ spec:
                 type: integer
                 minimum: 1
                 format: int64
+              capacityType:
+                description: 'OnDemand, or Interruptible for a bid. Absent: a named offer is rented on
+                  demand if the fleet allows that, and the best offer is of either type.'
+                type: string
+                enum:
+                - OnDemand
+                - Interruptible
               priority:
                 description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
                 type: string
@@ -2027,6 +2067,10 @@ spec:
               message: 'offerId is immutable: create another VastInstance'
               rule: has(self.offerId) == has(oldSelf.offerId) && (!has(self.offerId) || self.offerId ==
                 oldSelf.offerId)
+            - fieldPath: .capacityType
+              message: 'capacityType is immutable: create another VastInstance'
+              rule: has(self.capacityType) == has(oldSelf.capacityType) && (!has(self.capacityType) ||
+                self.capacityType == oldSelf.capacityType)
             - fieldPath: .priority
               message: 'priority is immutable: create another VastInstance'
               rule: has(self.priority) == has(oldSelf.priority) && (!has(self.priority) || self.priority
@@ -2100,6 +2144,7 @@ spec:
                 - Draining
                 - Stopped
                 - Resuming
+                - Interrupted
                 - Offline
                 - Destroying
                 - Destroyed
@@ -2208,6 +2253,10 @@ spec:
                     type: number
                   dollarsPerProof:
                     description: The estimated cost over the expected stay, with download and startup.
+                    type: number
+                  bid:
+                    description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                      it is on demand.'
                     type: number
                 required:
                 - machineId
@@ -2480,6 +2529,10 @@ spec:
                         type: number
                       dollarsPerProof:
                         description: The estimated cost over the expected stay, with download and startup.
+                        type: number
+                      bid:
+                        description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                          it is on demand.'
                         type: number
                     required:
                     - machineId

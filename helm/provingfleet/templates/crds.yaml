@@ -297,6 +297,28 @@ spec:
                     description: Only machines that vast.ai has verified.
                     type: boolean
                     default: false
+                  capacityTypes:
+                    description: 'How it may rent: OnDemand, Interruptible or both. Interruptible is a
+                      bid, which costs less and can be stopped without warning. An emergency rents on
+                      demand in any case.'
+                    type: array
+                    default:
+                    - OnDemand
+                    items:
+                      type: string
+                      enum:
+                      - OnDemand
+                      - Interruptible
+                    maxItems: 2
+                    minItems: 1
+                  onDemandShare:
+                    description: With Interruptible, the share of the desired capacity that stays on demand.
+                    type: string
+                    default: 0%
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - message: write a whole percentage from 0% to 100%
+                      rule: self.matches(r'^(100|[0-9]{1,2})%$')
                 default:
                   minVram: 12.5G
                   minRam: 128Gi
@@ -304,6 +326,9 @@ spec:
                   minDownloadMbps: 0
                   minReliability: 0.0
                   verified: false
+                  capacityTypes:
+                  - OnDemand
+                  onDemandShare: 0%
               worker:
                 description: What runs on them.
                 type: object
@@ -1248,6 +1273,10 @@ spec:
                     dollarsPerProof:
                       description: The estimated cost over the expected stay, with download and startup.
                       type: number
+                    bid:
+                      description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                        it is on demand.'
+                      type: number
                   required:
                   - machineId
                   - gpuName
@@ -1364,6 +1393,10 @@ spec:
                           type: number
                         dollarsPerProof:
                           description: The estimated cost over the expected stay, with download and startup.
+                          type: number
+                        bid:
+                          description: 'What is bid for its GPUs, in dollars an hour without the disk.
+                            Absent: it is on demand.'
                           type: number
                       required:
                       - machineId
@@ -1846,6 +1879,13 @@ spec:
                 type: integer
                 minimum: 1
                 format: int64
+              capacityType:
+                description: 'OnDemand, or Interruptible for a bid. Absent: a named offer is rented on
+                  demand if the fleet allows that, and the best offer is of either type.'
+                type: string
+                enum:
+                - OnDemand
+                - Interruptible
               priority:
                 description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
                 type: string
@@ -1923,6 +1963,10 @@ spec:
               message: 'offerId is immutable: create another VastInstance'
               rule: has(self.offerId) == has(oldSelf.offerId) && (!has(self.offerId) || self.offerId ==
                 oldSelf.offerId)
+            - fieldPath: .capacityType
+              message: 'capacityType is immutable: create another VastInstance'
+              rule: has(self.capacityType) == has(oldSelf.capacityType) && (!has(self.capacityType) ||
+                self.capacityType == oldSelf.capacityType)
             - fieldPath: .priority
               message: 'priority is immutable: create another VastInstance'
               rule: has(self.priority) == has(oldSelf.priority) && (!has(self.priority) || self.priority
@@ -1996,6 +2040,7 @@ spec:
                 - Draining
                 - Stopped
                 - Resuming
+                - Interrupted
                 - Offline
                 - Destroying
                 - Destroyed
@@ -2104,6 +2149,10 @@ spec:
                     type: number
                   dollarsPerProof:
                     description: The estimated cost over the expected stay, with download and startup.
+                    type: number
+                  bid:
+                    description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                      it is on demand.'
                     type: number
                 required:
                 - machineId
@@ -2376,6 +2425,10 @@ spec:
                         type: number
                       dollarsPerProof:
                         description: The estimated cost over the expected stay, with download and startup.
+                        type: number
+                      bid:
+                        description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
+                          it is on demand.'
                         type: number
                     required:
                     - machineId

@@ -71,6 +71,11 @@ class Limits(Model):
     """How far above the desired capacity a launch is still admitted. The planner leaves it free."""
 
 
+class CapacityType(StrEnum):
+    ON_DEMAND = "OnDemand"
+    INTERRUPTIBLE = "Interruptible"
+
+
 class OfferFilters(Model):
     """What an offer must have. Each is checked again on the rows that vast.ai returns."""
 
@@ -107,6 +112,17 @@ class OfferFilters(Model):
     """Never these two-letter country codes."""
     verified: bool = False
     """Only machines that vast.ai has verified."""
+    capacity_types: list[CapacityType] = Field(
+        default=[CapacityType.ON_DEMAND], min_length=1, max_length=2
+    )
+    """How it may rent: OnDemand, Interruptible or both. Interruptible is a bid, which costs less
+    and can be stopped without warning. An emergency rents on demand in any case."""
+    on_demand_share: Percent = "0%"
+    """With Interruptible, the share of the desired capacity that stays on demand."""
+
+    @property
+    def allows_bids(self) -> bool:
+        return CapacityType.INTERRUPTIBLE in self.capacity_types
 
 
 class EnvSource(Model):

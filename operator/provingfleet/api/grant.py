@@ -70,6 +70,8 @@ class Quote(Model):
     """The estimated rate."""
     dollars_per_proof: float
     """The estimated cost over the expected stay, with download and startup."""
+    bid: float | None = None
+    """What is bid for its GPUs, in dollars an hour without the disk. Absent: it is on demand."""
 
 
 class RunnerUp(Model):

@@ -19,7 +19,7 @@ from provingfleet.api.base import (
     short_name,
 )
 from provingfleet.api.diagnosis import Finding, Remedy
-from provingfleet.api.fleet_spec import Proof, WorkerMode
+from provingfleet.api.fleet_spec import CapacityType, Proof, WorkerMode
 from provingfleet.api.grant import Grant, Priority, Quote, Reason, State
 from provingfleet.api.proofs import ProofCount
 
@@ -33,6 +33,7 @@ class Phase(StrEnum):
     DRAINING = "Draining"
     STOPPED = "Stopped"
     RESUMING = "Resuming"
+    INTERRUPTED = "Interrupted"
     OFFLINE = "Offline"
     DESTROYING = "Destroying"
     DESTROYED = "Destroyed"
@@ -112,13 +113,16 @@ class InstanceSpec(Model):
             "an instance cannot move between fleets: release it, then adopt it",
             ".fleet",
         ),
-        *immutable("offerId priority replaces vastId", "create another VastInstance"),
+        *immutable("offerId capacityType priority replaces vastId", "create another VastInstance"),
     )
 
     fleet: Name | None = None
     """Its fleet. Absent on an untracked rental of the account, which is only mirrored."""
     offer_id: int | None = Field(default=None, ge=1)
     """The offer to rent. Absent: the best offer at launch time."""
+    capacity_type: CapacityType | None = None
+    """OnDemand, or Interruptible for a bid. Absent: a named offer is rented on demand if the fleet
+    allows that, and the best offer is of either type."""
     priority: Priority = Priority.NORMAL
     """Emergency has its own launch limit, and needs the fleet's Emergency condition."""
     replaces: Name | None = None
