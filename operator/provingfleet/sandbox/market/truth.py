@@ -1,11 +1,13 @@
-"""What machines are really like. No controller sees it, and it shares nothing with their priors."""
+"""What machines are really like. No controller sees it."""
 
 import hashlib
 import math
 import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from enum import StrEnum
 from functools import cache
+from itertools import permutations
 from statistics import NormalDist
 
 from provingfleet.api.vast import Listed, Offer
@@ -24,6 +26,13 @@ _CLASSES = (
     (r"3090|4060", 25),
 )
 _OTHER_GPUS = 15
+_RATES = (*(rate for _, rate in _CLASSES), _OTHER_GPUS)
+# The orders that leave no class its own rate.
+_SHUFFLES = tuple(
+    dict(zip(_RATES, order, strict=True))
+    for order in permutations(_RATES)
+    if all(new != old for new, old in zip(order, _RATES, strict=True))
+)
 _MACHINE_SIGMA = 0.25
 _BENCHMARK_SIGMA = 0.05
 _NEVER_BOOTS = 0.1
@@ -32,11 +41,23 @@ _UNSTATED_MBPS = 100
 _NORMAL = NormalDist()
 
 
+class GpuWorld(StrEnum):
+    """What a machine's GPU does to its rate."""
+
+    ASSUMED = "assumed"
+    """What the planner's table of GPUs says."""
+    SHUFFLED = "shuffled"
+    """Each class of GPU has the rate of another. The seed says which."""
+    FLAT = "flat"
+    """The GPU does not matter: each has the mean rate of the classes."""
+
+
 @dataclass(frozen=True, slots=True)
 class Truth:
     """Each answer follows from the seed and the machine alone, whoever asks and in any order."""
 
     seed: int
+    world: GpuWorld = GpuWorld.ASSUMED
 
     def complete(self, offer: Offer) -> Offer:
         """Fills in the RAM, cores, disk and CUDA version that a record lacks."""
@@ -55,7 +76,7 @@ class Truth:
         ram_gb = listed.ram_mb / 1000
         memory = 0.55 if ram_gb < 256 else 1.25 if ram_gb >= 384 else 1
         luck = math.exp(_MACHINE_SIGMA * self._normal("rate", listed.machine_id))
-        return _class_rate(listed.gpu_name) * memory * luck
+        return self._gpu_rate(listed.gpu_name) * memory * luck
 
     def benchmark(self, listed: Listed) -> float:
         error = _BENCHMARK_SIGMA * self._normal("benchmark", listed.machine_id)
@@ -74,6 +95,13 @@ class Truth:
 
     def startup_time(self, listed: Listed) -> timedelta:
         return self.download_time(listed) + SETUP
+
+    def _gpu_rate(self, gpu_name: str) -> float:
+        if self.world == GpuWorld.FLAT:
+            return sum(_RATES) / len(_RATES)
+        if self.world == GpuWorld.SHUFFLED:
+            return _SHUFFLES[self.seed % len(_SHUFFLES)][_class_rate(gpu_name)]
+        return _class_rate(gpu_name)
 
     def _uniform(self, trait: str, machine_id: int) -> float:
         """Strictly between 0 and 1."""

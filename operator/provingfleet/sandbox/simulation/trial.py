@@ -13,7 +13,7 @@ from provingfleet.clients.clock import Clock
 from provingfleet.policy.market import offers
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.curio import SHAPES, Layer, SimulatedCurio
-from provingfleet.sandbox.market import Truth
+from provingfleet.sandbox.market import GpuWorld, Truth
 from provingfleet.sandbox.vast import Market
 from provingfleet.sandbox.virtual_time import EPOCH
 
@@ -35,12 +35,14 @@ class Trial:
     """Sectors an hour while sealing goes on. None is the fleet's target."""
     gpu_taken_chance: float = 0
     """That of a stopped rental finding its GPU rented to someone else."""
+    world: GpuWorld = GpuWorld.ASSUMED
+    """Whether the planner's table of GPUs is right."""
     poll: timedelta = STEP
     """The operator's. A real one polls every 30 s, which takes several times as long to run."""
 
     @property
     def truth(self) -> Truth:
-        return Truth(self.seed)
+        return Truth(self.seed, self.world)
 
     @property
     def kind(self) -> Proof:
