@@ -1,9 +1,12 @@
-"""Read a ProvingFleet from a file, and refuse what the API server would refuse."""
+"""Read ProvingFleets from a file, and refuse what the API server would refuse."""
 
 import difflib
 import json
 import re
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -59,13 +62,38 @@ class ManifestError(Exception):
     """The file holds no usable fleet. The text names each fault and its fix."""
 
 
-def load_fleet(path: str | Path) -> ProvingFleet:
-    """The one ProvingFleet in a YAML or JSON file, with its defaults and without its status."""
+def load_fleet(path: str | Path, name: str | None = None) -> ProvingFleet:
+    """The named or only ProvingFleet in a YAML or JSON file, with its defaults and no status."""
+    first, *others = load_fleets(path, name)
+    if others:
+        names = ", ".join(each.name for each in (first, *others))
+        advice = f"choose one of {names} with --fleet"
+        raise _in_file(path, [f"holds {len(others) + 1} ProvingFleets: {advice}"])
+    return first
+
+
+def load_fleets(path: str | Path, name: str | None = None) -> list[ProvingFleet]:
+    """Every ProvingFleet in the file, or only the named one. The path `-` is standard input."""
     try:
-        return _fleet(_only_fleet(_documents(Path(path))))
+        documents = _fleets_among(_documents(Path(path)), name)
     except ManifestError as error:
-        lines = (one_line(f"{path}: {each}", 500) for each in error.args[:_MAX_FAULTS])
-        raise ManifestError("\n".join(lines)) from None
+        raise _in_file(path, error.args) from None
+    fleets, faults = [], list[str]()
+    for number, each in enumerate(documents, 1):
+        try:
+            fleets.append(_fleet(each))
+        except ManifestError as error:
+            which = f"fleet {_name(each) or number}: " if len(documents) > 1 else ""
+            faults += (f"{which}{fault}" for fault in error.args)
+    if faults := faults or list(_clashes(fleets)):
+        raise _in_file(path, faults)
+    return fleets
+
+
+def _in_file(path: str | Path, faults: Sequence[str]) -> ManifestError:
+    source = "standard input" if str(path) == "-" else path
+    lines = (one_line(f"{source}: {each}", 500) for each in faults[:_MAX_FAULTS])
+    return ManifestError("\n".join(lines))
 
 
 class _Loader(yaml.SafeLoader):
@@ -93,7 +121,7 @@ class _Loader(yaml.SafeLoader):
 
 def _documents(path: Path) -> list[Any]:
     try:
-        with path.open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ManifestError("is larger than 1 MiB: give a file with the fleet alone")
@@ -126,7 +154,7 @@ def _weigh(pending: list[Any]) -> None:
             raise ManifestError("holds too many values: give a file with the fleet alone")
 
 
-def _only_fleet(documents: list[Any]) -> dict[str, Any]:
+def _fleets_among(documents: list[Any], name: str | None) -> list[dict[str, Any]]:
     objects = [each for each in documents if isinstance(each, dict)]
     for each in tuple(objects):
         if isinstance(each.get("items"), list):
@@ -134,9 +162,24 @@ def _only_fleet(documents: list[Any]) -> dict[str, Any]:
     fleets = [each for each in objects if each.get("kind") == ProvingFleet.kind]
     if not fleets:
         raise ManifestError("holds no document with `kind: ProvingFleet`")
-    if len(fleets) > 1:
-        raise ManifestError(f"holds {len(fleets)} ProvingFleets: give a file with one")
-    return fleets[0]
+    if chosen := [each for each in fleets if name in (None, _name(each))]:
+        return chosen
+    names = ", ".join(str(_name(each)) for each in fleets)
+    raise ManifestError(f"holds no ProvingFleet {name}: choose one of {names}")
+
+
+def _name(document: dict[str, Any]) -> object:
+    metadata = document.get("metadata")
+    return metadata.get("name") if isinstance(metadata, dict) else None
+
+
+def _clashes(fleets: list[ProvingFleet]) -> Iterator[str]:
+    if len(spaces := sorted({it for each in fleets if (it := each.metadata.namespace)})) > 1:
+        yield f"holds fleets of the namespaces {', '.join(spaces)}: give those of one"
+        return
+    for name, count in Counter(each.name for each in fleets).items():
+        if count > 1:
+            yield f"holds {count} ProvingFleets named {name}: keep one"
 
 
 def _fleet(document: dict[str, Any]) -> ProvingFleet:

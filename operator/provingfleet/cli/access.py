@@ -34,6 +34,25 @@ KubeContext = Annotated[
 Kubeconfig = Annotated[
     str | None, typer.Option("--kubeconfig", help="The kubeconfig file.", show_default=False)
 ]
+ManifestArgument = Annotated[
+    Path | None,
+    typer.Argument(metavar="FLEET.yaml", help="A ProvingFleet manifest.", show_default=False),
+]
+ManifestOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--file",
+        "--filename",
+        "-f",
+        metavar="FLEET.yaml",
+        help="A manifest, or - for standard input.",
+        show_default=False,
+    ),
+]
+FleetInFile = Annotated[
+    str | None,
+    typer.Option("--fleet", metavar="NAME", help="Only this fleet of a file that has several."),
+]
 DsnFile = Annotated[
     Path | None,
     typer.Option(
@@ -124,11 +143,27 @@ async def search_market(
     return list(search.found.values())
 
 
-def read_manifest(path: Path) -> ProvingFleet:
+def either_file(argument: Path | None, option: Path | None) -> Path:
+    """The manifest of a command that takes it as an argument or with -f."""
+    if (argument and option) or not (path := argument or option):
+        raise typer.BadParameter("give one manifest, as FLEET.yaml or with -f")
+    return path
+
+
+def read_manifests(path: Path, name: str | None = None) -> list[ProvingFleet]:
+    from provingfleet.api.manifest import ManifestError, load_fleets
+
+    try:
+        return load_fleets(path, name)
+    except ManifestError as error:
+        raise CommandError(str(error)) from None
+
+
+def read_manifest(path: Path, name: str | None = None) -> ProvingFleet:
     from provingfleet.api.manifest import ManifestError, load_fleet
 
     try:
-        return load_fleet(path)
+        return load_fleet(path, name)
     except ManifestError as error:
         raise CommandError(str(error)) from None
 

@@ -11,11 +11,14 @@ from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.machine import VastMachine
 from provingfleet.cli.access import (
     DsnFile,
+    FleetInFile,
     Kubeconfig,
     KubeContext,
+    ManifestOption,
     Namespace,
+    either_file,
     open_cluster,
-    read_manifest,
+    read_manifests,
 )
 from provingfleet.cli.installed_gateway import host_and_port
 from provingfleet.cli.liveness import read_liveness
@@ -24,12 +27,14 @@ from provingfleet.clients.cluster import ClusterError
 
 
 def command(
-    file: Annotated[
+    path: Annotated[
         Path | None,
         typer.Argument(
             metavar="[FLEET.yaml]", help="A manifest to check, in place of the cluster's fleets."
         ),
     ] = None,
+    file: ManifestOption = None,
+    only: FleetInFile = None,
     dsn_file: DsnFile = None,
     gateway_address: Annotated[
         str | None,
@@ -50,8 +55,8 @@ def command(
     from provingfleet.cli.checkups.check import Check, Result
 
     async def main() -> None:
-        manifest = read_manifest(file) if file else None
-        where = namespace or (manifest.metadata.namespace if manifest else None)
+        given = read_manifests(either_file(path, file), only) if path or file or only else []
+        where = namespace or next(filter(None, (each.metadata.namespace for each in given)), None)
         cluster = operator = None
         live: list[ProvingFleet] = []
         machines: list[VastMachine] = []
@@ -63,19 +68,19 @@ def command(
                 operator = await read_liveness(reached)
             except ClusterError as error:
                 # A manifest can be checked before anything is installed.
-                checks = [Check("cluster", Result.WARN if manifest else Result.FAIL, str(error))]
+                checks = [Check("cluster", Result.WARN if given else Result.FAIL, str(error))]
             else:
-                cluster, checks = reached, [installation.fleets(reached.namespace, live, manifest)]
+                cluster, checks = reached, [installation.fleets(reached.namespace, live, given)]
                 checks.append(installation.operator(operator, live))
-            fleets = [manifest] if manifest else live
+            fleets = given or live
             checks += await vast.checks(fleets, machines)
             destination = None
             if any(each.spec.worker.mode == WorkerMode.CUZK for each in fleets):
-                found, destination = await gateway.checks(cluster, live, manifest, gateway_address)
+                found, destination = await gateway.checks(cluster, live, given, gateway_address)
                 checks += found
             for fleet in fleets:
                 found, env = await spec.checks(fleet, cluster)
-                checks += found + (spec.kept_disk(manifest, live) if manifest else [])
+                checks += found + (spec.kept_disk(fleet, live) if given else [])
                 if destination and fleet.spec.worker.mode == WorkerMode.CUZK:
                     checks += await curio.cuzk_checks(fleet, dsn_file, cluster, destination)
                 else:

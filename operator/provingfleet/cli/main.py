@@ -3,6 +3,7 @@
 import typer
 
 from provingfleet.cli.lazy import lazy_group
+from provingfleet.cli.output import Version
 
 _COMMANDS = ("run", "gateway", "advise", "demo", "simulate", "doctor", "trial", "rentals")
 
@@ -15,5 +16,5 @@ app = typer.Typer(
 
 
 @app.callback()
-def _main() -> None:
+def _main(version: Version = False) -> None:
     """Hold a Filecoin proving fleet on rented vast.ai GPUs."""

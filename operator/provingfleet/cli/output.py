@@ -15,6 +15,7 @@ from typing import Annotated, Any
 import typer
 from pydantic_core import to_jsonable_python
 
+from provingfleet.api.heartbeat import own_version
 from provingfleet.api.text import clean, one_line
 from provingfleet.api.units import parse_duration
 from provingfleet.clients.cluster import ClusterError
@@ -45,6 +46,18 @@ class ReportFormat(StrEnum):
 
 ReportOutput = Annotated[
     ReportFormat, typer.Option("--output", "-o", help="How to print the result.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"provingfleet {own_version()}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool,
+    typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
 ]
 
 

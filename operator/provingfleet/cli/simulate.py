@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from provingfleet.api.manifest import ManifestError, load_fleet
+from provingfleet.cli.access import FleetInFile, ManifestArgument, ManifestOption, either_file
 from provingfleet.cli.output import Format, dollars, duration, emit, note, table
 from provingfleet.sandbox.market import OffersError, load_offers, synthetic
 from provingfleet.sandbox.simulation import Comparison, Outcome, Trial, compare
@@ -38,7 +39,9 @@ def _between(least: float, most: float) -> Callable[[str], float]:
 
 
 def command(
-    fleet: Annotated[Path, typer.Argument(metavar="FLEET.yaml", help="A ProvingFleet manifest.")],
+    path: ManifestArgument = None,
+    file: ManifestOption = None,
+    only: FleetInFile = None,
     offers: Annotated[
         Path | None,
         typer.Option(help="From `vastai search offers --raw`. Default: a synthetic market."),
@@ -72,7 +75,7 @@ def command(
     if chart and (chart.suffix.lower() != ".svg" or not chart.parent.is_dir()):
         raise typer.BadParameter("name a .svg file in a folder that exists", param_hint="--chart")
     try:
-        wanted = load_fleet(fleet)
+        wanted = load_fleet(either_file(path, file), only)
         market = load_offers(offers, seed) if offers else synthetic(seed, days)
     except (ManifestError, OffersError) as error:
         note(f"error: {error}")

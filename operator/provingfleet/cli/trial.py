@@ -14,9 +14,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic_core import to_json
 
+from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec, WorkerSpec
 from provingfleet.api.vast import Offer
-from provingfleet.cli.access import open_vast, read_manifest, search_market
+from provingfleet.cli.access import (
+    FleetInFile,
+    ManifestArgument,
+    ManifestOption,
+    either_file,
+    open_vast,
+    read_manifest,
+    search_market,
+)
 from provingfleet.cli.output import CommandError, Yes, confirm, dollars, note, say
 from provingfleet.clients.clock import SystemClock
 from provingfleet.policy.checks.spec import disk_too_small
@@ -35,9 +44,10 @@ _MAY_STILL_BILL = 4
 
 
 def command(
-    manifest: Annotated[
-        Path, typer.Argument(metavar="FLEET.yaml", help="The fleet whose image and filters to try.")
-    ],
+    path: ManifestArgument = None,
+    *,
+    file: ManifestOption = None,
+    only: FleetInFile = None,
     max_dollars: Annotated[
         float, typer.Option(help="The most to spend, disk and traffic included.")
     ],
@@ -58,7 +68,8 @@ def command(
 ) -> None:
     """Rent one machine, check each assumption on it, and destroy it. It needs no cluster."""
     try:
-        status = _trial(manifest, max_dollars, benchmark, registry_login_file, report, yes)
+        fleet = read_manifest(either_file(path, file), only)
+        status = _trial(fleet, max_dollars, benchmark, registry_login_file, report, yes)
     except (CommandError, NoOfferError) as error:
         note(f"error: {error}")
         status = 1
@@ -66,7 +77,7 @@ def command(
 
 
 def _trial(
-    manifest: Path,
+    fleet: ProvingFleet,
     max_dollars: float,
     benchmark: bool,
     login_file: Path | None,
@@ -78,7 +89,6 @@ def _trial(
 
     if not 0 < max_dollars < math.inf:
         raise CommandError("--max-dollars must be a number of dollars above 0, such as 2.")
-    fleet = read_manifest(manifest)
     spec = fleet.spec
     if small := disk_too_small(spec):
         raise CommandError(small.message)

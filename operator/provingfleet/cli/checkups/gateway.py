@@ -34,7 +34,7 @@ class Destination:
 async def checks(
     cluster: KubernetesCluster | None,
     live: Sequence[ProvingFleet],
-    manifest: ProvingFleet | None,
+    given: Sequence[ProvingFleet],
     address: str | None,
 ) -> tuple[list[Check], Destination]:
     """`address` is where the user says that Curio reaches the gateway."""
@@ -42,7 +42,7 @@ async def checks(
     readings = [it for each in in_mode if (it := each.status.condition(ConditionType.DEMAND_KNOWN))]
     gateway, state = await _installed(cluster, any(each.status == "True" for each in readings))
     limits = gateway.limits if gateway else GatewayLimits()
-    fleets = {each.name: each for each in (*live, *([manifest] if manifest else []))}
+    fleets = {each.name: each for each in (*live, *given)}
     load = gateway_checks.load_of(list(fleets.values()), limits)
     found = [state, *from_findings("gateway", None, gateway_checks.room_findings(load))]
     if gateway:

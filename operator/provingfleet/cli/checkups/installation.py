@@ -9,10 +9,10 @@ from provingfleet.cli.liveness import Liveness, OperatorState
 from provingfleet.cli.output import NO_OPERATOR
 
 
-def fleets(namespace: str, live: Sequence[ProvingFleet], manifest: ProvingFleet | None) -> Check:
+def fleets(namespace: str, live: Sequence[ProvingFleet], given: Sequence[ProvingFleet]) -> Check:
     names = ", ".join(each.name for each in live) or "none"
     found = f"The CRDs are installed. Fleets in namespace {namespace}: {names}."
-    if live or manifest:
+    if live or given:
         return Check("cluster", Result.OK, found)
     advice = "To check offers, grants and layers, pass a manifest, or -n."
     return Check("cluster", Result.WARN, f"{found} {advice}")

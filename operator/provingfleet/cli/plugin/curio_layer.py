@@ -8,7 +8,7 @@ import typer
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import Proof, WorkerMode
 from provingfleet.api.units import format_duration
-from provingfleet.cli.access import read_manifest
+from provingfleet.cli.access import read_manifests
 from provingfleet.cli.installed_gateway import find_gateway, host_and_port
 from provingfleet.cli.output import CommandError, note
 from provingfleet.cli.plugin.session import FleetName, Session
@@ -43,7 +43,9 @@ async def command(
     fleet: FleetName = None,
     file: Annotated[
         Path | None,
-        typer.Option("--file", "-f", help="Count this manifest as if it were applied."),
+        typer.Option(
+            "--file", "--filename", "-f", help="Count this manifest as if it were applied."
+        ),
     ] = None,
     nodes: Annotated[int, typer.Option(min=1, help="How many Curio nodes will run the layer.")] = 1,
     address: Annotated[
@@ -95,7 +97,7 @@ async def command(
 
 
 async def _fleets(session: Session, name: str | None, file: Path | None) -> list[ProvingFleet]:
-    added = [read_manifest(file)] if file else []
+    added = read_manifests(file) if file else []
     for each in added:
         session.prefer_namespace(each.metadata.namespace)
     live = await session.fleets(name) if name else await session.all(ProvingFleet)

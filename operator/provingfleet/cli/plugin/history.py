@@ -8,10 +8,12 @@ import typer
 
 from provingfleet.api.grant import Choice, Reason
 from provingfleet.api.history import MAX_WHY, Record, RecordKind
+from provingfleet.api.instance import VastInstance
 from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
 from provingfleet.cli.output import CommandError, ReportFormat, ReportOutput, as_csv, dollars, table
 from provingfleet.cli.period import Since, Until, since_option
+from provingfleet.cli.plugin.names import bare
 from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.clients.history import read_history
 from provingfleet.policy.history.record import midnight, utc_day
@@ -45,6 +47,7 @@ async def command(
     if unknown := sorted(kinds - _KINDS):
         choices = ", ".join((*RecordKind, Reason.OVERRIDE))
         raise CommandError(f"--kind {unknown[0]} is not one of: {choices}.")
+    instance = instance and bare(VastInstance, instance)
     start, end = _span(since, until, session.now())
     records = await read_history(await session.cluster(), utc_day(start), utc_day(end))
     found = [

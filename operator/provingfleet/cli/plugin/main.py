@@ -7,15 +7,16 @@ from typer._completion_classes import BashComplete
 
 from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace
 from provingfleet.cli.lazy import lazy_group
+from provingfleet.cli.output import Version
 from provingfleet.cli.plugin.session import with_session
 
 _PROGRAM = "kubectl proving"
 _COMMANDS = (
     *("status", "offers", "plan", "bill", "history", "curio-layer"),
     *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
-    *("halt", "unhalt", "test-alert"),
+    *("halt", "unhalt", "test-alert", "version"),
 )
-_FILE_FLAGS = ("--kubeconfig", "--dsn-file", "--file", "-f")
+_FILE_FLAGS = ("--kubeconfig", "--dsn-file", "--file", "--filename", "-f", "--identity", "-i")
 # kubectl reads the last line of a completion as one of Cobra's directives.
 _FILES_TOO, _NO_FILES = ":0", ":4"
 
@@ -32,7 +33,10 @@ app = typer.Typer(
 
 @app.callback()
 def _group(
-    namespace: Namespace = None, context: KubeContext = None, kubeconfig: Kubeconfig = None
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    kubeconfig: Kubeconfig = None,
+    version: Version = False,
 ) -> None:
     """See and steer proving fleets. FLEET may be left out where there is only one."""
 

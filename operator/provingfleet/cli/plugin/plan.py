@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import roughly
 from provingfleet.api.vast import Offer
-from provingfleet.cli.access import has_vast_key, open_vast, read_manifest, search_market
+from provingfleet.cli.access import (
+    FleetInFile,
+    ManifestArgument,
+    ManifestOption,
+    either_file,
+    has_vast_key,
+    open_vast,
+    read_manifests,
+    search_market,
+)
 from provingfleet.cli.output import CommandError, dollars, table
 from provingfleet.cli.plugin.budget import Budgets
 from provingfleet.cli.plugin.session import Session
@@ -27,15 +33,27 @@ _WITH_KEY = "Set VAST_API_KEY to search the market."
 
 async def command(
     session: Session,
-    file: Annotated[Path, typer.Argument(metavar="FLEET.yaml", help="The manifest to try.")],
+    path: ManifestArgument = None,
+    file: ManifestOption = None,
+    only: FleetInFile = None,
 ) -> None:
     """Say what applying a manifest would do to the live fleet. Nothing is written.
 
     The operator's own planner and admission are run forward on a copy. Offers come from the
     fleet's shortlist; with VAST_API_KEY set, from a search if the filters change or it runs out.
     """
-    manifest = read_manifest(file)
-    session.prefer_namespace(manifest.metadata.namespace)
+    manifests = read_manifests(either_file(path, file), only)
+    for each in manifests:
+        session.prefer_namespace(each.metadata.namespace)
+    plans = [await _plan(session, each) for each in manifests]
+    if len(plans) == 1:
+        return session.emit(*plans[0])
+    lines = [line for _, own in plans for line in (*own, "")]
+    lines.append("Each fleet is planned as if the others stayed as they are now.")
+    return session.emit({"fleets": [data for data, _ in plans]}, lines)
+
+
+async def _plan(session: Session, manifest: ProvingFleet) -> tuple[dict[str, Any], list[str]]:
     live = await (await session.cluster()).get(ProvingFleet, manifest.name)
     if live and live.deleting:
         raise CommandError(f"fleet {live.name} is being deleted. Plan again when it is gone.")
@@ -67,7 +85,7 @@ async def command(
         "notes": notes,
     }
     headline = f"{fleet.name}: {result.summary}" + (", as far as can be told" if unsure else "")
-    session.emit(data, [headline, *_lines(result, unsure), *(f"Note: {each}" for each in notes)])
+    return data, [headline, *_lines(result, unsure), *(f"Note: {each}" for each in notes)]
 
 
 def _filters(spec: FleetSpec) -> object:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from provingfleet.api.base import Resource
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.machine import VastMachine
@@ -17,6 +18,7 @@ from provingfleet.api.proposal import Proposal
 from provingfleet.cli.access import Kubeconfig, KubeContext, Namespace, open_cluster
 from provingfleet.cli.liveness import Liveness, read_liveness
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note, run, say
+from provingfleet.cli.plugin.names import bare
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError, ConflictError, R
 from provingfleet.policy.history.authors import signed
@@ -178,10 +180,10 @@ def with_session(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[
     return call
 
 
-def _names(kind: type[R]) -> Callable[[typer.Context], list[str]]:
+def names_of(*kinds: type[Resource]) -> Callable[[typer.Context], list[str]]:
     async def fetch(session: Session) -> list[str]:
         async with asyncio.timeout(_COMPLETION_SECONDS), session.stack:
-            return [each.name for each in await session.all(kind)]
+            return [each.name for kind in kinds for each in await session.all(kind)]
 
     def names(ctx: typer.Context) -> list[str]:
         try:
@@ -192,12 +194,17 @@ def _names(kind: type[R]) -> Callable[[typer.Context], list[str]]:
     return names
 
 
+def _plain(kind: type[Resource]) -> Callable[[str | None], str | None]:
+    return lambda text: text and bare(kind, text)
+
+
 FleetName = Annotated[
     str | None,
     typer.Argument(
         metavar="[FLEET]",
         help="The ProvingFleet, if there are several.",
-        autocompletion=_names(ProvingFleet),
+        autocompletion=names_of(ProvingFleet),
+        callback=_plain(ProvingFleet),
         show_default=False,
     ),
 ]
@@ -206,11 +213,18 @@ InstanceName = Annotated[
     typer.Argument(
         metavar="NAME",
         help="The VastInstance, or its vast.ai id.",
-        autocompletion=_names(VastInstance),
+        autocompletion=names_of(VastInstance),
+        callback=_plain(VastInstance),
     ),
 ]
 ProposalName = Annotated[
-    str, typer.Argument(metavar="NAME", help="The Proposal.", autocompletion=_names(Proposal))
+    str,
+    typer.Argument(
+        metavar="NAME",
+        help="The Proposal.",
+        autocompletion=names_of(Proposal),
+        callback=_plain(Proposal),
+    ),
 ]
 Timeout = Annotated[
     timedelta,

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-import typer
-
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
 from provingfleet.api.instance import VastInstance
@@ -16,8 +14,10 @@ from provingfleet.cli.liveness import Liveness
 from provingfleet.cli.output import NO_OPERATOR, dollars, table
 from provingfleet.cli.plugin.budget import Budgets
 from provingfleet.cli.plugin.halt import EFFECTS
+from provingfleet.cli.plugin.instance_status import Subject, describe, subject
 from provingfleet.cli.plugin.proofs_today import ProofsToday
-from provingfleet.cli.plugin.session import FleetName, Session
+from provingfleet.cli.plugin.session import Session
+from provingfleet.cli.plugin.watching import Screen, Watch, show
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.spend import spent_today
 from provingfleet.policy.fleet.alerts import dropped_sectors
@@ -40,15 +40,21 @@ _COLUMNS = (
 _LONGEST_MESSAGE = 500
 
 
-async def command(session: Session, fleet: FleetName = None) -> None:
-    """Show capacity, demand, spend, credit runway, instances and what blocks a fleet."""
+async def command(session: Session, name: Subject = None, watch: Watch = False) -> None:
+    """Show capacity, demand, spend, credit runway and what blocks a fleet; or one instance."""
     session.warns = False
-    operator = await session.operator()
-    data, lines = await _overview(session, fleet, operator)
-    heading = f"{'Operator':<10}{operator}"
-    session.emit({"operator": operator.to_json(), **data}, [heading, "", *lines])
-    if not operator.alive:
-        raise typer.Exit(1)
+
+    async def look() -> Screen:
+        operator, asked = await session.operator(), await subject(session, name)
+        if isinstance(asked, VastInstance):
+            data, lines = await describe(session, asked)
+        else:
+            data, lines = await _overview(session, asked, operator)
+        data = {"operator": operator.to_json(), **data}
+        heading = f"{'Operator':<10}{operator}"
+        return Screen(data, [heading, "", *lines], operator.state, operator.alive)
+
+    await show(session, look, watch)
 
 
 async def _overview(
