@@ -21,7 +21,7 @@ from provingfleet.gateway.observer import Move
 from provingfleet.policy.dispatch import load
 from provingfleet.policy.dispatch.attempts import Machine
 from provingfleet.policy.dispatch.limits import DispatchLimits, doubled
-from provingfleet.policy.dispatch.record import Record
+from provingfleet.policy.dispatch.record import Record, Standing
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,8 @@ class Link:
         self._uptime = 0
         self._heard_at = self._paced_until = -math.inf
         self._busy_at = now()
+        self._sized_for: Standing | None = None
+        self._slots, self._burst = 0, 0.0
         self._nap: asyncio.Future[None] | None = None
         self._watcher = listener.spawn(self._watch())
 
@@ -102,11 +104,16 @@ class Link:
         if not (self._in_touch and self.live) or self.backend.cordoned:
             return math.inf
         standing = self.record.standing(time)
-        slots = load.slots(self.backend, standing, self._limits)
-        if len(self.jobs) >= (1 if self._warming or self.record.on_trial else slots):
+        if standing is not self._sized_for:  # Every backend is asked several times for each proof.
+            self._sized_for, self._slots = (
+                standing,
+                load.slots(self.backend, standing, self._limits),
+            )
+            self._burst = (self._slots - 1) * load.spacing(self.backend, standing, self._limits)
+        jobs = len(self.jobs)
+        if jobs >= self._slots or (jobs and (self._warming or self.record.on_trial)):
             return math.inf
-        burst = (slots - 1) * load.spacing(self.backend, standing, self._limits)
-        return max(self.record.free_at(), self._paced_until - burst)
+        return max(self.record.free_at(), self._paced_until - self._burst)
 
     def send(self, job_id: str, call: Call) -> None:
         time = self.sent_at = now()
@@ -134,7 +141,7 @@ class Link:
         self.warm, self._warming = True, False
 
     def update(self, backend: Backend) -> None:
-        old, self.backend = self.backend, backend
+        old, self.backend, self._sized_for = self.backend, backend, None
         if (old.ssh, old.address) != (backend.ssh, backend.address):
             self._listener.spawn(self._hang_up(self._cuzk))
             self._cuzk = self._connect(backend)

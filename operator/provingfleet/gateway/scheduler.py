@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 from bisect import insort
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from provingfleet.api.fleet_spec import Proof
@@ -62,7 +62,9 @@ class Scheduler:
             return
         time = now()
         due = time + 1e-3
-        rooms = {link: link.room_at(time) for link in self.links.values()}
+        rooms = {link: at for link in self.links.values() if (at := link.room_at(time)) < math.inf}
+        if not rooms:
+            return
         free = [link for link, at in rooms.items() if at <= due]
         wake = math.inf
         for call in self._in_turn(free, time):
@@ -88,18 +90,24 @@ class Scheduler:
         if self._held and wake < math.inf:
             self._timer = asyncio.get_running_loop().call_at(wake, self.dispatch)
 
-    def _in_turn(self, free: list[Link], time: float) -> list[Call]:
+    def _in_turn(self, free: list[Link], time: float) -> Iterator[Call]:
         """The oldest first, but those whose deadline would pass during their job come last.
 
         Otherwise, behind a long queue, every job would be for a call that is about to end.
         """
         if not free:
-            return []
+            return
         needed = max(
             load.needs(link.backend, link.record.standing(time), len(link.jobs), self._limits)
             for link in free
         )
-        return sorted(self._held, key=lambda each: each.attempts.seconds_left(time) < needed)
+        last = []
+        for call in tuple(self._held):
+            if call.attempts.seconds_left(time) < needed:
+                last.append(call)
+            else:
+                yield call
+        yield from last
 
     def _send(self, call: Call, link: Link) -> None:
         self.release(call)

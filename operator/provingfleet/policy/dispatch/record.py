@@ -151,26 +151,35 @@ class Record:
 
     def _review(self, now: float) -> Standing:
         before = now - self._limits.confirm_seconds
-        settled = [each for each in self.answers if each.at <= before and each.returned_at is None]
-        for each in settled:
-            if each.at > self._counted_until and each.delivered:
-                self._accepted, self._accepted_at = self._accepted + 1, each.at
-                if self.convicted and each.at > self.suspended_at:
-                    self.convicted, self.suspensions = False, 0
+        since, counted_until = now - RATE_SECONDS, self._counted_until
+        settled, seconds, gaps, gap_seconds, returns = 0, 0.0, 0, 0.0, 0
+        for each in self.answers:
+            if each.returned_at is not None:
+                returns += 1
+            elif (at := each.at) <= before:
+                if at > counted_until and each.delivered:
+                    self._accept(at)
+                if at >= since:
+                    settled += 1
+                    seconds += each.seconds
+                    if each.gap is not None:
+                        gaps += 1
+                        gap_seconds += each.gap
         self._counted_until = before
-        while self.answers and self.answers[0].at < now - RATE_SECONDS:
+        while self.answers and self.answers[0].at < since:
             self.answers.popleft()
-        while self.failures and self.failures[0].at < now - RATE_SECONDS:
+        while self.failures and self.failures[0].at < since:
             self.failures.popleft()
-        if (
-            self.convicted
-            or len({each.history.sector for each in self._latest_returns()}) >= _DOUBT
+        if self.convicted or (
+            returns and len({each.history.sector for each in self._latest_returns()}) >= _DOUBT
         ):
             return Standing(doubted=True)
-        settled = [each for each in settled if each.at >= now - RATE_SECONDS]
-        gaps = [each.gap for each in settled if each.gap is not None]
         proven = self._accepted >= _PROVEN
-        seconds = sum(each.seconds for each in settled)
-        at_least = len(settled) * self._limits.hour / seconds if proven and seconds else 0
-        measured = busy_rate(len(gaps), sum(gaps) * self._limits.time_scale)
+        at_least = settled * self._limits.hour / seconds if proven and seconds else 0
+        measured = busy_rate(gaps, gap_seconds * self._limits.time_scale)
         return Standing(proven, False, measured, at_least)
+
+    def _accept(self, at: float) -> None:
+        self._accepted, self._accepted_at = self._accepted + 1, at
+        if self.convicted and at > self.suspended_at:
+            self.convicted, self.suspensions = False, 0

@@ -49,12 +49,26 @@ def curio_request(
 def proof_request(request: pb.SubmitProofRequest | Submission) -> ProofRequest:
     """The request as a `Cuzk` is given it."""
     if not isinstance(request, Submission):
-        request = Submission.of(request.SerializeToString())
+        return _unparsed(request)
     return ProofRequest(
         id=request.head.request_id,
         proof=PROOF_OF_KIND[request.head.proof_kind],
         digest=request.digest(),
         body=MemoryBody(request.data),
+    )
+
+
+def _unparsed(request: pb.SubmitProofRequest) -> ProofRequest:
+    """The same as reading its bytes back, which takes several times as long."""
+    proved = pb.SubmitProofRequest()
+    proved.CopyFrom(request)
+    proved.ClearField("request_id")
+    proved.ClearField("priority")
+    return ProofRequest(
+        id=request.request_id,
+        proof=PROOF_OF_KIND[request.proof_kind],
+        digest=hashlib.sha256(proved.SerializeToString()).hexdigest(),
+        body=MemoryBody(request.SerializeToString()),
     )
 
 
