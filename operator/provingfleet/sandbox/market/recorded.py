@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -45,6 +46,13 @@ def load_offers(path: Path | str, seed: int = 0, start: datetime = EPOCH) -> Tim
         return _timeline(_rows(_read(Path(path))), Truth(seed), start)
     except OffersError as error:
         raise OffersError(f"{one_line(str(path), 200)}: {error}") from None
+
+
+def standing(offers: Iterable[Offer], seed: int = 0) -> Timeline:
+    """A market that never changes, from the offers of one search."""
+    truth = Truth(seed)
+    listed = tuple(truth.complete(replace(each, ends_at=None)) for each in offers)
+    return Timeline(start=EPOCH, offsets=(timedelta(0),), snapshots=(listed,), period=timedelta(1))
 
 
 def _read(path: Path) -> bytes:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
+from provingfleet.api.simulation import GpuUse
 from provingfleet.api.vast import Offer
 from provingfleet.policy.cost.costs import INPUT_GB_PER_PROOF
 from provingfleet.policy.market.hardware import image_cuda
@@ -61,12 +62,14 @@ class Arena:
 
     def outcome(self, stalled: str | None = None) -> Outcome:
         vast, curio = self.world.vast, self.world.curio
-        books, cost = curio.books, Cost()
+        books, cost, used = curio.books, Cost(), []
         for vast_id, rental in vast.all_rentals.items():
             bill = vast.books.bill(vast_id)
             done, busy_seconds = books.done[vast_id], books.busy_seconds[vast_id]
             if daemon := self.world.workers.daemons.get(vast_id):
                 done, busy_seconds = done + daemon.proved, busy_seconds + daemon.busy_seconds
+            gpu = rental.offer.gpu_name
+            used.append(GpuUse(name=gpu, rentals=1, proofs=done, dollars=bill.total))
             if rental.destroyed_at and not done:
                 cost.failed += bill.total
                 continue
@@ -86,6 +89,7 @@ class Arena:
             waits=curio.queue_waits(),
             samples=self._samples,
             stalled=stalled,
+            rentals=used,
         )
 
     def _loading(self, offer: Offer) -> float:

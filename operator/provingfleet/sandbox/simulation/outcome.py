@@ -1,10 +1,11 @@
 """What a contestant paid and delivered."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
+from provingfleet.api.simulation import GpuUse
 from provingfleet.sandbox.curio import SimulatedCurio
 
 # Benchmarks err, so a fleet that believes itself at the target can be a little under it.
@@ -54,6 +55,8 @@ class Outcome:
     samples: list[Sample]
     stalled: str | None = None
     """What the fleet's `Stalled` condition said at the end."""
+    rentals: Sequence[GpuUse] = ()
+    """One for each rental."""
 
     @property
     def dollars_per_proof(self) -> float | None:
@@ -69,6 +72,23 @@ class Outcome:
         if not self.waits:
             return None
         return sorted(self.waits)[math.ceil(quantile * len(self.waits)) - 1] / 60
+
+
+def by_gpu(uses: Iterable[GpuUse]) -> list[GpuUse]:
+    """Added up by the GPU's name, the most proofs first."""
+    groups: dict[str, list[GpuUse]] = {}
+    for each in uses:
+        groups.setdefault(each.name, []).append(each)
+    totals = (
+        GpuUse(
+            name=name,
+            rentals=sum(each.rentals for each in group),
+            proofs=sum(each.proofs for each in group),
+            dollars=round(sum(each.dollars for each in group), 2),
+        )
+        for name, group in groups.items()
+    )
+    return sorted(totals, key=lambda each: (-each.proofs, each.name))
 
 
 def proofs_due(curio: SimulatedCurio) -> int:

@@ -1,7 +1,7 @@
 """What is the same for every contestant: the fleet, the market, the machines and the demand."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from random import Random
@@ -39,6 +39,21 @@ class Trial:
     """Whether the planner's table of GPUs is right."""
     poll: timedelta = STEP
     """The operator's. A real one polls every 30 s, which takes several times as long to run."""
+    on_step: Callable[[], None] | None = None
+    """For a progress bar."""
+
+    @property
+    def step_count(self) -> int:
+        return max(1, round(timedelta(days=self.days) / STEP))
+
+    @property
+    def simulated_days(self) -> float:
+        """`days`, to the nearest step."""
+        return self.step_count * STEP / timedelta(days=1)
+
+    @property
+    def sectors_per_hour(self) -> float:
+        return self.fleet.spec.target_proofs_per_hour if self.peak is None else self.peak
 
     @property
     def truth(self) -> Truth:
@@ -63,16 +78,17 @@ class Trial:
 
     def curio(self, clock: Clock) -> SimulatedCurio:
         curio = _SameDemand(clock, self.seed)
-        peak = self.fleet.spec.target_proofs_per_hour if self.peak is None else self.peak
-        curio.follow(SHAPES[self.demand](peak), snap=self.kind == Proof.SNAP)
+        curio.follow(SHAPES[self.demand](self.sectors_per_hour), snap=self.kind == Proof.SNAP)
         return curio
 
     async def steps(self) -> AsyncIterator[None]:
         """Yields at the end of each step."""
         loop = asyncio.get_running_loop()
-        for number in range(1, max(1, round(timedelta(days=self.days) / STEP)) + 1):
+        for number in range(1, self.step_count + 1):
             await asyncio.sleep(number * STEP.total_seconds() - loop.time())
             yield
+            if self.on_step:
+                self.on_step()
 
 
 class _SameDemand(SimulatedCurio):

@@ -1,0 +1,36 @@
+"""The offers that `--offers` names."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.vast import Offer
+from provingfleet.cli.access import open_vast, search_market
+from provingfleet.cli.output import CommandError, note
+from provingfleet.sandbox.market import Timeline, load_offers, synthetic
+from provingfleet.sandbox.market.recorded import standing
+
+
+def open_market(
+    offers: str | None, fleets: Iterable[ProvingFleet], days: float
+) -> tuple[str, Callable[[int], Timeline]]:
+    """The kind of market, and what gives it for a seed."""
+    if offers is None:
+        return "synthetic", lambda seed: synthetic(seed, days)
+    if offers != "live":
+        return "recorded", partial(load_offers, offers)
+    found = asyncio.run(_search(fleets))
+    if not found:
+        raise CommandError("vast.ai lists no offer for these filters now. Loosen spec.offers.")
+    note(f"Found {len(found):,} offers on vast.ai. They stand still for the whole run.")
+    return "live", partial(standing, found)
+
+
+async def _search(fleets: Iterable[ProvingFleet]) -> list[Offer]:
+    """Every file sees what any file's search found."""
+    found: dict[int, Offer] = {}
+    async with open_vast("the scope misc") as vast:
+        for fleet in fleets:
+            found |= {each.id: each for each in await search_market(vast, fleet.spec)}
+    return list(found.values())

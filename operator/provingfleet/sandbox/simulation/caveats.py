@@ -1,0 +1,109 @@
+"""What a simulation assumes, and whether its answer turns on it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.simulation import DAYS_A_MONTH, Caveat, Retrial, Run
+from provingfleet.sandbox.simulation.trial import Trial
+
+_MATTERS = 0.03
+"""A smaller change in a run's price or proofs is no news."""
+_CYCLE_DAYS = {"waves": 1, "sparse": 7}
+_LONG_ENOUGH_DAYS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Assumption:
+    name: str
+    message: str
+    files: Sequence[str] = ()
+    """Those whose result it can change."""
+    others: Mapping[str, Trial] = field(default_factory=dict)
+    """The trial under other assumptions, by the option that asks for each."""
+
+
+def assumptions(fleets: Mapping[str, ProvingFleet], trial: Trial) -> list[Assumption]:
+    return [each for rule in _RULES for each in rule(fleets, trial)]
+
+
+def weigh(
+    assumption: Assumption,
+    usual: Mapping[str, Run],
+    run: Callable[[str, Trial], Run],
+    days: float,
+) -> Caveat | None:
+    """None if it was tried otherwise, and that changed little. `usual` is the first seed's runs."""
+    retrials, sentences = [], []
+    for option, trial in assumption.others.items():
+        runs = {file: run(file, trial) for file in assumption.files}
+        winner = _cheapest({**usual, **runs})
+        reverses = winner is not None and winner != _cheapest(usual)
+        retrials.append(Retrial(option=option, runs=runs, reverses=reverses))
+        said = [_moved(file, usual[file], now, days) for file, now in runs.items()]
+        said.append(f"{winner} is then the cheapest a proof" if reverses else None)
+        if any(said):
+            sentences.append(f"With {option}, {'; '.join(filter(None, said))}.")
+    if retrials and not sentences:
+        return None
+    message = " ".join([assumption.message, *sentences])
+    return Caveat(assumption=assumption.name, message=message, retrials=retrials)
+
+
+def _cheapest(runs: Mapping[str, Run]) -> str | None:
+    priced = {file: each.dollars_per_proof for file, each in runs.items() if each.dollars_per_proof}
+    return min(priced, key=priced.__getitem__, default=None)
+
+
+def _moved(file: str, was: Run, now: Run, days: float) -> str | None:
+    def share(before: float | None, after: float | None) -> float:
+        return (after or 0) / before - 1 if before else 0
+
+    parts = []
+    if abs(change := share(was.dollars, now.dollars)) >= _MATTERS:
+        parts.append(f"costs ${now.dollars * DAYS_A_MONTH / days:,.0f} a month ({change:+.0%})")
+    if abs(change := share(was.proofs, now.proofs)) >= _MATTERS:
+        parts.append(f"makes {abs(change):.0%} {'more' if change > 0 else 'fewer'} proofs")
+    before, after = was.p95_wait_minutes or 0, now.p95_wait_minutes or 0
+    if abs(after - before) >= max(15, before / 2):
+        parts.append(f"has a 95th percentile wait of {after:,.0f} min, not {before:,.0f}")
+    return f"{file} {' and '.join(parts)}" if parts else None
+
+
+def _warm_pool(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
+    if files := [file for file, each in fleets.items() if each.spec.scaling.keep_stopped_for]:
+        chance = trial.gpu_taken_chance
+        other = 0.5 if chance < 0.25 else 0
+        yield Assumption(
+            "gpuTaken",
+            "A warm pool turns on how often a stopped rental's GPU is let to someone else."
+            f" Nobody has measured that, and this run assumes {chance:g}.",
+            files,
+            {f"--gpu-taken {other:g}": replace(trial, gpu_taken_chance=other)},
+        )
+
+
+def _length(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
+    cycle = _CYCLE_DAYS.get(trial.demand)
+    if cycle and trial.days % cycle:
+        yield Assumption(
+            "days",
+            f"A month is scaled up from {trial.days:g} days, but this demand repeats every"
+            f" {24 * cycle} hours. Give --days a multiple of {cycle}.",
+        )
+    elif trial.days < _LONG_ENOUGH_DAYS:
+        yield Assumption(
+            "days",
+            f"A month is scaled up from {trial.days:g} days, in which the first startup weighs"
+            f" much. Give --days {_LONG_ENOUGH_DAYS} or more.",
+        )
+
+
+def _work(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
+    if len({replace(trial, fleet=each).kind for each in fleets.values()}) > 1:
+        yield Assumption(
+            "proofs", "Some files make PoRep proofs and some Snap, so their work is not the same."
+        )
+
+
+_RULES = (_warm_pool, _length, _work)
