@@ -167,7 +167,7 @@ def test_a_seed_gives_one_result_whatever_the_hash_seed():
 def test_a_fleet_with_secrets_and_a_tunnel_simulates_and_draws_a_chart(tmp_path):
     chart = tmp_path / "week.svg"
     fleet = EXAMPLES / "curio-mode.yaml"
-    result = simulate(fleet, "--demand", "sparse", "--days", 0.5, "--poll", "5m", "--chart", chart)
+    result = simulate(fleet, "--demand", "sparse", "--days", 0.5, "--no-stress", "--chart", chart)
     proofs = next(line for line in result.stdout.splitlines() if line.startswith("Proofs"))
     assert int(proofs.split()[1]) > 200
     for row in ("productive", "startup", "idle", "failed", "disk", "traffic", "at target", "wait"):

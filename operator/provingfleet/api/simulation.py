@@ -172,6 +172,7 @@ class Simulation(Model):
     demand: str
     peak: float
     """Sectors an hour while sealing."""
+    world: str = "assumed"
     market: str
     """`synthetic`, `recorded` or `live`."""
     seeds: list[int]

@@ -1,9 +1,7 @@
 """The command's options, their checks, and what it prints where."""
 
-import logging
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -13,11 +11,11 @@ import typer
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.simulation import Simulation
-from provingfleet.cli.access import read_manifest
+from provingfleet.cli.access import FleetInFile, read_manifest
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note
 from provingfleet.cli.simulate.market import open_market
 from provingfleet.cli.simulate.report import report, title
-from provingfleet.sandbox.market import OffersError
+from provingfleet.sandbox.market import GpuWorld, OffersError
 from provingfleet.sandbox.simulation import Comparison, Trial
 from provingfleet.sandbox.simulation.chart import draw
 from provingfleet.sandbox.simulation.owning import OwnMachine
@@ -51,13 +49,25 @@ def _own(least: float, text: str) -> object:
 
 
 def command(
-    fleet: Annotated[
-        list[Path],
+    paths: Annotated[
+        list[Path] | None,
         typer.Argument(
             metavar="FLEET.yaml...",
             help="ProvingFleet manifests. The others are compared with the first.",
+            show_default=False,
         ),
-    ],
+    ] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--file",
+            "--filename",
+            "-f",
+            metavar="FLEET.yaml",
+            help="A manifest, or - for standard input. Repeat it to compare.",
+        ),
+    ] = None,
+    only: FleetInFile = None,
     offers: Annotated[
         str | None,
         typer.Option(
@@ -83,6 +93,9 @@ def command(
         float,
         typer.Option(parser=_between(0, 1), help="The chance that a stopped GPU is let to others."),
     ] = 0,
+    world: Annotated[
+        GpuWorld, typer.Option(help="Whether GPUs are as fast as the planner guesses.")
+    ] = GpuWorld.ASSUMED,
     poll: Annotated[
         timedelta,
         typer.Option(parser=duration, metavar="DURATION", help="The operator's poll interval."),
@@ -102,6 +115,9 @@ def command(
     own_rate: Annotated[float | None, _own(0.1, "Its proofs an hour.")] = None,
     own_running: Annotated[float, _own(0, "Its dollars a month for power and space.")] = 0,
     own_months: Annotated[float, _own(1, "The months that it lasts.")] = 36,
+    jobs: Annotated[
+        int, typer.Option("--jobs", "-j", min=1, max=64, help="How many runs at once.")
+    ] = 1,
     output: Output = Format.TEXT,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one file's run on one seed as JSON.")
@@ -111,6 +127,8 @@ def command(
 
     One file is compared with a script and a bound, and several with each other.
     """
+    if (paths and files) or not (fleet := paths or files):
+        raise typer.BadParameter("give the manifests either as FLEET.yaml or with -f")
     if not _POLLS[0] <= poll <= _POLLS[1]:
         raise typer.BadParameter("give a duration from 5s to 5m", param_hint="--poll")
     if chart and (chart.suffix.lower() != ".svg" or not chart.parent.is_dir()):
@@ -128,7 +146,7 @@ def command(
     elif own_price is not None or own_rate is not None or own_running:
         raise typer.BadParameter("give both", param_hint="--own-price and --own-rate")
     try:
-        fleets = _read(fleet)
+        fleets = _read(fleet, only)
         if peak is None:
             peak = max(each.spec.target_proofs_per_hour for each in fleets.values())
         if peak * days * 24 > _MOST_PROOFS:
@@ -149,6 +167,7 @@ def command(
         demand=demand,
         peak=peak,
         gpu_taken_chance=gpu_taken,
+        world=world,
         poll=poll,
     )
     study = Study(
@@ -161,7 +180,7 @@ def command(
         stress=stress and not as_json,
         own=own,
     )
-    simulation, comparison = _conduct(study)
+    simulation, comparison = _conduct(study, jobs)
     if as_json:
         emit(Format.JSON, _one_run(simulation), ())
     else:
@@ -175,21 +194,21 @@ def command(
             raise typer.Exit(1) from None
 
 
-def _read(paths: Sequence[Path]) -> dict[str, ProvingFleet]:
+def _read(paths: Sequence[Path], only: str | None) -> dict[str, ProvingFleet]:
     if len(paths) > _MOST_FILES:
         raise CommandError(f"that is {len(paths)} files. Give at most {_MOST_FILES}.")
     if twice := next((each for each in paths if paths.count(each) > 1), None):
         raise CommandError(f"{twice} is given twice. Name each file once.")
-    return {str(each): read_manifest(each) for each in paths}
+    return {str(each): read_manifest(each, only) for each in paths}
 
 
-def _conduct(study: Study) -> tuple[Simulation, Comparison | None]:
+def _conduct(study: Study, jobs: int) -> tuple[Simulation, Comparison | None]:
     """The bar shows on a terminal only."""
-    logging.getLogger("provingfleet").setLevel(logging.ERROR)  # Simulated faults are no news.
+    steps = len(study.tasks) * study.first.step_count
     with typer.progressbar(
-        length=study.steps, label="Simulating", file=sys.stderr, hidden=not sys.stderr.isatty()
+        length=steps, label="Simulating", file=sys.stderr, hidden=not sys.stderr.isatty()
     ) as bar:
-        return conduct(replace(study, first=replace(study.first, on_step=lambda: bar.update(1))))
+        return conduct(study, jobs, bar.update)
 
 
 def _one_run(simulation: Simulation) -> dict[str, object]:

@@ -22,7 +22,8 @@ _MOST_GPUS = 6
 def title(simulation: Simulation, seeds: list[int]) -> str:
     drawn = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
     demand = f"{simulation.days:g} days of {simulation.demand} demand"
-    return f"Simulated: {demand} on {_MARKETS[simulation.market]}, {drawn}"
+    world = "" if simulation.world == "assumed" else f", in the {simulation.world} world"
+    return f"Simulated: {demand} on {_MARKETS[simulation.market]}{world}, {drawn}"
 
 
 def report(simulation: Simulation) -> list[str]:

@@ -1,10 +1,11 @@
 """What a simulation assumes, and whether its answer turns on it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.simulation import DAYS_A_MONTH, Caveat, Retrial, Run
+from provingfleet.sandbox.market import GpuWorld
 from provingfleet.sandbox.simulation.trial import Trial
 
 _MATTERS = 0.03
@@ -30,13 +31,16 @@ def assumptions(fleets: Mapping[str, ProvingFleet], trial: Trial) -> list[Assump
 def weigh(
     assumption: Assumption,
     usual: Mapping[str, Run],
-    run: Callable[[str, Trial], Run],
+    again: Mapping[tuple[str, str], Run],
     days: float,
 ) -> Caveat | None:
-    """None if it was tried otherwise, and that changed little. `usual` is the first seed's runs."""
+    """None if it was tried otherwise, and that changed little.
+
+    Both hold runs of the first seed: `usual` by file, and `again` by file and option.
+    """
     retrials, sentences = [], []
-    for option, trial in assumption.others.items():
-        runs = {file: run(file, trial) for file in assumption.files}
+    for option in assumption.others:
+        runs = {file: again[file, option] for file in assumption.files}
         winner = _cheapest({**usual, **runs})
         reverses = winner is not None and winner != _cheapest(usual)
         retrials.append(Retrial(option=option, runs=runs, reverses=reverses))
@@ -83,6 +87,16 @@ def _warm_pool(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Ass
         )
 
 
+def _rates(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
+    others = (each for each in GpuWorld if each != trial.world)
+    yield Assumption(
+        "world",
+        "How fast each GPU proves is assumed, and was not measured on a real rental.",
+        list(fleets),
+        {f"--world {each}": replace(trial, world=each) for each in others},
+    )
+
+
 def _length(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
     cycle = _CYCLE_DAYS.get(trial.demand)
     if cycle and trial.days % cycle:
@@ -106,4 +120,4 @@ def _work(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumpti
         )
 
 
-_RULES = (_warm_pool, _length, _work)
+_RULES = (_warm_pool, _rates, _length, _work)
