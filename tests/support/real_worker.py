@@ -11,7 +11,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from provingfleet.api.worker import SshTarget, WorkerConfig
+from provingfleet.api.worker import SshTarget, WorkerConfig, WorkerPhase
 from provingfleet.clients.ssh import ParamikoShell
 from provingfleet.clients.workers import ONSTART, WorkerClient
 from provingfleet.sandbox.postgres import Postgres
@@ -149,6 +149,23 @@ class RealWorker:
     def curio_env(self):
         pairs = (self.root / "control/curio-env").read_bytes().decode().split("\0")
         return dict(pair.split("=", 1) for pair in pairs if pair)
+
+    def variables_of(self, program):
+        """Of the process that runs now."""
+        pairs = Path(f"/proc/{self.pid(program)}/environ").read_bytes().decode().split("\0")
+        return dict(pair.split("=", 1) for pair in pairs if pair)
+
+    async def changes_in_place(self, *programs):
+        """Make the operator's two calls, and check that the daemons have the new `worker`."""
+        assert {self.variables_of(each)["OLD"] for each in programs} == {"1"}
+        env = {name: value for name, value in self.config.env.items() if name != "OLD"}
+        self.config = replace(self.config, env=env)
+        await self.configure(env={"RUST_LOG": "debug"}, pre_start='echo new >"$CONTROL/pre"')
+        await self.client.restart(self.target)
+        await self.reaches(WorkerPhase.RUNNING)
+        for variables in map(self.variables_of, programs):
+            assert (variables["RUST_LOG"], variables.get("OLD")) == ("debug", None)
+        assert self.recorded("pre") == ["new"]
 
     async def in_container(self, command, **variables):
         """As vast.ai runs `onstart`: with the image's variables, which a login lacks."""

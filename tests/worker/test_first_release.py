@@ -13,7 +13,7 @@ from tests.support.workers import PUBLIC_KEY, diagnose
 
 async def test_the_operator_configures_reads_and_restarts_it(postgres):
     async with real_worker(postgres, Path(__file__).parent / "first_release") as worker:
-        await worker.launch()
+        await worker.launch(env={"OLD": "1"})
         await worker.reaches(WorkerPhase.RUNNING)
         curio = worker.pid("curio")
 
@@ -27,8 +27,7 @@ async def test_the_operator_configures_reads_and_restarts_it(postgres):
         contact = await worker.client.probe(worker.target, timedelta(hours=1))
         assert (contact.report.phase, worker.pid("curio")) == (WorkerPhase.RUNNING, curio)
 
-        await worker.client.restart(worker.target)
-        await worker.reaches(WorkerPhase.RUNNING)
+        await worker.changes_in_place("curio", "cuzk")
         assert worker.pid("curio") not in (None, curio)
 
 

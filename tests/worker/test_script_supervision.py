@@ -51,6 +51,12 @@ async def test_a_cuzk_that_hangs_is_started_again_and_not_taken_for_a_lack_of_me
     assert "Killed" not in repr(await running.collect())
 
 
+async def test_a_change_in_place_reaches_both_daemons(worker):
+    await worker.launch(env={"OLD": "1"})
+    await worker.reaches(WorkerPhase.RUNNING)
+    await worker.changes_in_place("curio", "cuzk")
+
+
 async def test_curio_may_ask_for_a_restart_but_any_other_exit_is_a_crash(running):
     cuzk, curio = running.pid("cuzk"), running.pid("curio")
     os.kill(curio, signal.SIGUSR1)

@@ -78,7 +78,7 @@ async def test_it_fetches_its_own_files_benchmarks_and_keeps_cuzk_running(backen
 
 
 async def test_a_resume_trusts_the_files_and_a_restart_checks_them(backend):
-    await backend.launch(proofs=tuple(Proof))
+    await backend.launch(proofs=tuple(Proof), env={"OLD": "1"})
     await backend.reaches(WorkerPhase.RUNNING)
     assert backend.recorded("benches") == ["single", "batch", "preload"]
     backend.ipfs.requests.clear()
@@ -88,8 +88,7 @@ async def test_a_resume_trusts_the_files_and_a_restart_checks_them(backend):
     assert "Fetching" not in (await backend.collect()).sections["entrypoint"]
 
     (backend.parameters / NAMES[SNAP]).write_bytes(b"damaged")
-    await backend.client.restart(backend.target)
-    await backend.reaches(WorkerPhase.RUNNING)
+    await backend.changes_in_place("cuzk")
     assert backend.ipfs.requests == [(SNAP, 0)]
     assert held(backend) == files(backend, *NAMES)
 
