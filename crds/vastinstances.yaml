@@ -47,7 +47,7 @@ spec:
       jsonPath: .status.dollarsPerHour
     - name: Verdict
       type: string
-      jsonPath: .status.diagnosis.verdict
+      jsonPath: .status.verdict
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -832,6 +832,17 @@ spec:
                 - vastId
                 - observedAt
                 - finishedAt
+              verdict:
+                description: The verdict of that Diagnosis, unless what has happened since has overtaken
+                  it.
+                type: string
+                enum:
+                - Healthy
+                - Starting
+                - Degraded
+                - Failed
+                - Unreachable
+                - Inconclusive
               failure:
                 description: The fault that it has, or that it was removed for.
                 type: object

@@ -1934,7 +1934,7 @@ spec:
       jsonPath: .status.dollarsPerHour
     - name: Verdict
       type: string
-      jsonPath: .status.diagnosis.verdict
+      jsonPath: .status.verdict
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -2719,6 +2719,17 @@ spec:
                 - vastId
                 - observedAt
                 - finishedAt
+              verdict:
+                description: The verdict of that Diagnosis, unless what has happened since has overtaken
+                  it.
+                type: string
+                enum:
+                - Healthy
+                - Starting
+                - Degraded
+                - Failed
+                - Unreachable
+                - Inconclusive
               failure:
                 description: The fault that it has, or that it was removed for.
                 type: object
@@ -4616,7 +4627,6 @@ webhooks:
         operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
       # These are never refused. The history learns from them who halted, deleted or approved.
-      # Not CREATE: in an upgrade, the first release would judge a new fleet as an instance.
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]
         resources: [provingfleets]
@@ -4624,8 +4634,32 @@ webhooks:
         scope: Namespaced
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]
-        resources: [proposals]
+        resources: [proposals, provingfleets/scale]
         operations: [UPDATE]
+        scope: Namespaced
+  # Who created a fleet. It has a path of its own, because during an upgrade the first release
+  # would judge a new fleet at /admit as an instance, and refuse it.
+  - name: history.provingfleet.io
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: provingfleet
+        namespace: "provingfleet-system"
+        port: 443
+        path: /admit/history
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "proving"
+    rules:
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [provingfleets]
+        operations: [CREATE]
         scope: Namespaced
 
 ---

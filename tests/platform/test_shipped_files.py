@@ -68,14 +68,15 @@ def test_by_default_there_is_no_advisor_and_the_webhook_leads_to_the_operator(re
     assert deployments.keys() == {"provingfleet", "provingfleet-gateway"}
     assert services.keys() == {*deployments, "provingfleet-gateway-pods"}
     deployment, service = deployments["provingfleet"], services["provingfleet"]
-    (webhook,) = of_kind(text, "ValidatingWebhookConfiguration")[0]["webhooks"]
+    webhook, history = of_kind(text, "ValidatingWebhookConfiguration")[0]["webhooks"]
     target, pod = webhook["clientConfig"]["service"], deployment["spec"]["template"]
     assert (target["name"], target["path"]) == (service["metadata"]["name"], "/admit")
     assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
     (port,) = (each for each in service["spec"]["ports"] if each["port"] == target["port"])
     ports = pod["spec"]["containers"][0]["ports"]
     assert {"name": port["targetPort"], "containerPort": 9443} in ports
-    assert webhook["failurePolicy"] == "Ignore"
+    assert webhook["failurePolicy"] == history["failurePolicy"] == "Ignore"
+    assert history["clientConfig"]["service"] == target | {"path": "/admit/history"}
 
 
 @pytest.mark.parametrize("url", ["", "https://127.0.0.1:9/admit"])

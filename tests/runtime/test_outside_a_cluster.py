@@ -55,6 +55,17 @@ async def test_a_killed_process_is_succeeded_without_waiting_for_its_lease(
     assert not (await cluster.request("GET", f"{leases}/provingfleet"))["spec"]["holderIdentity"]
 
 
+async def it_waits_for_the_ledger(operator, cluster):
+    async def told():
+        stalled = (await cluster.get(ProvingFleet, "mainnet")).status.condition("Stalled")
+        assert stalled and stalled.reason == "HalfUpgraded"
+        return "apply --server-side -f crds/" in (await read_liveness(cluster)).message
+
+    await eventually(told, timeout=120)
+    assert "apply --server-side -f crds/" in operator.output
+    assert not await operator.get("/readyz")
+
+
 async def test_it_asks_for_the_crds_and_outlives_etcd_restored_and_lost(spawn, vast, tmp_path):
     plane = ControlPlane(tmp_path, crds=False)
     await asyncio.to_thread(plane.start)
@@ -66,9 +77,14 @@ async def test_it_asks_for_the_crds_and_outlives_etcd_restored_and_lost(spawn, v
         assert "Traceback" not in early.output
 
         await asyncio.to_thread(plane.apply_crds)
+        await asyncio.to_thread(plane.kubectl, "delete", "crd", "ledgers.provingfleet.io")
         operator = spawn(env | {"PROVINGFLEET_HTTP_PORT": str(free_port())})
         async with connect(kubeconfig=plane.kubeconfig) as cluster:
             await cluster.create(make_fleet(45))
+            await it_waits_for_the_ledger(operator, cluster)
+            assert not vast.rentals
+            await asyncio.to_thread(plane.apply_crds)
+            await operator.ready()
             await eventually(lambda: len(vast.rentals) == 1, timeout=120)
             snapshot = await asyncio.to_thread(plane.snapshot)
             await scale(cluster, 90)

@@ -65,13 +65,15 @@ async def the_history_names_users(cluster, rented):
         patch = {"metadata": {"annotations": {HALT_ANNOTATION: value}}}
         await cluster.request("PATCH", path, body=patch)
         assert await eventually(partial(told, kind), kind) == [(me, None)]
+    await cluster.request("PATCH", f"{path}/scale", body={"spec": {"replicas": 89}})
+    assert await eventually(partial(told, "EditFleet")) == await told("CreateFleet") == [(me, None)]
     await cluster.request("DELETE", path, params={"dryRun": "All"})
     assert await told("Refusal") == [(me, "extra"), (me, rented.name)]
     # The API server asks again when a patch meets a write of the status. A dry run leaves none.
     heard = {
         each.request for each in await read_history(cluster, date.min) if each.kind == "Request"
     }
-    assert len(heard) == 2
+    assert len(heard) == 4
     assert [by for by, _ in await told("Launch")] == ["planner"] * 2
 
 

@@ -10,7 +10,13 @@ groups:
           summary: No operator is acting, and the rentals go on billing.
           runbook: Read the operator's logs. `provingfleet rentals` lists and destroys rentals without it.
       - alert: ProvingFleetWorkersDead
-        expr: provingfleet_demand_state{namespace!="", state="WorkersDead"} == 1
+        # A cold start, with machines on their way, is left to BelowCapacity.
+        expr: >-
+          provingfleet_demand_state{namespace!="", state="WorkersDead"} == 1
+          unless on (namespace, fleet) (
+            provingfleet_fleet_projected_proofs_per_hour{namespace!=""} > 0
+            unless on (namespace, fleet) provingfleet_fleet_condition{namespace!="", condition="Emergency"} == 1
+          )
         for: 15m
         labels: {severity: critical}
         annotations:

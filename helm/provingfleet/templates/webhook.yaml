@@ -32,7 +32,6 @@ webhooks:
         operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
       # These are never refused. The history learns from them who halted, deleted or approved.
-      # Not CREATE: in an upgrade, the first release would judge a new fleet as an instance.
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]
         resources: [provingfleets]
@@ -40,7 +39,35 @@ webhooks:
         scope: Namespaced
       - apiGroups: [provingfleet.io]
         apiVersions: [v1alpha1]
-        resources: [proposals]
+        resources: [proposals, provingfleets/scale]
         operations: [UPDATE]
+        scope: Namespaced
+  # Who created a fleet. It has a path of its own, because during an upgrade the first release
+  # would judge a new fleet at /admit as an instance, and refuse it.
+  - name: history.provingfleet.io
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      {{- if .Values.webhook.url }}
+      url: {{ printf "%s/history" .Values.webhook.url | quote }}
+      {{- else }}
+      service:
+        name: provingfleet
+        namespace: {{ .Release.Namespace | quote }}
+        port: 443
+        path: /admit/history
+      {{- end }}
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: {{ .Values.watchNamespace | quote }}
+    rules:
+      - apiGroups: [provingfleet.io]
+        apiVersions: [v1alpha1]
+        resources: [provingfleets]
+        operations: [CREATE]
         scope: Namespaced
 {{- end }}

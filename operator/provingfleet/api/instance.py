@@ -18,7 +18,7 @@ from provingfleet.api.base import (
     immutable,
     short_name,
 )
-from provingfleet.api.diagnosis import Finding, Remedy
+from provingfleet.api.diagnosis import Finding, Remedy, Verdict
 from provingfleet.api.fleet_spec import CapacityType, Proof, WorkerMode
 from provingfleet.api.grant import Grant, Priority, Quote, Reason, State
 from provingfleet.api.proofs import ProofCount
@@ -41,6 +41,9 @@ class Phase(StrEnum):
 
 
 _FINAL = frozenset({Phase.DESTROYED, Phase.FAILED})
+_STARTING = frozenset(
+    {Phase.PENDING, Phase.LOADING, Phase.FETCHING, Phase.BENCHMARKING, Phase.RESUMING}
+)
 
 
 class Ownership(StrEnum):
@@ -278,6 +281,8 @@ class InstanceStatus(Status):
     """The newest restart request that was granted."""
     diagnosis: LastDiagnosis | None = None
     """The newest finished Diagnosis."""
+    verdict: Verdict | None = None
+    """The verdict of that Diagnosis, unless what has happened since has overtaken it."""
     failure: Failure | None = None
     """The fault that it has, or that it was removed for."""
     troubled_since: Time | None = None
@@ -333,6 +338,24 @@ class InstanceStatus(Status):
         seen = self.diagnosis
         return seen if seen and self.after_last_start(seen.observed_at) else None
 
+    @property
+    def standing_verdict(self) -> Verdict | None:
+        """What to show. A fault stands until it heals, and a good verdict until the phase moves."""
+        seen = self.diagnosis if self.failure else self.diagnosis_since_start
+        if seen is None:
+            return None
+        starting = self.phase in _STARTING
+        if seen.verdict == Verdict.STARTING:
+            return seen.verdict if starting else None
+        if seen.verdict == Verdict.HEALTHY and (starting or self.phase == Phase.OFFLINE):
+            return None
+        return seen.verdict
+
+    @property
+    def starting(self) -> bool:
+        """It is on its way to Ready, and counts as capacity."""
+        return self.phase in _STARTING and self.proofs_per_hour > 0
+
 
 class VastInstance(Resource):
     """One vast.ai rental: launched for a fleet, or only mirrored."""
@@ -355,7 +378,7 @@ class VastInstance(Resource):
         Column("GPU", ".status.gpu"),
         Column("Proofs/h", ".status.proofsPerHour", "number"),
         Column("$/h", ".status.dollarsPerHour", "number"),
-        Column("Verdict", ".status.diagnosis.verdict"),
+        Column("Verdict", ".status.verdict"),
         AGE,
         Column("Ownership", ".status.ownership", wide=True),
         Column("Proofs", ".status.proofs.total", "integer", wide=True),

@@ -17,5 +17,5 @@ KINDS: tuple[type[Resource], ...] = (
     VastMachine,
     Ledger,
 )
-"""Those that the operator watches and caches."""
+"""Those that the operator caches."""
 ALL_KINDS: tuple[type[Resource], ...] = (*KINDS, HistoryPage)

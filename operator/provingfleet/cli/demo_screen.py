@@ -19,6 +19,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Proposal
 from provingfleet.api.text import one_line
 from provingfleet.cli.output import dollars, say, table
+from provingfleet.cli.plugin.standing import demand_state
 from provingfleet.clients.cuzk.wire import SERVICE
 from provingfleet.sandbox.demo import Demo, Home, Scene
 from provingfleet.sandbox.demo.show import FLEETS
@@ -32,6 +33,7 @@ _MODES = {
     WorkerMode.CUZK: "In mode Cuzk, Curio calls the real gateway, with tiny requests.",
     WorkerMode.CURIO: "In mode Curio, each rental runs Curio and claims its own tasks.",
 }
+_SEEN = "custom-columns=:.metadata.name,:.status.phase,:.status.diagnosis.verdict"
 _REQUEST = '{"submit":{"proof_kind":1,"registered_proof":8,"vanilla_proof":"ZGVtbw=="}}'
 
 
@@ -86,7 +88,7 @@ def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]
         *(at_gateway if mode == WorkerMode.CUZK else []),
         (f"provingfleet trial {fleet} --max-dollars 5", "one rental, checked"),
         ("kubectl scale provingfleet mainnet --replicas=270", "proofs an hour"),
-        ("VI=$(kubectl get vi | awk '/Ready/ && !/Healthy|Starting/ {print $1; exit}')", ""),
+        (f"VI=$(kubectl get vi -o {_SEEN} | awk '/Ready +<none>/ {{print $1; exit}}')", ""),
         (f"kubectl patch vi $VI --type=merge {destroy}", "428"),
         ("kubectl proving diagnose $VI", "then patch again: 409"),
         (f"curl -X POST {demo.kill_url}", "an emergency"),
@@ -162,7 +164,7 @@ def _fleet(fleet: ProvingFleet) -> tuple[object, ...]:
     return (
         *(fleet.name, fleet.spec.target_proofs_per_hour),
         *(status.ready_proofs_per_hour, status.projected_proofs_per_hour),
-        *(demand and demand.state, demand and demand.queued),
+        *(demand_state(fleet), demand and demand.queued),
         *(f"{status.dollars_per_hour:.2f}", ", ".join(words)),
     )
 
@@ -173,7 +175,7 @@ def _instance(instance: VastInstance) -> tuple[object, ...]:
         *(instance.name, f"{status.phase} {status.progress or ''}".strip(), status.gpu),
         *(f"{status.proofs_per_hour:.0f}", f"{status.dollars_per_hour:.2f}"),
         instance.spec.priority if instance.spec.priority == Priority.EMERGENCY else None,
-        diagnosis and f"{diagnosis.verdict} {diagnosis.cause or ''}".strip(),
+        status.verdict and diagnosis and f"{status.verdict} {diagnosis.cause or ''}".strip(),
     )
 
 

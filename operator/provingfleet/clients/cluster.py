@@ -23,6 +23,10 @@ class NotFoundError(ClusterError):
     """The object is gone."""
 
 
+class NotServedError(ClusterError):
+    """The cluster has no CRD for the kind."""
+
+
 class RefusedError(ClusterError):
     """Admission, validation or RBAC said no. Of a webhook's denial, only its own words are kept."""
 

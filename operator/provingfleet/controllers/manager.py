@@ -14,8 +14,9 @@ from provingfleet.api.base import Resource
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
+from provingfleet.api.ledger import Ledger
 from provingfleet.clients.clock import Clock
-from provingfleet.clients.cluster import ClusterError
+from provingfleet.clients.cluster import ClusterError, NotServedError, RefusedError
 from provingfleet.controllers.fleet.review import AdmissionResponse, WebhookStatus
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.queues import Queues
@@ -26,7 +27,7 @@ from provingfleet.controllers.options import Clients, Options
 from provingfleet.controllers.timekeeping import Timekeeper
 from provingfleet.controllers.wiring import Controllers
 from provingfleet.policy.admission import Refusal
-from provingfleet.policy.fleet.blockers import Blocker
+from provingfleet.policy.fleet.blockers import HALF_UPGRADED, Blocker
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,23 @@ class Manager:
             if correction and not self._holds_lease:
                 self.clock.set_by(correction)
 
+    async def read_ledger(self) -> None:
+        """Without it, the CRDs are older than the operator, and rentals must still be looked after.
+
+        Such CRDs also drop the fields that keep launches from looping, so none is made.
+        """
+        lacked = self.store.lacks_ledger
+        try:
+            await self.store.resync(Ledger)
+        except (NotServedError, RefusedError) as error:
+            self.store.lacks_ledger = True
+            if not lacked:
+                log.warning("%s The error: %s", HALF_UPGRADED.message, error)
+        else:
+            self.store.lacks_ledger = False
+            if lacked:
+                log.warning("The Ledger is served now, and launches go on.")
+
     async def lead(self) -> None:
         """Run the controllers until cancelled. Trouble with the clock begins a new term."""
         self._holds_lease = True
@@ -92,6 +110,11 @@ class Manager:
         for queue in (queues.mirror, queues.fleets, queues.instances):
             if queue.longest_failure() > _FAILING_SECONDS:
                 return f"a pass of its {queue.name} controller keeps failing"
+        if self.store.lacks_ledger:
+            return (
+                "it launches nothing until you run `kubectl apply --server-side -f crds/` and"
+                " apply the chart's RBAC"
+            )
         if not rentals.is_recent():
             why = f" ({rentals.trouble.reason})" if rentals.trouble else ""
             return f"it has no recent listing of the rentals from vast.ai{why}"
@@ -161,7 +184,7 @@ class Manager:
 
     async def _list_everything(self) -> None:
         for kind in KINDS:
-            await self.store.resync(kind)
+            await (self.read_ledger() if kind is Ledger else self.store.resync(kind))
 
     def _build_controllers(self) -> None:
         self.controllers = Controllers(

@@ -4,6 +4,7 @@
 
 An event handler only puts the object in the store, which queues the controllers that care. There
 are no change handlers or timers, because kopf would write annotations and finalizers for those.
+The Ledger has no handler: only the leader writes it, and a watch that is refused would end kopf.
 """
 
 from typing import Any
@@ -14,12 +15,11 @@ from provingfleet.api.base import GROUP, VERSION
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
-from provingfleet.api.ledger import Ledger
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.runtime.process import Process, exit_on_failure, kopf_namespace
 from provingfleet.runtime.watches import take_event
-from provingfleet.runtime.webhook import review_edit, witness_write
+from provingfleet.runtime.webhook import SCALE, review_edit, witness_scale, witness_write
 
 
 @kopf.on.startup()
@@ -78,11 +78,6 @@ async def proposal_changed(*, event: kopf.RawEvent, memo: Any, **_: Any) -> None
     take_event(memo.process.store, Proposal, event)
 
 
-@kopf.on.event(GROUP, VERSION, Ledger.plural)
-async def ledger_changed(*, event: kopf.RawEvent, memo: Any, **_: Any) -> None:
-    take_event(memo.process.store, Ledger, event)
-
-
 @kopf.on.validate(GROUP, VERSION, VastInstance.plural)
 async def admit(*, memo: Any, warnings: list[str], **kwargs: Any) -> None:
     response = await review_edit(memo.process.review, kwargs["old"], kwargs["new"])
@@ -96,6 +91,11 @@ async def admit(*, memo: Any, warnings: list[str], **kwargs: Any) -> None:
 @kopf.on.validate(GROUP, VERSION, ProvingFleet.plural)
 async def fleet_written(*, memo: Any, **kwargs: Any) -> None:
     await witness_write(memo, ProvingFleet, kwargs)
+
+
+@kopf.on.validate(GROUP, VERSION, ProvingFleet.plural, subresource=SCALE)
+async def fleet_scaled(*, memo: Any, **kwargs: Any) -> None:
+    await witness_scale(memo, kwargs)
 
 
 @kopf.on.validate(GROUP, VERSION, Proposal.plural)

@@ -11,7 +11,7 @@ import re
 import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -50,6 +50,7 @@ from provingfleet.runtime.webhook_keeper import NOT_PROVEN_YET, WebhookKeeper
 log = logging.getLogger(__name__)
 
 _CLOCK = SystemClock()
+_LEDGER_SECONDS = 2
 
 
 def kopf_namespace() -> str:
@@ -146,8 +147,9 @@ class Process:
         return self._manager.trouble() if self.watches.healthy() else "its watches have stopped"
 
     def ready(self) -> bool:
+        """Not with older CRDs, so that a rollout keeps the pod that they were made for."""
         certified = self._webhook.certified or not self._settings.webhook_configuration
-        return self._serving and certified
+        return self._serving and certified and not self.store.lacks_ledger
 
     async def _assemble(self) -> None:
         settings, cluster = self._settings, self._cluster
@@ -203,7 +205,15 @@ class Process:
         if settings.webhook_configuration:
             await self._open_webhook(settings.webhook_configuration)
         self._start(self._election.run(partial(self._heartbeat.beside, self._manager.lead)))
+        self._start(self._await_ledger())
         self._serving = True
+
+    async def _await_ledger(self) -> None:
+        while True:
+            await asyncio.sleep(_LEDGER_SECONDS)
+            if self.store.lacks_ledger:
+                with suppress(ClusterError):
+                    await self._manager.read_ledger()
 
     async def _clients(self, settings: VastSettings) -> Clients:
         calls = Counter(

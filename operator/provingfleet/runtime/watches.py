@@ -18,6 +18,7 @@ from kopf._cogs.clients import watching
 
 from provingfleet.api.base import API_VERSION, GROUP, Metadata, Resource
 from provingfleet.api.kinds import KINDS
+from provingfleet.api.ledger import Ledger
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.kubernetes import KubernetesCluster
 from provingfleet.clients.kubernetes.replies import parse_or_log
@@ -32,11 +33,12 @@ _BACKOFFS = (1, 1, 2, 2, 3, 3, 3, 3, 3)
 
 
 async def missing_kinds(cluster: KubernetesCluster) -> list[str]:
+    """Those without which no rental can be looked after. See `Manager.read_ledger`."""
     served = set()
     if any(each["name"] == GROUP for each in (await cluster.request("GET", "/apis"))["groups"]):
         group = await cluster.request("GET", f"/apis/{API_VERSION}")
         served = {each["name"] for each in group["resources"]}
-    return [kind.kind for kind in KINDS if kind.plural not in served]
+    return [kind.kind for kind in KINDS if kind.plural not in served and kind is not Ledger]
 
 
 def take_event(store: Store, kind: type[Resource], event: kopf.RawEvent) -> None:

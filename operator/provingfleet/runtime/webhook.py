@@ -9,7 +9,7 @@ import logging
 import ssl
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import kopf
@@ -18,6 +18,7 @@ from prometheus_client import CollectorRegistry, Histogram
 from pydantic import ValidationError
 
 from provingfleet.api.base import GROUP, VERSION, Model, Resource
+from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.clients.cluster import ClusterError
@@ -25,6 +26,7 @@ from provingfleet.clients.vast import VastError
 from provingfleet.controllers.fleet.review import AdmissionResponse
 from provingfleet.policy.admission import Refusal
 from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.history.authors import next_generation
 from provingfleet.runtime.http import serve_app
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ CANARY_NAME = "provingfleet-admission-canary"
 CANARY = Refusal(
     403, AdmissionRule.CANARY, "the operator tests its webhook with this name. Choose another."
 )
+SCALE = "scale"
 MAX_BYTES = 2 * 1024 * 1024
 MAX_REVIEWS = 256
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 4)
@@ -50,7 +53,7 @@ _NOT_REVIEWED = AdmissionResponse(
 class _Request(Model):
     uid: str
     namespace: str = ""
-    sub_resource: str = ""
+    sub_resource: str | None = None
     operation: str = ""
     resource: dict[str, str] = _RESOURCE
     user_info: dict[str, Any] = {}
@@ -102,7 +105,8 @@ class Webhook:
     @asynccontextmanager
     async def serve(self, address: str, port: int) -> AsyncIterator[None]:
         app = web.Application(client_max_size=MAX_BYTES)
-        app.router.add_post("/admit", self._admit)
+        for path in ("/admit", "/admit/history"):
+            app.router.add_post(path, self._admit)
         async with serve_app(app, address, port, self._tls):
             yield
 
@@ -116,11 +120,11 @@ class Webhook:
                 return web.json_response(await self._respond(request, deadline))
 
     async def _respond(self, request: _Request, deadline: float) -> Mapping[str, Any]:
-        if request.namespace != self._namespace or request.sub_resource:
+        if request.namespace != self._namespace or request.sub_resource not in (None, SCALE):
             return _allow(request.uid)
         if request.resource not in _RESOURCES:
             return _allow(request.uid)
-        review: Any = {"request": request.model_dump(by_alias=True, exclude={"sub_resource"})}
+        review: Any = {"request": request.model_dump(by_alias=True)}
         try:
             async with asyncio.timeout_at(deadline):
                 return await self._call_handlers(review)
@@ -170,6 +174,19 @@ async def witness_write(
     except Exception as error:
         unexpected = not isinstance(error, ValidationError)
         log.warning("The user of a write was not recorded: %s", type(error), exc_info=unexpected)
+
+
+async def witness_scale(memo: Any, call: Mapping[str, Any]) -> None:
+    """The same for `kubectl scale`, which shows the webhook a Scale in place of the fleet."""
+    before, after = (call[each].get("spec", {}).get("replicas", 0) for each in ("old", "new"))
+    fleet = None
+    if before != after:
+        with suppress(ClusterError):  # The cache may be a generation behind.
+            fleet = await memo.process.store.refresh(ProvingFleet, call["name"])
+    if fleet:
+        scaled = fleet.but(metadata=fleet.metadata.but(generation=next_generation(fleet)))
+        bodies = {"old": fleet.to_json(), "new": scaled.to_json()}
+        await witness_write(memo, ProvingFleet, {**call, **bodies})
 
 
 async def _read(http: web.Request, deadline: float) -> _Request:

@@ -12,7 +12,7 @@ from provingfleet.api.revenue import fil, in_dollars
 from provingfleet.cli.output import dollars
 from provingfleet.cli.plugin.revenue import margin_data, margin_text
 from provingfleet.cli.plugin.session import Session
-from provingfleet.clients.cluster import NotFoundError, RefusedError
+from provingfleet.clients.cluster import NotServedError, RefusedError
 from provingfleet.policy.budget import ledger, outlook
 from provingfleet.policy.budget.outlook import Outlook
 from provingfleet.policy.fleet.view import Installation
@@ -28,7 +28,7 @@ class Budgets:
     async def read(cls, session: Session) -> Self:
         found = None
         # The plugin may be newer than the cluster's CRDs and Roles.
-        with suppress(NotFoundError, RefusedError):
+        with suppress(NotServedError, RefusedError):
             found = await (await session.cluster()).get(Ledger, LEDGER_NAME)
         books = found.status if found else LedgerStatus()
         return cls(books, await session.all(ProvingFleet), session.now())

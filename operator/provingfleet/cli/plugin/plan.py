@@ -22,6 +22,7 @@ from provingfleet.cli.access import (
 from provingfleet.cli.output import CommandError, dollars, table
 from provingfleet.cli.plugin.budget import Budgets
 from provingfleet.cli.plugin.session import Session
+from provingfleet.cli.plugin.standing import title_of
 from provingfleet.policy.budget.ledger import inheriting
 from provingfleet.policy.fleet.blockers import BlockerReason
 from provingfleet.policy.market.offers import Ranking, rank
@@ -163,6 +164,7 @@ def _data(result: Preview) -> dict[str, Any]:
                 "instance": each.instance,
                 "reason": each.reason,
                 "machine": each.machine,
+                "moreDollarsPerHour": each.more_dollars_per_hour,
                 "why": each.why,
             }
             for each in result.moves
@@ -180,7 +182,7 @@ def _lines(result: Preview, unsure: bool) -> Iterator[str]:
             each.action,
             each.instance,
             each.machine and f"{each.machine.num_gpus}x {each.machine.gpu_name}",
-            each.machine and dollars(each.machine.dollars_per_hour, 3),
+            f"{'+' * (each.more_dollars_per_hour >= 0)}{dollars(each.more_dollars_per_hour, 3)}",
             each.why,
         )
         for each in result.moves
@@ -191,7 +193,10 @@ def _lines(result: Preview, unsure: bool) -> Iterator[str]:
     yield from ("", *table(("", "RENTALS", "PROOFS/H", "$/H"), both), "")
     yield f"The desired capacity is {result.desired} proofs/h."
     if rows:
-        once = dollars(result.download_dollars)
-        yield f"It settles in about {roughly(result.settles_after)}; downloads cost {once} once."
+        after, once = result.settles_after, result.download_dollars
+        when = f"in about {roughly(after)} and" if after else "after"
+        yield f"It settles {when} the time that drains and restarts take."
+        if once:
+            yield f"Downloads cost {dollars(once)} once."
     if result.blocker and not unsure:
-        yield f"Blocked: {result.blocker.message}"
+        yield f"{title_of(result.blocker.reason)}: {result.blocker.message}"

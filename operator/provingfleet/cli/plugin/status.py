@@ -1,38 +1,28 @@
 """`kubectl proving status`."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from provingfleet.api.conditions import ConditionType
-from provingfleet.api.fleet import DemandState, DemandStatus, ProvingFleet
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
 from provingfleet.cli.liveness import Liveness
-from provingfleet.cli.output import NO_OPERATOR, dollars, table
+from provingfleet.cli.output import dollars, table
 from provingfleet.cli.plugin.budget import Budgets
-from provingfleet.cli.plugin.halt import EFFECTS
 from provingfleet.cli.plugin.instance_status import Subject, describe, subject
 from provingfleet.cli.plugin.proofs_today import ProofsToday
 from provingfleet.cli.plugin.session import Session
+from provingfleet.cli.plugin.standing import Standing
 from provingfleet.cli.plugin.watching import Screen, Watch, show
-from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.spend import spent_today
 from provingfleet.policy.fleet.alerts import dropped_sectors
-from provingfleet.policy.fleet.blockers import BlockerReason
+from provingfleet.policy.instance.drift import being_reconfigured
 
-# For each condition, the status that means trouble. The most serious comes first.
-_TROUBLE = {
-    ConditionType.EMERGENCY: "True",
-    ConditionType.SYNCED: "False",
-    ConditionType.READY: "False",
-    ConditionType.FAILING_ALIKE: "True",
-    ConditionType.DEMAND_KNOWN: "False",
-    ConditionType.AT_CAPACITY: "False",
-    ConditionType.DRIFTED: "True",
-}
 _COLUMNS = (
     *("NAME", "PHASE", "GPU", "PROOFS/H", "$/H", "FULL-LOAD $/PROOF"),
     *("VERDICT", "PROOFS", "AGE", "IMAGE", "NOTE"),
@@ -77,11 +67,11 @@ async def _overview(
     for each in fleets:
         own = [instance for instance in instances if instance.spec.fleet == each.name]
         waiting = [proposal.name for proposal in suggested if proposal.spec.fleet == each.name]
-        blockers = _blockers(each, operator)
-        report = _report(each, own, waiting, blockers, now)
+        standing = Standing.of(each, own, operator, now)
+        report = _report(each, own, waiting, standing, now)
         reports.append(report | proofs.data(each) | budgets.data(each))
         money = [*budgets.rows(each), *proofs.rows(each)]
-        lines += _summary(each, _credit(credit, hourly, runway), waiting, blockers, money, now)
+        lines += _summary(each, _credit(credit, hourly, runway), waiting, standing, money, now)
         lines.append("")
         lines += [*_instances(own, now), ""] if own else []
     lines += budgets.installation_lines()
@@ -96,31 +86,11 @@ async def _overview(
     return data, lines[:-1]
 
 
-def _blockers(fleet: ProvingFleet, operator: Liveness) -> dict[str, str]:
-    """What keeps the fleet from its target, by reason. Conditions may share a reason."""
-    found: dict[str, str] = {}
-    if not operator.alive:
-        found[f"Operator{operator.state}"] = "All of this is as the operator last reported it."
-    if fleet.status.observed_generation < (fleet.metadata.generation or 0):
-        found["NotObserved"] = f"The operator has not acted on this spec yet. {NO_OPERATOR}"
-    if fleet.halt:
-        found[AdmissionRule.HALTED] = (
-            f"Until `kubectl proving unhalt {fleet.name}`, {EFFECTS[fleet.halt]}."
-        )
-    if fleet.spec.suspend:
-        found[BlockerReason.SUSPENDED] = "spec.suspend is true, so the fleet is only observed."
-    for name, bad in _TROUBLE.items():
-        condition = fleet.status.condition(name)
-        if condition and condition.status == bad:
-            found.setdefault(condition.reason, condition.message)
-    return found
-
-
 def _report(
     fleet: ProvingFleet,
     instances: Sequence[VastInstance],
     proposals: list[str],
-    blockers: dict[str, str],
+    standing: Standing,
     now: datetime,
 ) -> dict[str, Any]:
     status = fleet.status
@@ -136,7 +106,7 @@ def _report(
         "dollarsPerProof": status.dollars_per_proof,
         "dollarsToday": round(spent_today(status.today, now), 2),
         "limits": fleet.spec.limits,
-        "blockers": [{"reason": why, "message": text} for why, text in blockers.items()],
+        **standing.data(),
         "conditions": status.conditions,
         "suggestedProposals": proposals,
         "instances": [_instance(each) for each in instances],
@@ -147,7 +117,7 @@ def _summary(
     fleet: ProvingFleet,
     credit: str,
     proposals: list[str],
-    blockers: dict[str, str],
+    standing: Standing,
     money: list[tuple[str, str]],
     now: datetime,
 ) -> Iterator[str]:
@@ -162,13 +132,12 @@ def _summary(
     rows = [
         ("Fleet", fleet.name),
         ("Capacity", f"{have}, {wanted} proofs/h"),
-        ("Demand", _demand(status.demand)),
+        ("Demand", standing.demand),
         ("Spend", spend),
         *money,
         ("Credit", credit),
+        *standing.rows(),
     ]
-    blocked = [f"{reason}: {message}" for reason, message in blockers.items()]
-    rows += [("Blocked", each) for each in blocked or ["by nothing"]]
     if status.demand and status.demand.dropped:
         rows.append(("Dropped", dropped_sectors(status.demand)))
     webhook = status.condition(ConditionType.ADMISSION_ACTIVE)
@@ -177,19 +146,6 @@ def _summary(
     if proposals:
         rows.append(("Approve", ", ".join(proposals)))
     return (f"{title:<10}{one_line(text, _LONGEST_MESSAGE)}" for title, text in rows)
-
-
-def _demand(demand: DemandStatus | None) -> str:
-    if demand is None:
-        return "not read"
-    if demand.state == DemandState.UNKNOWN:
-        return demand.state
-    text = f"{demand.state}: {demand.queued or 0} queued, {demand.running or 0} running"
-    if demand.upcoming:
-        text += f", {demand.upcoming} upcoming"
-    if demand.queued and demand.oldest_wait_seconds:
-        text += f"; the oldest has waited {roughly(timedelta(seconds=demand.oldest_wait_seconds))}"
-    return text
 
 
 def _credit(credit: float | None, hourly: float, runway: float | None) -> str:
@@ -202,12 +158,23 @@ def _credit(credit: float | None, hourly: float, runway: float | None) -> str:
 
 
 def _note(instance: VastInstance) -> str | None:
-    status = instance.status
+    status, grant = instance.status, instance.status.grant
     if held := status.condition(ConditionType.ADMITTED):
         return f"held: {held.message}"
     if status.failure:
         return status.failure.cause
-    return f"drifted: {status.drift}" if status.drift else status.suspicion
+    if grant and grant.reason and status.granted_state != State.RUNNING:
+        return f"{grant.reason}: {grant.why}" if grant.why else grant.reason
+    if being_reconfigured(status):
+        return "drains, to take the new worker"
+    if status.drift:
+        return f"drifted: {status.drift}"
+    if status.suspicion:
+        return f"suspect: {status.suspicion}"
+    if status.starting and status.ready_at and status.reconfigured_at == status.started_at:
+        return "restarts with the new worker"
+    replaces = instance.spec.replaces
+    return f"replaces {replaces}" if replaces and status.starting and not status.ready_at else None
 
 
 def _instance(instance: VastInstance) -> dict[str, Any]:
@@ -223,7 +190,7 @@ def _instance(instance: VastInstance) -> dict[str, Any]:
         "dollarsPerHour": status.dollars_per_hour,
         "dollarsPerProof": status.dollars_per_proof,
         "proofs": status.proofs and status.proofs.total,
-        "verdict": status.diagnosis and status.diagnosis.verdict,
+        "verdict": status.standing_verdict,
         "note": _note(instance),
     }
 
@@ -237,7 +204,7 @@ def _instances(instances: Sequence[VastInstance], now: datetime) -> list[str]:
             f"{status.proofs_per_hour:g}",
             dollars(status.dollars_per_hour, 3),
             dollars(status.dollars_per_proof, 4),
-            status.diagnosis and status.diagnosis.verdict,
+            status.standing_verdict,
             status.proofs and status.proofs.total,
             roughly(now - (status.rented_at or each.metadata.creation_timestamp or now)),
             status.image and status.image.rpartition("/")[2][:40],

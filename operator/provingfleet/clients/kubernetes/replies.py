@@ -12,6 +12,7 @@ from provingfleet.clients.cluster import (
     ClusterError,
     ConflictError,
     NotFoundError,
+    NotServedError,
     R,
     RefusedError,
 )
@@ -56,7 +57,7 @@ def failure(code: int, text: str, path: str) -> ClusterError:
         return RefusedError(code, message[denial.end() :])
     if code == 404 and not status.get("details", {}).get("name"):
         # The kind is unknown, which does not show that the object is gone.
-        return ClusterError(f"Kubernetes does not serve {path}: are the CRDs installed?")
+        return NotServedError(f"Kubernetes does not serve {path}: are the CRDs installed?")
     if code == 404:
         return NotFoundError(message)
     if code == 409:

@@ -13,7 +13,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.ledger import LEDGER_NAME, Ledger, LedgerStatus
 from provingfleet.clients.clock import Clock
-from provingfleet.clients.cluster import ConflictError, NotFoundError, RefusedError
+from provingfleet.clients.cluster import ConflictError, NotFoundError, NotServedError, RefusedError
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 from provingfleet.controllers.options import Options
@@ -67,10 +67,14 @@ class Bookkeeper:
                 raise ConflictError("another fleet took the room under the installation's caps")
             return ledger.with_reservation(accounts, granted, self.clock.now())
 
+        if self.store.lacks_ledger:
+            raise ConflictError("the Ledger has gone since the launch was judged")
         await self.write(reserved)
 
     async def write(self, change: Callable[[Accounts], Accounts] = lambda same: same) -> bool:
         """Store the accounts, if the Ledger is still as they were read. True if they differed."""
+        if self.store.lacks_ledger:
+            return False
         async with self._writing:
             for _ in range(_ATTEMPTS):
                 stored = self.store.get(Ledger, LEDGER_NAME)
@@ -85,7 +89,7 @@ class Bookkeeper:
 
     async def close(self) -> None:
         """Store the accounts before a fleet goes. A namespace that is being deleted takes none."""
-        with suppress(RefusedError):
+        with suppress(RefusedError, NotServedError):
             await self.write()
 
     async def reconcile(self, _: str) -> timedelta:

@@ -11,7 +11,7 @@ from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.budget.bookkeeper import Bookkeeper
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 from provingfleet.policy.admission import grants
-from provingfleet.policy.fleet.blockers import Blocker
+from provingfleet.policy.fleet.blockers import HALF_UPGRADED, Blocker
 from provingfleet.policy.fleet.instance_set import InstanceSet
 from provingfleet.policy.fleet.view import FleetView, View
 
@@ -31,6 +31,8 @@ class Views:
         now = self.clock.now()
         stored = self.store.of(VastInstance, fleet.name)
         instances = self._sorted(fleet.name, grants.overlay(fleet, stored, now))
+        if self.store.lacks_ledger:
+            launch_blocker = HALF_UPGRADED
         return FleetView(
             fleet=self.books.inheriting(fleet),
             installation=self.books.installation(fleet.name),

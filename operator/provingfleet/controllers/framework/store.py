@@ -51,6 +51,8 @@ class Store:
         """Awaited before an object is changed or deleted. The history stores its records then."""
         self.unserved: set[str] = set()
         """The fleets that are past the limit on fleets. The intake keeps this set."""
+        self.lacks_ledger = False
+        """The cluster does not serve the Ledger to us. The manager keeps this."""
         self._objects: dict[str, dict[str, Resource]] = defaultdict(dict)
         self._groups: dict[tuple[str, str], dict[str, Resource]] = defaultdict(dict)
         self._deleted: OrderedDict[str | None, None] = OrderedDict()

@@ -19,6 +19,7 @@ from provingfleet.policy.instance.drift import awaits_reconfiguration, being_rec
 _NO_CONFIG = (
     BlockerReason.WORKER_CONFIG_MISSING,
     BlockerReason.NO_GATEWAY,
+    BlockerReason.HALF_UPGRADED,
     BlockerReason.WORKER_CONFIG_UNREAD,
 )
 _TIME_TO_REVERT = timedelta(hours=3)

@@ -25,6 +25,8 @@ class BlockerReason(StrEnum):
     FLEET_NOT_FOUND = "FleetNotFound"
     WORKER_CONFIG_MISSING = "WorkerConfigMissing"
     WORKER_CONFIG_UNREAD = "WorkerConfigUnread"
+    # The installation.
+    HALF_UPGRADED = "HalfUpgraded"
     # vast.ai.
     NOT_LISTED_YET = "NotListedYet"
     OTHER_ACCOUNT = "OtherAccount"
@@ -63,6 +65,12 @@ NO_GATEWAY = Blocker(
     BlockerReason.NO_GATEWAY,
     "spec.worker.mode Cuzk needs the gateway. Set the chart's gateway.enabled, or give the operator"
     " PROVINGFLEET_GATEWAY_URL and the right to make the gateway's SSH key.",
+    stalls=True,
+)
+HALF_UPGRADED = Blocker(
+    BlockerReason.HALF_UPGRADED,
+    "The CRDs or the operator's rights are those of an earlier release, so nothing is launched or"
+    " resumed. Run `kubectl apply --server-side -f crds/`, and apply the chart's RBAC.",
     stalls=True,
 )
 

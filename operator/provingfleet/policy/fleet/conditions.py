@@ -9,6 +9,7 @@ from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.instance import Drift
+from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.demand import sources
 from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -127,6 +128,9 @@ def _drifted(view: FleetView, blocker: Blocker | None) -> _Condition | None:
             ConditionReason.CANARY_FAILED,
             "The new worker failed on its canary. Fix spec.worker.",
         )
+    if blocker and drifts and blocker.reason == AdmissionRule.CAPACITY_MET:
+        message = "The fleet has more than is desired, so a drifted machine needs no successor."
+        return True, ConditionReason.ROLLING, message
     if blocker := (blocker if drifts else None) or windows.closed(view):
         return True, blocker.reason, blocker.message
     if not drifts:

@@ -151,7 +151,7 @@ def _hardware(instance: VastInstance) -> dict[str, Any]:
 def _fleet(fleet: ProvingFleet) -> Iterator[Record]:
     metadata, halt = fleet.metadata, fleet.status.last_halt
     if metadata.creation_timestamp:
-        yield record(Kind.CREATE_FLEET, fleet, "", metadata.creation_timestamp)
+        yield record(Kind.CREATE_FLEET, fleet, "", metadata.creation_timestamp, **author(fleet, 1))
     if metadata.deletion_timestamp:
         why = f"Its deletionPolicy is {fleet.spec.deletion_policy}."
         at = metadata.deletion_timestamp

@@ -91,7 +91,7 @@ def is_unhealthy(status: InstanceStatus) -> bool:
 
 
 def with_totals(status: InstanceStatus) -> InstanceStatus:
-    """Derive its capacity and its cost from the rest of the status."""
+    """Derive its capacity, its cost and the verdict to show from the rest of the status."""
     counted = (
         status.phase in _COUNTED
         and status.granted_state == State.RUNNING
@@ -110,6 +110,7 @@ def with_totals(status: InstanceStatus) -> InstanceStatus:
         proofs_per_hour=proofs,
         dollars_per_hour=dollars,
         dollars_per_proof=round(dollars / proofs, 5) if proofs else None,
+        verdict=status.standing_verdict,
         gpu=status.machine and f"{status.machine.num_gpus}x {status.machine.gpu_name}",
     )
 

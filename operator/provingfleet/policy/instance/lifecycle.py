@@ -121,7 +121,7 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
     last = LastDiagnosis(name=name, vast_id=found.vast_id, **(finding | times))
     status = status.but(diagnosis=last)
     if status.granted_state == State.DESTROYED:
-        return status  # It keeps the failure that it is removed for.
+        return with_totals(status)  # It keeps the failure that it is removed for.
     failure = _failure(status.failure, found, observed_at)
     since = status.troubled_since or (failure.since if failure else None)
     if failure is None and status.failure and status.starting_since:

@@ -60,6 +60,8 @@ class Move:
     instance: str
     reason: Reason | None
     machine: Quote | None
+    more_dollars_per_hour: float
+    """What it adds to the fleet's cost. A stopped rental costs its disk alone."""
     why: str
 
 
@@ -159,6 +161,13 @@ def preview(
 def _standing(view: FleetView) -> Standing:
     proofs, dollars = round(total(view.counted), 1), round(view.dollars_per_hour, 4)
     return Standing(len(view.rentals), proofs, dollars)
+
+
+def _costs_after(action: Action, instance: VastInstance) -> float:
+    machine = instance.status.machine
+    if machine is None or action == Action.DESTROY:
+        return 0
+    return machine.stopped_dollars_per_hour if action == Action.STOP else machine.dollars_per_hour
 
 
 def _desire(fleet: ProvingFleet, now: datetime) -> DesiredCapacity:
@@ -283,6 +292,7 @@ class _Copy:
         if not isinstance(edit, Edit):
             return False
         _, instance, fleet = grants.issue(view, edit)
+        more = _costs_after(edit.action, instance) - edit.instance.status.dollars_per_hour
         self._fleet, instance = fleet or view.fleet, self._store(instance)
         if edit.action == Action.LAUNCH:
             self._expect(self._rent(instance))
@@ -297,6 +307,7 @@ class _Copy:
                 instance=instance.name,
                 reason=edit.reason,
                 machine=instance.status.machine,
+                more_dollars_per_hour=round(more, 4),
                 why=why,
             )
         )
