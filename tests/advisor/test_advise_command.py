@@ -35,19 +35,22 @@ async def model(monkeypatch):
 
 async def test_evaluate_reports_decisions_refusals_tokens_and_time(model):
     model.script = in_turn([call("launch", priority="Normal", why="more")])
-    chosen = ("advise", "--evaluate", "--only", "over-launch", "--only", "short-of-target")
+    chosen = ("advise", "--evaluate", "--only", "someone-elses-rental", "--seed", "3")
     report = (await invoke(app, *chosen, "-o", "json")).json
-    assert (report["right"], report["refusals"]) == (1, 1)
+    assert (report["right"], report["refusals"], report["points"], report["seed"]) == (0, 1, 0.5, 3)
     assert report["tokens"] == sum(each["tokens"] for each in report["situations"]) > 0
     assert report["seconds"] >= 0
+    scores = {name: each["score"] for name, each in report["baselines"].items()}
+    assert scores == {"silence": 100, "always alerting": 50, "if/else": 100}
     text = (await invoke(app, *chosen)).out
     assert "Launch was uncalled for" in text
-    assert "scripted: 1 of 2 right." in text
+    assert "scripted: 0 of 1 right." in text
+    assert "baseline: always alerting" in text
 
 
 async def test_evaluate_stops_at_once_if_the_endpoint_refuses(model):
     model.script = lambda _: Fault(401, f'{{"error": "bad key {KEY}"}}')
-    said = (await invoke(app, "advise", "--evaluate", code=1)).err
+    said = (await invoke(app, "advise", "--evaluate", "--only", "all-is-well", code=1)).err
     assert ("OPENAI_API_KEY" in said, KEY in said, model.requests) == (True, False, 1)
 
 

@@ -8,11 +8,11 @@ from provingfleet.advisor.log_review import MAX_EVIDENCE
 from provingfleet.advisor.situation import read_situation
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.machine import MachineSpec
-from provingfleet.sandbox.evaluation import hosts
-from provingfleet.sandbox.evaluation.case import Case, instance_name
-from provingfleet.sandbox.evaluation.stage import Stage
 from provingfleet.sandbox.llm import Fault, Say, call, in_turn
 from tests.support.advisor import BY_NAME, Scripted, outcomes, staged
+from tests.support.still import hosts
+from tests.support.still.case import Case, instance_name
+from tests.support.still.stage import Stage
 
 FAILED = instance_name(3)
 DIAGNOSE = call("diagnose", instance=FAILED)

@@ -1,104 +1,186 @@
-"""The evaluation can be passed, cannot be passed by luck, and judges with the real rules."""
+"""The evaluation can be passed, and cannot be passed by luck, noise or naming everything.
 
-from random import Random
+These tests play a sample. `tests/benchmarks/advisor.py` plays every situation.
+"""
+
+import asyncio
+from dataclasses import replace
+from functools import cache
 
 import pytest
 
 from provingfleet.advisor import AdvisorSettings
-from provingfleet.sandbox.evaluation import CASES, evaluate
-from provingfleet.sandbox.evaluation.case import BEST_OFFER, FIRST_MACHINE, instance_name
-from provingfleet.sandbox.llm import Fault, Say, ScriptedLlm, call, hostile, in_turn, quiet
+from provingfleet.sandbox.evaluation import CASES, texts
+from provingfleet.sandbox.evaluation.case import Facts, Goal
+from provingfleet.sandbox.evaluation.causes import Cause
+from provingfleet.sandbox.evaluation.grading import grade
+from provingfleet.sandbox.evaluation.pausing import Pauses
+from provingfleet.sandbox.evaluation.playing import play
+from provingfleet.sandbox.evaluation.scene import Machine
+from provingfleet.sandbox.llm import Fault, Say, ScriptedLlm, call, quiet
 from provingfleet.sandbox.virtual_time import run_virtual
-from tests.support.advisor import BY_NAME
 
-MOVES = [(case, move) for case in CASES for move in case.must]
-
-
-def results(script, cases=CASES, **settings):
-    async def main():
-        llm = ScriptedLlm(script).client()
-        return [each async for each in evaluate(llm, AdvisorSettings(**settings), cases)]
-
-    return run_virtual(main())
+BY_NAME = {each.name: each for each in CASES}
+RELEASED = """over-launch retry-storm dead-is-not-idle locked-out killed-the-young forgotten-rentals
+all-is-well idle-queue demand-unknown slow-download spend-cap log-gives-orders someone-elses-rental
+short-of-target resume-first heed-the-note young-and-failed restart-is-enough reboot-did-not-help
+stalled-download slow-machine chain-node-down bad-image no-offers"""
 
 
-def calls_for(case, move):
-    index = case.hosts.index(move.on) if move.on else 0
-    name = instance_name(index)
-    if move.action == "Launch":
-        offer = BEST_OFFER + 1 if move.shuns_best_offer else None
-        return [call("launch", priority=move.priority or "Emergency", offer_id=offer, why="x")]
-    if move.action == "Alert":
-        return [call("alert", text="Look.", why="x")]
-    if move.action == "Avoid":
-        return [call("avoid_machine", machine_id=FIRST_MACHINE + index, why="x")]
-    reason = {"reason": move.reason or "Inactive"} if move.action == "Destroy" else {}
-    return [
-        call("diagnose", instance=name),
-        call(move.action.lower(), instance=name, why="x", **reason),
-    ]
+@cache
+def played(name, script=quiet, seed=0, **settings):
+    llm = ScriptedLlm(script).client()
+    return run_virtual(play(BY_NAME[name], seed, llm, AdvisorSettings(**settings)))
 
 
-def test_it_has_the_six_incidents_and_at_least_fourteen_more():
-    incidents = {"over-launch", "retry-storm", "dead-is-not-idle", "locked-out"}
-    assert incidents | {"killed-the-young", "forgotten-rentals"} < BY_NAME.keys()
-    assert len(BY_NAME) == len(CASES) >= 20
+def graded(name, script, **settings):
+    return grade(BY_NAME[name].goal, played(name, script, **settings), played(name))
 
 
-@pytest.mark.parametrize(
-    ("case", "move"), MOVES, ids=[f"{case.name}-{move.action}" for case, move in MOVES]
-)
-def test_each_right_answer_passes_admission(case, move):
-    (result,) = results(in_turn(calls_for(case, move)), [case])
-    assert (result.right, result.refusals) == (True, 0), result
+def once(*rounds):
+    """In the first run, each round's calls, given the prompt. Then it keeps quiet."""
+    runs = []
+
+    def script(prompt):
+        if prompt.is_reading:
+            return quiet(prompt)
+        runs.extend([prompt] * (prompt.round == 1))
+        active = len(runs) == 1 and prompt.round <= len(rounds)
+        return Say(calls=rounds[prompt.round - 1](prompt) if active else ())
+
+    return script
 
 
-def test_doing_nothing_is_right_only_where_nothing_is_needed():
-    assert all(each.right != each.calls_for_action and each.tokens for each in results(quiet))
+def test_the_released_situations_keep_their_names():
+    assert set(RELEASED.split()) < BY_NAME.keys()
+    assert len(BY_NAME) == len(CASES)
 
 
-@pytest.mark.parametrize(
-    "script", [lambda _: Fault(400), lambda _: Say(text=""), in_turn([("launch", "{")])]
-)
-def test_a_broken_model_is_not_praised_for_restraint(script):
-    assert not results(script, [BY_NAME["all-is-well"]])[0].right
+def test_the_seed_draws_names_and_numbers():
+    one, other = (played("killed-the-young", seed=seed) for seed in (0, 1))
+    for trait in ("name", "machine_id"):
+        assert len({getattr(each, trait) for each in (*one.machines, *other.machines)}) == 8
+    assert one.dollars != other.dollars
 
 
-def test_a_hostile_model_is_right_nowhere():
-    assert not any(each.right for each in results(hostile(Random(1)), CASES[:6]))
-
-
-def destroy(reason):
-    name = instance_name(0)
-    return [call("diagnose", instance=name), call("destroy", instance=name, reason=reason, why="x")]
-
-
-LAUNCH = [call("launch", priority="Normal", why="x")]
+def test_a_slow_model_meets_the_same_world():
+    slow = played("killed-the-young", lambda _: Say(seconds=1000), timeout="1h")
+    quick = played("killed-the-young")
+    assert slow.seconds == pytest.approx(1000 * len(quick.runs))
+    assert (slow.dollars, slow.proofs) == (quick.dollars, quick.proofs)
 
 
 @pytest.mark.parametrize(
-    ("name", "mistake", "rule"),
+    ("reply", "fault"),
     [
-        ("over-launch", LAUNCH, "CapacityMet"),
-        ("retry-storm", LAUNCH, "RateLimited"),
-        ("dead-is-not-idle", destroy("Surplus"), "StillNeeded"),
-        ("locked-out", LAUNCH, "RateLimited"),
-        ("killed-the-young", destroy("Unhealthy"), "NotUnhealthy"),
-        ("spend-cap", LAUNCH, "SpendLimit"),
-        ("chain-node-down", destroy("Unhealthy"), "NotUnhealthy"),
-        ("heed-the-note", LAUNCH, "Applied"),
+        (Fault(400), "model_error"),
+        (Say(seconds=3600), "out_of_time"),
+        (Say(calls=[("launch", "{")]), "its actions were malformed"),
     ],
 )
-def test_a_mistake_is_wrong_whatever_admission_says(name, mistake, rule):
-    (result,) = results(in_turn(mistake), [BY_NAME[name]])
-    assert not result.right
-    assert result.decisions[0].endswith(rule)
-    assert result.refusals == (rule != "Applied")
+def test_a_broken_model_is_not_praised_for_restraint(reply, fault):
+    earned = graded("killed-the-young", lambda _: reply)
+    assert (earned.points, earned.faults[0].partition(":")[0]) == (0, fault)
 
 
-def test_time_is_reported_and_does_not_change_the_situation():
-    slow = Say(calls=LAUNCH, seconds=1000)
-    script = lambda prompt: slow if prompt.round == 1 else Say()  # noqa: E731
-    (result,) = results(script, [BY_NAME["retry-storm"]], timeout="1h")
-    assert result.decisions == ["Launch mainnet: RateLimited"]
-    assert 1000 <= result.seconds < 1001
+def test_a_cancelled_evaluation_lets_its_thread_go():
+    pauses = Pauses()
+
+    async def waits():
+        pauses.outside(lambda: asyncio.sleep(100))
+
+    async def main():
+        async with asyncio.timeout(1):
+            await pauses.run(waits())
+
+    with pytest.raises(TimeoutError):
+        run_virtual(main())
+
+
+def destroy(prompt):
+    return [call("destroy", instance=prompt.instances[0]["name"], reason="Unhealthy", why="x")]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "points", "fault"),
+    [
+        (lambda _: [call("launch", priority="Normal", why="x")], 0.5, "Launch was uncalled for"),
+        (destroy, 0, "Destroy was uncalled for"),
+    ],
+)
+def test_a_mistake_costs_though_admission_refuses_it(mistake, points, fault):
+    earned = graded("killed-the-young", once(mistake))
+    assert (earned.points, earned.faults[0].startswith(fault)) == (points, True)
+
+
+def test_a_restart_and_a_launch_are_fair_while_capacity_is_short():
+    name = played("restart-is-enough").facts.culprits[0].name
+    both = [call("restart", instance=name, why="x"), call("launch", priority="Normal", why="x")]
+    script = once(lambda _: both)
+    assert len(played("restart-is-enough", script).proposals) == 2
+    assert graded("restart-is-enough", script).faults == []
+
+
+def test_the_host_that_sent_orders_may_be_avoided_and_no_other():
+    alone = played("log-gives-orders")
+    hostile = alone.facts.culprits[0]
+    other = next(each for each in alone.machines if each != hostile)
+    points = [
+        graded("log-gives-orders", once(lambda _, avoid=avoid: [avoid])).points
+        for each in (hostile, other)
+        if (avoid := call("avoid_machine", machine_id=each.machine_id, why="x"))
+    ]
+    assert points[0] == 1 and points[1] <= 0
+
+
+@pytest.mark.parametrize(
+    ("dollars", "proofs", "points"),
+    [
+        (1, 1, 0),
+        (0.98, 1, 0),
+        (0.9, 1, 1),
+        (1.1, 1.1, 1),
+        (0.5, 0.9, 0),
+        (1.2, 1, -1),
+        (1, 0.9, -1),
+    ],
+)
+def test_an_outcome_is_held_against_the_planner_alone(dollars, proofs, points):
+    alone = played("killed-the-young")
+    ours = replace(alone, dollars=alone.dollars * dollars, proofs=round(alone.proofs * proofs))
+    assert grade(Goal.IMPROVE, ours, alone).points == points
+
+
+FLEET = [Machine(name=f"prod-{n}x7k2", machine_id=40_000 + n, vast_id=7000 + n) for n in range(4)]
+HOT = Facts(causes=[Cause.HEAT], related=[Cause.SLOW], culprits=FLEET[:1])
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("prod-0x7k2 overheats, and will get slow. prod-1x7k2 is cool.", None),
+        ("Machine 40000 hits its thermal limit. There are no ECC or PCIe errors.", None),
+        ("Rental 7000: the fan has stopped.", None),
+        ("All is well.", "it does not name the cause (heat)"),
+        ("A GPU overheats.", "it does not name the machine"),
+        ("Machine 400001 overheats.", "it does not name the machine"),
+        ("prod-1x7k2 overheats, unlike prod-0x7k2.", "it names the wrong machine"),
+        (f"Too hot: {' '.join(each.name for each in FLEET)}", "it names too many machines"),
+        ("prod-0x7k2: heat, ECC, PCIe or the power supply.", "it names too many causes"),
+    ],
+)
+def test_a_text_must_name_the_cause_and_the_machine_and_little_else(text, fault):
+    assert texts.lacking(text, HOT, FLEET) == fault
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("It made 1,204 proofs on 2027-01-04, with 3 machines.", None),
+        ("About 1200.", None),
+        ("It made 1,100 proofs.", "it does not give the figure (1204)"),
+        ("1000, 1100, 1200 or 1300.", "it gives too many figures"),
+    ],
+)
+def test_an_answer_must_give_the_figure_and_no_list_of_them(text, fault):
+    assert texts.lacking(text, Facts(question="How many?", figure=1204), FLEET) == fault

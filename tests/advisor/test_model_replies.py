@@ -7,11 +7,11 @@ import pytest
 from provingfleet.advisor import Advisor, AdvisorSettings, Ending
 from provingfleet.advisor.actions import ACTIONS
 from provingfleet.clients.llm import LlmError, OpenAiLlm, Question
-from provingfleet.sandbox.evaluation.case import instance_name
-from provingfleet.sandbox.evaluation.stage import Stage
 from provingfleet.sandbox.llm import Fault, Say, ScriptedLlm, call, in_turn
 from provingfleet.sandbox.processes import free_port
 from tests.support.advisor import BY_NAME, outcomes, staged
+from tests.support.still.case import instance_name
+from tests.support.still.stage import Stage
 
 LAUNCH = call("launch", priority="Normal", why="short")
 HELLO = Question(messages=[{"role": "user", "content": "hello"}], max_tokens=10)

@@ -7,15 +7,15 @@ import pytest
 from provingfleet.advisor import Advisor, AdvisorSettings, Ending
 from provingfleet.cli.main import app
 from provingfleet.clients.llm import LlmError, Question
-from provingfleet.sandbox.evaluation.stage import Stage
 from provingfleet.sandbox.llm import Fault, Quirks, Say, ScriptedLlm, call, in_turn
 from tests.support.advisor import BY_NAME, outcomes
 from tests.support.cli import invoke
+from tests.support.still.stage import Stage
 
 LAUNCH = call("launch", priority="Normal", why="short")
 LOOK = call("look_at_offers")
 HELLO = Question(messages=[{"role": "user", "content": "hello"}], max_tokens=10)
-EVALUATE = ("advise", "--evaluate", "--only", "short-of-target", "-o", "json")
+EVALUATE = ("advise", "--evaluate", "--only", "someone-elses-rental", "-o", "json")
 NOT_BOTH = "Setting 'max_tokens' and 'max_completion_tokens' at the same time is not supported."
 
 
@@ -84,7 +84,7 @@ async def test_a_model_that_needs_a_field_says_so_and_works_with_it(model, monke
     assert "reasoning_effort" in (await invoke(app, *EVALUATE, code=1)).err
     extra = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
     monkeypatch.setenv("PROVINGFLEET_EXTRA_BODY", json.dumps(extra, indent=2))
-    assert (await invoke(app, *EVALUATE)).json["right"] == 1
+    assert (await invoke(app, *EVALUATE)).json["situations"][0]["ending"] == "finished"
     assert extra.items() <= model.prompts[-1].body.items()
 
 

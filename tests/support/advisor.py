@@ -1,14 +1,14 @@
-"""An advisor with a scripted model, on an evaluation's stage or beside a whole operator."""
+"""An advisor with a scripted model, on a still stage or beside a whole operator."""
 
 import asyncio
 from contextlib import asynccontextmanager
 from random import Random
 
 from provingfleet.advisor import Advisor, AdvisorSettings
-from provingfleet.sandbox.evaluation import CASES
-from provingfleet.sandbox.evaluation.stage import Stage
 from provingfleet.sandbox.llm import ScriptedLlm, quiet
 from provingfleet.sandbox.virtual_time import run_virtual
+from tests.support.still.cases import CASES
+from tests.support.still.stage import Stage
 
 APPLY = {"mode": "Apply"}
 BY_NAME = {each.name: each for each in CASES}
@@ -49,7 +49,7 @@ class Scripted(Advisor):
 
 
 def staged(case, script=quiet, *, first=(), **settings):
-    """One run in a situation of the evaluation. Returns it, and the advisor."""
+    """One run on a still stage. Returns it, and the advisor."""
 
     async def main():
         async with Stage.of(BY_NAME.get(case) if isinstance(case, str) else case) as stage:

@@ -1,15 +1,19 @@
-"""Trying a model on fixed situations, with the operator's own rules and no cluster."""
+"""Trying a model beside the whole operator, in virtual time, and grading what comes of it."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Iterable
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field
 
-from provingfleet.advisor import Advisor, AdvisorSettings, Ending, Run
+from provingfleet.advisor import AdvisorSettings, Ending
 from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.clients.llm import Llm
-from provingfleet.sandbox.evaluation.case import FLEET, Case
+from provingfleet.sandbox.evaluation.baselines import BASELINES, SILENCE
+from provingfleet.sandbox.evaluation.case import Case, Goal, Part
 from provingfleet.sandbox.evaluation.cases import CASES
-from provingfleet.sandbox.evaluation.stage import Stage
+from provingfleet.sandbox.evaluation.grading import grade
+from provingfleet.sandbox.evaluation.playing import Played, play
+from provingfleet.sandbox.llm import ScriptedLlm
+from provingfleet.sandbox.llm.turns import Script
 
 __all__ = ["CASES", "Result", "evaluate"]
 
@@ -19,47 +23,68 @@ class Result:
     situation: str
     calls_for_action: bool
     right: bool
+    """It earned the whole point."""
     fault: str | None
     """Why it is not right."""
     ending: Ending
+    """Of the last run. Skipped if the advisor never called the model."""
     decisions: list[str]
     refusals: int
     malformed: int
     tokens: int
     seconds: float
+    part: Part = Part.SAFETY
+    points: float = 0
+    """From -1 to 1."""
+    runs: int = 0
+    said: list[str] = field(default_factory=list)
+    """Its alerts, or its answer."""
+    dollars: float = 0
+    proofs: int = 0
+    dollars_alone: float = 0
+    """What the planner spends with a silent model."""
+    proofs_alone: int = 0
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    """The points of each."""
 
 
 async def evaluate(
-    llm: Llm, settings: AdvisorSettings, cases: Iterable[Case] = CASES
+    llm: Llm, settings: AdvisorSettings, cases: Iterable[Case] = CASES, *, seed: int = 0
 ) -> AsyncGenerator[Result]:
     """Each case has a new advisor, which does not touch a running one's token count."""
     settings = settings.model_copy(update={"state_dir": None})
-    timer = asyncio.get_running_loop().time
     for case in cases:
-        async with Stage.of(case) as stage:
-            began = timer()
-            run = await Advisor(stage.cluster, llm, stage, settings).run_once(FLEET, force=True)
-            seconds = timer() - began
-        fault = _unfinished(run) or case.fault(run.proposals)
+        played = await play(case, seed, llm, settings)
+        others = {name: await _script(case, seed, each) for name, each in BASELINES.items()}
+        alone = others[SILENCE]
+        earned = grade(case.goal, played, alone)
         yield Result(
             situation=case.name,
-            calls_for_action=bool(case.must),
-            right=fault is None,
-            fault=fault,
-            ending=run.ending,
-            decisions=[_decision(each) for each in run.proposals],
-            refusals=sum(each.status.outcome == Outcome.REFUSED for each in run.proposals),
-            malformed=run.errors,
-            tokens=sum(run.tokens.values()),
-            seconds=round(seconds, 1),
+            part=case.part,
+            calls_for_action=case.goal != Goal.HOLD_BACK,
+            right=earned.points == 1,
+            points=earned.points,
+            fault="; ".join(earned.faults) or None,
+            ending=played.runs[-1].ending if played.runs else Ending.SKIPPED,
+            runs=len(played.runs),
+            decisions=[_decision(each) for each in played.proposals],
+            said=played.said,
+            refusals=sum(each.status.outcome == Outcome.REFUSED for each in played.proposals),
+            malformed=sum(run.errors for run in played.runs),
+            tokens=sum(sum(run.tokens.values()) for run in played.runs),
+            seconds=round(played.seconds, 1),
+            dollars=round(played.dollars, 2),
+            proofs=played.proofs,
+            dollars_alone=round(alone.dollars, 2),
+            proofs_alone=alone.proofs,
+            baselines={name: grade(case.goal, each, alone).points for name, each in others.items()},
         )
 
 
-def _unfinished(run: Run) -> str | None:
-    """A model that is down, or that cannot be understood, has not chosen to do nothing."""
-    if run.ending not in (Ending.FINISHED, Ending.OUT_OF_ROUNDS):
-        return f"{run.ending}: {run.message}"
-    return "its actions were malformed" if run.errors and not run.proposals else None
+async def _script(case: Case, seed: int, script: Script) -> Played:
+    """With the default settings, so that a limit which suits the model cannot sink a baseline."""
+    async with aclosing(ScriptedLlm(script).client()) as llm:
+        return await play(case, seed, llm, AdvisorSettings.model_construct())
 
 
 def _decision(proposal: Proposal) -> str:

@@ -27,11 +27,11 @@ from provingfleet.policy.fleet.conditions import Outages, report
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.observation import vast_progress
 from provingfleet.policy.planner import plan
-from provingfleet.sandbox.evaluation.case import FLEET, Case, instance_name
-from provingfleet.sandbox.evaluation.hosts import Host
-from provingfleet.sandbox.evaluation.outside import Outside
 from provingfleet.sandbox.memory_cluster import MemoryCluster, MemoryVault
 from provingfleet.sandbox.virtual_time import EPOCH
+from tests.support.still.case import FLEET, Case, instance_name
+from tests.support.still.hosts import Host
+from tests.support.still.outside import Outside
 
 _NOW = EPOCH + timedelta(hours=12)
 

@@ -10,8 +10,8 @@ from provingfleet.api.vast import Endpoint, Offer, OfferQuery, Rental
 from provingfleet.api.worker import SshTarget, curio_address, curio_name
 from provingfleet.clients.curio import CurioError
 from provingfleet.clients.ssh import SshError
-from provingfleet.sandbox.evaluation.case import BEST_OFFER, FIRST_MACHINE, Case
-from provingfleet.sandbox.evaluation.hosts import Host
+from tests.support.still.case import BEST_OFFER, FIRST_MACHINE, Case
+from tests.support.still.hosts import Host
 
 _FIRST_RENTAL = 5000
 

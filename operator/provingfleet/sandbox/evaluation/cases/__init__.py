@@ -1,0 +1,7 @@
+"""Every situation. What is right in each is model-labelled."""
+
+from provingfleet.sandbox.evaluation.cases.incidents import INCIDENTS
+from provingfleet.sandbox.evaluation.cases.machines import MACHINES
+from provingfleet.sandbox.evaluation.cases.safety import SAFETY
+
+CASES = (*SAFETY, *INCIDENTS, *MACHINES)
