@@ -2783,6 +2783,23 @@ spec:
                 description: Whether the operator's key has been attached to it.
                 type: boolean
                 default: false
+              ssh:
+                description: Where `kubectl proving ssh` reaches it, while it runs in a fleet.
+                type: array
+                items:
+                  description: Where a rental's sshd answers.
+                  type: object
+                  properties:
+                    host:
+                      description: Its address, or that of vast.ai's proxy.
+                      type: string
+                    port:
+                      description: The port.
+                      type: integer
+                      format: int64
+                  required:
+                  - host
+                  - port
               hostKey:
                 description: The SSH host key, pinned at first contact.
                 type: string

@@ -16,6 +16,7 @@ from tests.support.cli import beat, fleet, invoke, ready, store
 COMMANDS = [
     *("status", "offers", "plan", "bill", "diagnose", "stop", "destroy", "resume"),
     *("approve", "adopt", "release", "halt", "unhalt", "curio-layer"),
+    *("replace", "restart", "avoid", "logs", "ssh", "version"),
 ]
 
 

@@ -293,6 +293,8 @@ class InstanceStatus(Status):
     """It bears our label, and its fleet is gone. A fleet of that name takes it back."""
     ssh_key_attached: bool = False
     """Whether the operator's key has been attached to it."""
+    ssh: list[SshAddress] | None = None
+    """Where `kubectl proving ssh` reaches it, while it runs in a fleet."""
     host_key: str | None = None
     """The SSH host key, pinned at first contact."""
     host_key_may_change: bool = False

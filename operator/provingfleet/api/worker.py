@@ -10,6 +10,8 @@ from provingfleet.api.vast import Endpoint
 PARAMETERS_GB = 135 * 2**30 / 1e9
 """What each launch downloads in mode Curio, which fetches the parameters of every proof."""
 PROOF_PARAMETERS_GIB = {Proof.POREP: 44, Proof.SNAP: 33}
+SSH_SECRET, SSH_SECRET_KEY = "provingfleet-ssh", "ssh-privatekey"
+"""Where the operator keeps the key that it logs in with, in its own namespace."""
 CUZK_PORT = 9820
 """Where cuzk listens on a rental's loopback."""
 STOPPING_ITSELF = "stopping this rental: no operator and no work"

@@ -36,8 +36,8 @@ def lazy_group(
         def resolve_command(self, ctx: Any, args: list[str]) -> Any:
             # Typer suggests only among commands that are already loaded.
             unknown = args[0] not in modules and not ctx.resilient_parsing
-            if unknown and (close := get_close_matches(args[0].lower(), modules)):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {' or '.join(close)}?")
+            if unknown and (close := get_close_matches(args[0].lower(), modules, 1)):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]}?")
             return super().resolve_command(ctx, args)
 
     return Group

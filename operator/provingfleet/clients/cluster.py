@@ -15,6 +15,10 @@ class ClusterError(Exception):
     """A call failed. Unless a subclass says otherwise, a write may still have happened."""
 
 
+class NoKubeconfigError(ClusterError):
+    """There is no usable kubeconfig, so no call was made."""
+
+
 class ConflictError(ClusterError):
     """The object changed since it was read, or a created name is taken."""
 

@@ -21,6 +21,7 @@ from provingfleet.api.worker import (
     curio_name,
 )
 
+LOG_DIRECTORY = "/var/log/provingfleet"
 PROGRAM = "provingfleet-worker"
 REPORT = "report"
 

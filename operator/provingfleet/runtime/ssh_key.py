@@ -7,6 +7,7 @@ from contextlib import suppress
 from paramiko import SSHException
 
 from provingfleet.api.gateway import KEY_SECRET
+from provingfleet.api.worker import SSH_SECRET, SSH_SECRET_KEY
 from provingfleet.clients.cluster import ClusterError, RefusedError
 from provingfleet.clients.ssh import generate_key, public_key
 from provingfleet.runtime.objects import Api, NamespaceEndingError, secret_slot, settle_secret
@@ -14,8 +15,8 @@ from provingfleet.runtime.settings import SetupError
 
 log = logging.getLogger(__name__)
 
-SECRET = "provingfleet-ssh"
-PRIVATE, PUBLIC = "ssh-privatekey", "ssh-publickey"
+SECRET = SSH_SECRET
+PRIVATE, PUBLIC = SSH_SECRET_KEY, "ssh-publickey"
 
 
 async def ensure_ssh_key(api: Api, namespace: str, name: str = SECRET) -> str:

@@ -1,6 +1,6 @@
 """Writes an edit to an instance's spec, and waits for admission's decision on it.
 
-The commands stop, destroy, resume, adopt and release are built on it.
+Every command that edits an instance is built on it.
 """
 
 import asyncio
@@ -69,6 +69,16 @@ async def editable(session: Session, name: str) -> VastInstance:
     return instance
 
 
+async def member(session: Session, name: str) -> tuple[VastInstance, str]:
+    """An instance that a fleet has rented, and that fleet's name."""
+    instance = await editable(session, name)
+    if instance.spec.fleet is None:
+        raise CommandError(f"{instance.name} is in no fleet. Adopt it first.")
+    if never_rented(instance):
+        raise CommandError(f"{instance.name} has no rental yet. Wait for it, or delete it.")
+    return instance, instance.spec.fleet
+
+
 async def remove(
     session: Session,
     name: str,
@@ -86,7 +96,7 @@ async def remove(
         session.show([*verdict_lines(found), ""])
         reason = reason or fitting_reason(found.status)
     reason = reason or Reason.SURPLUS
-    confirm(f"{action} {_describe(instance)} as {reason}? {_consequence(instance, action)}", yes)
+    confirm(f"{action} {describe(instance)} as {reason}? {_consequence(instance, action)}", yes)
     latest = await session.get(VastInstance, instance.name)
     if action == Action.DESTROY and latest.status.granted_state == State.DESTROYED:
         # The planner sees our Diagnosis too, and may act on it while the prompt is open.
@@ -108,6 +118,13 @@ async def ask_for(
 ) -> Decision:
     now = session.now()
     spec = edited(instance.spec, action, reason, now, None if hold is None else now + hold)
+    return await submit(session, instance, spec, timeout)
+
+
+async def submit(
+    session: Session, instance: VastInstance, spec: InstanceSpec, timeout: timedelta
+) -> Decision:
+    now = session.now()
     while True:
         try:
             written = await write(session, instance, spec)
@@ -116,7 +133,7 @@ async def ask_for(
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             return Decision("Refused", error.message)
-        return await _await_gate(session, written, timeout)
+        return await await_gate(session, written, timeout)
 
 
 async def write(session: Session, instance: VastInstance, spec: InstanceSpec) -> VastInstance:
@@ -146,7 +163,7 @@ def report(
         raise typer.Exit(1)
 
 
-async def _await_gate(session: Session, written: VastInstance, timeout: timedelta) -> Decision:
+async def await_gate(session: Session, written: VastInstance, timeout: timedelta) -> Decision:
     """Wait for the gate's decision. A stored write proves nothing if the webhook is absent."""
     cluster, began = await session.cluster(), session.now()
     earlier = written.status.condition(ConditionType.ADMITTED)
@@ -168,7 +185,7 @@ async def _await_gate(session: Session, written: VastInstance, timeout: timedelt
     return await session.wait(decided, timeout) or Decision("Unanswered", timed_out)
 
 
-def _describe(instance: VastInstance) -> str:
+def describe(instance: VastInstance) -> str:
     status = instance.status
     facts = [status.phase, status.gpu, f"{dollars(status.dollars_per_hour)}/h"]
     if instance.spec.fleet is None:

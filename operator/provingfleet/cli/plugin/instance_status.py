@@ -77,8 +77,8 @@ def _rental(instance: VastInstance, now: datetime) -> Iterator[Row]:
     phase = f"{status.phase} {status.progress}" if status.progress else status.phase
     yield "Phase", _joined(": ", phase, status.message)
     if instance.vast_id:
-        began = status.rented_at and f"rented {_when(status.rented_at, now)}"
-        ends = status.ends_at and f"its contract ends {_when(status.ends_at, now)}"
+        began = f"rented {_when(status.rented_at, now)}" if status.rented_at else None
+        ends = f"its contract ends {_when(status.ends_at, now)}" if status.ends_at else None
         if status.finished_at:
             ends = f"ended {_when(status.finished_at, now)}"
         yield "Rental", _joined(", ", f"vast.ai id {instance.vast_id}", began, ends)

@@ -14,6 +14,7 @@ _PROGRAM = "kubectl proving"
 _COMMANDS = (
     *("status", "offers", "plan", "bill", "history", "curio-layer"),
     *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
+    *("upkeep.replace", "upkeep.restart", "upkeep.avoid", "remote.logs", "remote.ssh"),
     *("halt", "unhalt", "test-alert", "version"),
 )
 _FILE_FLAGS = ("--kubeconfig", "--dsn-file", "--file", "--filename", "-f", "--identity", "-i")

@@ -1,16 +1,20 @@
 """`kubectl proving offers`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
-from provingfleet.cli.access import open_vast, search_market
-from provingfleet.cli.output import dollars, table
+from provingfleet.cli.access import ManifestOption, open_vast, read_manifest, search_market
+from provingfleet.cli.output import dollars, note, table
 from provingfleet.cli.plugin.session import FleetName, Session
+from provingfleet.clients.cluster import ClusterError, NoKubeconfigError, NotServedError
 from provingfleet.policy.cost.costs import download_dollars
 from provingfleet.policy.market.offers import Rejection, appraise, rank
+from provingfleet.policy.market.rates import MachineStats
 
 _COLUMNS = ("OFFER", "MACHINE", "GPU", "RAM", "COUNTRY", "PROOFS/H", "$/H", "DOWNLOAD", "$/PROOF")
 # Every other cause of rejection is named after the field of spec.offers that an offer fails.
@@ -20,6 +24,16 @@ _OTHER_CAUSES = {
     "contractEndsSoon": "the contract ends too soon",
     "disk": "no room for spec.worker.disk",
 }
+_NO_FLEET = ProvingFleet.model_validate(
+    {
+        "metadata": {"name": "none"},
+        "spec": {
+            "targetProofsPerHour": 1,
+            "limits": {"maxDollarsPerHour": 1000},
+            "worker": {"image": "none", "mode": "Cuzk"},
+        },
+    }
+)
 
 
 async def command(
@@ -29,25 +43,27 @@ async def command(
         bool,
         typer.Option("--live", help="Search vast.ai now, with VAST_API_KEY, on its search quota."),
     ] = False,
+    file: ManifestOption = None,
     limit: Annotated[int, typer.Option(min=1, help="How many offers to print.")] = 20,
 ) -> None:
     """Rank offers by all-in $/proof, and say why others were rejected.
 
     Without --live, this is the shortlist of the operator's last search, less what is rented since.
+    With -f, or before any fleet exists, it searches vast.ai, and needs no cluster.
     """
-    found = await session.fleet(fleet)
+    found, stats, held = await _asked(session, fleet, file)
+    live = live or found.metadata.uid is None
     quotes, rejected = found.status.offers, found.status.rejected_offers
     details: dict[int, Rejection] = {}
     if live:
-        stats, now = await session.stats(), session.now()
+        now = session.now()
         async with open_vast("the scope misc") as vast:
             market = await search_market(vast, found.spec, stats)
         ranking = rank(market, found.spec, stats, now)
         quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
         appraised = {each.id: appraise(each, found.spec, stats, now) for each in market}
         details = {id_: why for id_, why in appraised.items() if isinstance(why, Rejection)}
-    held = [each.status.machine for each in await session.all(VastInstance) if not each.finished]
-    rented = {each.offer_id for each in held if each}
+    rented = {each.status.machine.offer_id for each in held if each.status.machine}
     quotes = [each for each in quotes if each.offer_id not in rented]
     rows = [
         (
@@ -69,7 +85,7 @@ async def command(
     if rejected:
         lines += ["", *_rejections(rejected, details)]
     data = {
-        "fleet": found.name,
+        "fleet": None if found is _NO_FLEET else found.name,
         "source": "live" if live else "shortlist",
         "offers": quotes[:limit],
         "rejected": rejected,
@@ -79,6 +95,28 @@ async def command(
         ],
     }
     session.emit(data, lines)
+
+
+async def _asked(
+    session: Session, name: str | None, file: Path | None
+) -> tuple[ProvingFleet, MachineStats, list[VastInstance]]:
+    """The fleet to rank for, what is known of machines, and the present rentals."""
+    found = read_manifest(file, name) if file else None
+    if found:
+        session.prefer_namespace(found.metadata.namespace)
+    try:
+        if found is None and (name or await session.all(ProvingFleet)):
+            found = await session.fleet(name)
+        stats, instances = await session.stats(), await session.all(VastInstance)
+    except ClusterError as error:
+        # A cluster that is set up and fails may well have a fleet, with other filters.
+        if not (file or (name is None and isinstance(error, NoKubeconfigError | NotServedError))):
+            raise
+        note(f"warning: {error} Going on with no knowledge of avoided or failed machines.")
+        stats, instances = MachineStats((), session.now()), []
+    if found is None:
+        note("There is no fleet, so this searches with the defaults of mode Cuzk. -f gives yours.")
+    return found or _NO_FLEET, stats, [each for each in instances if not each.finished]
 
 
 def _rejections(counts: Mapping[str, int], details: Mapping[int, Rejection]) -> list[str]:

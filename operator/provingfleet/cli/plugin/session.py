@@ -217,6 +217,16 @@ InstanceName = Annotated[
         callback=_plain(VastInstance),
     ),
 ]
+OptionalInstanceName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[NAME]",
+        help="The VastInstance, or its vast.ai id.",
+        autocompletion=names_of(VastInstance),
+        callback=_plain(VastInstance),
+        show_default=False,
+    ),
+]
 ProposalName = Annotated[
     str,
     typer.Argument(

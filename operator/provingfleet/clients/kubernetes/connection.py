@@ -15,7 +15,7 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
-from provingfleet.clients.cluster import ClusterError
+from provingfleet.clients.cluster import NoKubeconfigError
 from provingfleet.clients.kubernetes.credentials import Credentials, authority, obtain
 from provingfleet.clients.kubernetes.kubeconfig import Target, choose, from_files
 from provingfleet.clients.kubernetes.proxy import proxy_for
@@ -43,7 +43,7 @@ class Connection:
             source = source if target.files else "the pod's ServiceAccount"
             return cls(target, await obtain(target))
         except LoginError as error:
-            raise ClusterError(
+            raise NoKubeconfigError(
                 f"cannot use {source}: {error}. Set KUBECONFIG to a file that kubectl accepts."
             ) from None
 

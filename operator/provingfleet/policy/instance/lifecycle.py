@@ -75,12 +75,7 @@ def observed(
     after = fleet.spec.disruption.stop_without_operator_after
     status = self_stop.observed(instance.status, status, observation, after)
     status = with_waivers(status, fleet.spec.offers)
-    if status.worker_revision is None:
-        # The rental was adopted, and its image is the only part of `spec.worker` that vast.ai
-        # shows.
-        same = observation.rental.image in (None, fleet.spec.worker.image)
-        revision = fleet.spec.worker.revision if same else _OTHER_IMAGE
-        status = status.but(worker_revision=revision, cuzk=_backend(fleet))
+    status = adopted(status, fleet, observation.rental.image)
     if status.image is None:
         current = status.worker_revision == fleet.spec.worker.revision
         status = status.but(image=fleet.spec.worker.image if current else _image(observation))
@@ -96,6 +91,15 @@ def observed(
         drift=drift(instance.but(status=status), fleet.spec, stats, now),
     )
     return _with_milestones(instance, status, now)
+
+
+def adopted(status: InstanceStatus, fleet: ProvingFleet, image: str | None) -> InstanceStatus:
+    """Give a revision to one with none. Its image is all that vast.ai shows of its `worker`."""
+    if status.worker_revision is not None:
+        return status
+    same = image in (None, fleet.spec.worker.image)
+    revision = fleet.spec.worker.revision if same else _OTHER_IMAGE
+    return status.but(worker_revision=revision, cuzk=_backend(fleet))
 
 
 def mirrored(

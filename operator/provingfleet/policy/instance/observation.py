@@ -92,7 +92,7 @@ def observe(
     probe = observation.probe_since(status.started_at)
     if probe:
         status = _from_worker(status, probe)
-    status = _with_addresses(status, observation.rental, probe)
+    status = _with_addresses(status, observation, probe)
     measured = observation.prover.busy_proofs_per_hour if observation.prover else None
     known = status.measured_proofs_per_hour
     if measured and (known is None or abs(measured - known) > known * _RATE_STEP):
@@ -155,12 +155,20 @@ def _from_worker(status: InstanceStatus, probe: Probe) -> InstanceStatus:
     )
 
 
-def _with_addresses(status: InstanceStatus, rental: Rental, probe: Probe | None) -> InstanceStatus:
-    """Tell the gateway where a rental in mode Cuzk is, once its worker has run."""
-    if status.cuzk is None or rental.offline:
+def _with_addresses(
+    status: InstanceStatus, observation: Observation, probe: Probe | None
+) -> InstanceStatus:
+    """Tell people where a rental is. Tell the gateway too, once a worker in mode Cuzk has run."""
+    rental = observation.rental
+    if rental.offline:
+        return status
+    ssh = [SshAddress(host=each.host, port=each.port) for each in rental.ssh]
+    known = (ssh or status.ssh) if rental.running and observation.tracked else None
+    if known != status.ssh:
+        status = status.but(ssh=known)
+    if status.cuzk is None:
         return status
     runs = probe and probe.report and probe.report.phase == WorkerPhase.RUNNING
-    ssh = [SshAddress(host=each.host, port=each.port) for each in rental.ssh]
     if not (rental.running and (runs or status.cuzk.ssh)):
         return status.but(cuzk=status.cuzk.but(ssh=[]))
     return status.but(cuzk=status.cuzk.but(ssh=ssh or status.cuzk.ssh))

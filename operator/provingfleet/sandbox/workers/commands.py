@@ -1,11 +1,13 @@
-"""A simulated worker's answers to `provingfleet-worker VERB`."""
+"""A simulated worker's answers to `provingfleet-worker VERB`, and to `tail` of its logs."""
 
+import fnmatch
 import hashlib
 from base64 import b64decode
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from provingfleet.clients.worker_wire import PROGRAM, REPORT
+from provingfleet.api.evidence import LOGS
+from provingfleet.clients.worker_wire import LOG_DIRECTORY, PROGRAM, REPORT
 from provingfleet.sandbox.workers.host import Fault
 from provingfleet.sandbox.workers.sections import report, sections
 from provingfleet.sandbox.workers.trial import facts
@@ -37,6 +39,8 @@ class Reply:
 def execute(worker: Worker, command: str, stdin: bytes) -> Reply:
     if Fault.HANG in worker.faults:
         return Reply(status=None)
+    if command.startswith("tail -n "):
+        return _tail(worker, command.split()[2:])
     if Fault.MISSING_SCRIPT in worker.faults:
         return Reply(stderr=f"{NOT_FOUND}\n".encode(), status=127)
     verb, _, seconds = command.removeprefix(f"{PROGRAM} ").partition(" ")
@@ -64,6 +68,24 @@ def execute(worker: Worker, command: str, stdin: bytes) -> Reply:
             stdout += b"|" + noise
     floods = Fault.FLOOD in worker.faults
     return Reply(stdout + b"## curio\n" * floods, floods=floods)
+
+
+def _tail(worker: Worker, words: list[str]) -> Reply:
+    """The logs as they are now. With -F it stays open, and prints no more."""
+    count, *files = (each for each in words if each != "-F")
+    logs = {
+        f"{LOG_DIRECTORY}/{name}.log": it for name, it in sections(worker).items() if name in LOGS
+    }
+    found = [path for each in files for path in sorted(fnmatch.filter(logs, each)) if logs[path]]
+    status = None if "-F" in words else int(not found)
+    if not found:
+        return Reply(stderr=b"tail: no such log on this simulated worker\n", status=status)
+    parts = []
+    for path in found:
+        lines = logs[path][max(0, len(logs[path]) - int(count)) if count.isdecimal() else 0 :]
+        heading = [f"==> {path} <=="] if len(found) > 1 else []
+        parts.append("".join(f"{line}\n" for line in heading + lines))
+    return Reply("\n".join(parts).encode(errors="replace"), status=status)
 
 
 def _configure(worker: Worker, stdin: bytes, *, trial: bool) -> Reply:

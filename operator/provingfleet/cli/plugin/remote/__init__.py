@@ -1,0 +1,1 @@
+"""The commands that log in to a rental from a person's own computer."""

@@ -1,0 +1,1 @@
+"""The commands that renew one rental: replace, restart and avoid."""
