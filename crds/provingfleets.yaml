@@ -1292,6 +1292,106 @@ spec:
                 additionalProperties:
                   type: integer
                   format: int64
+              recent:
+                description: Its recent demand and offers, while the advisor is on. Written at most every
+                  6 hours.
+                type: object
+                properties:
+                  at:
+                    description: When it was written. `demand` ends with the last whole hour before then.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  demand:
+                    description: The proofs that fell due for this fleet in each hour of up to a week,
+                      oldest first. -1 is an hour in which demand was not known.
+                    type: array
+                    items:
+                      type: integer
+                      maximum: 1000000000
+                      minimum: -1
+                      format: int64
+                    maxItems: 168
+                  offers:
+                    description: The fleet's own machines, the best offers that pass its filters, and
+                      the best that do not.
+                    type: array
+                    items:
+                      description: An offer, with all that a filter or a price depends on.
+                      type: object
+                      properties:
+                        id:
+                          description: vast.ai's id of the offer, or of the fleet's own rental.
+                          type: integer
+                          format: int64
+                        machineId:
+                          description: vast.ai's id of the physical machine.
+                          type: integer
+                          format: int64
+                        gpuName:
+                          description: The GPU model.
+                          type: string
+                          maxLength: 64
+                        numGpus:
+                          description: How many GPUs.
+                          type: integer
+                          format: int64
+                        gpuRamMb:
+                          description: The memory of one GPU.
+                          type: number
+                        ramMb:
+                          description: The rental's share of RAM.
+                          type: number
+                        cores:
+                          description: Its share of vCPUs.
+                          type: number
+                        diskGb:
+                          description: The most disk that may be rented.
+                          type: number
+                        gpuDollarsPerHour:
+                          description: The price without the disk.
+                          type: number
+                        storageDollarsPerGbMonth:
+                          description: The price of the disk.
+                          type: number
+                        downloadMbps:
+                          description: Download bandwidth in Mbit/s.
+                          type: number
+                          default: 0
+                        downloadDollarsPerGb:
+                          description: The price of incoming traffic.
+                          type: number
+                          default: 0
+                        reliability:
+                          description: vast.ai's reliability score.
+                          type: number
+                          default: 0
+                        cuda:
+                          description: The newest CUDA that its driver supports.
+                          type: number
+                          default: 0
+                        country:
+                          description: The two-letter code of its country.
+                          type: string
+                          maxLength: 64
+                        verified:
+                          description: Whether vast.ai has verified it.
+                          type: boolean
+                          default: false
+                      required:
+                      - id
+                      - machineId
+                      - gpuName
+                      - numGpus
+                      - gpuRamMb
+                      - ramMb
+                      - cores
+                      - diskGb
+                      - gpuDollarsPerHour
+                      - storageDollarsPerGbMonth
+                    maxItems: 96
+                required:
+                - at
               grants:
                 description: Recent grants. The launch windows are counted from these.
                 type: array

@@ -1396,6 +1396,106 @@ spec:
                 additionalProperties:
                   type: integer
                   format: int64
+              recent:
+                description: Its recent demand and offers, while the advisor is on. Written at most every
+                  6 hours.
+                type: object
+                properties:
+                  at:
+                    description: When it was written. `demand` ends with the last whole hour before then.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  demand:
+                    description: The proofs that fell due for this fleet in each hour of up to a week,
+                      oldest first. -1 is an hour in which demand was not known.
+                    type: array
+                    items:
+                      type: integer
+                      maximum: 1000000000
+                      minimum: -1
+                      format: int64
+                    maxItems: 168
+                  offers:
+                    description: The fleet's own machines, the best offers that pass its filters, and
+                      the best that do not.
+                    type: array
+                    items:
+                      description: An offer, with all that a filter or a price depends on.
+                      type: object
+                      properties:
+                        id:
+                          description: vast.ai's id of the offer, or of the fleet's own rental.
+                          type: integer
+                          format: int64
+                        machineId:
+                          description: vast.ai's id of the physical machine.
+                          type: integer
+                          format: int64
+                        gpuName:
+                          description: The GPU model.
+                          type: string
+                          maxLength: 64
+                        numGpus:
+                          description: How many GPUs.
+                          type: integer
+                          format: int64
+                        gpuRamMb:
+                          description: The memory of one GPU.
+                          type: number
+                        ramMb:
+                          description: The rental's share of RAM.
+                          type: number
+                        cores:
+                          description: Its share of vCPUs.
+                          type: number
+                        diskGb:
+                          description: The most disk that may be rented.
+                          type: number
+                        gpuDollarsPerHour:
+                          description: The price without the disk.
+                          type: number
+                        storageDollarsPerGbMonth:
+                          description: The price of the disk.
+                          type: number
+                        downloadMbps:
+                          description: Download bandwidth in Mbit/s.
+                          type: number
+                          default: 0
+                        downloadDollarsPerGb:
+                          description: The price of incoming traffic.
+                          type: number
+                          default: 0
+                        reliability:
+                          description: vast.ai's reliability score.
+                          type: number
+                          default: 0
+                        cuda:
+                          description: The newest CUDA that its driver supports.
+                          type: number
+                          default: 0
+                        country:
+                          description: The two-letter code of its country.
+                          type: string
+                          maxLength: 64
+                        verified:
+                          description: Whether vast.ai has verified it.
+                          type: boolean
+                          default: false
+                      required:
+                      - id
+                      - machineId
+                      - gpuName
+                      - numGpus
+                      - gpuRamMb
+                      - ramMb
+                      - cores
+                      - diskGb
+                      - gpuDollarsPerHour
+                      - storageDollarsPerGbMonth
+                    maxItems: 96
+                required:
+                - at
               grants:
                 description: Recent grants. The launch windows are counted from these.
                 type: array
@@ -3161,6 +3261,7 @@ spec:
                 - Note
                 - Avoid
                 - Alert
+                - Tune
               why:
                 description: The model's reasoning.
                 type: string
@@ -3286,8 +3387,168 @@ spec:
                 - diagnosis
                 - verdict
                 - summary
+              tuning:
+                description: The change to the fleet's spec that a Tune asks a person to make.
+                type: object
+                properties:
+                  fleetUid:
+                    description: The UID of the fleet that was simulated.
+                    type: string
+                    maxLength: 64
+                    minLength: 1
+                  fleetGeneration:
+                    description: The generation of its spec. Any other edit makes the Proposal Stale.
+                    type: integer
+                    minimum: 1
+                    format: int64
+                  changes:
+                    description: What to change.
+                    type: array
+                    items:
+                      description: A new value for one field.
+                      type: object
+                      properties:
+                        field:
+                          description: Its path under the fleet's `spec`.
+                          type: string
+                          enum:
+                          - limits.maxDollarsPerHour
+                          - limits.maxDollarsPerDay
+                          - limits.maxDollarsPerMonth
+                          - limits.minInstances
+                          - limits.maxInstances
+                          - offers.maxDollarsPerHour
+                          - offers.maxDollarsPerProof
+                          - offers.maxDownloadDollarsPerGb
+                          - offers.gpuNames
+                          - offers.minVram
+                          - offers.minRam
+                          - offers.minCores
+                          - offers.minDownloadMbps
+                          - offers.minReliability
+                          - offers.countries
+                          - offers.excludeCountries
+                          - offers.verified
+                          - offers.capacityTypes
+                          - offers.onDemandShare
+                          - scaling.mode
+                          - scaling.minProofsPerHour
+                          - scaling.scaleDownAfter
+                          - scaling.keepStoppedFor
+                          - scaling.resumeLate
+                          - scaling.replaceForSavings
+                          maxLength: 64
+                        value:
+                          description: 'In JSON, where text needs no quotes: `0.95`, `256Gi`, `["RTX 4090"]`.
+                            Absent: the field is removed, and so gets its default.'
+                          type: string
+                          maxLength: 1000
+                      required:
+                      - field
+                    maxItems: 6
+                    minItems: 1
+                  provesLess:
+                    description: The advisor says that the fleet would make fewer proofs. Without this,
+                      that is refused.
+                    type: boolean
+                    default: false
+                  simulated:
+                    description: The figures, from which the saving is worked out.
+                    type: object
+                    properties:
+                      span:
+                        description: The simulated time of each run.
+                        type: string
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - message: write a duration such as 90s, 15m or 1h30m; days come first, as in
+                            1d12h
+                          rule: self.matches(r'^(0|([0-9]{1,4}(\.[0-9]{1,3})?d|([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)))([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){0,3})$')
+                      demandFrom:
+                        description: Record replays the fleet's own demand. Target is full load, for lack
+                          of a record.
+                        type: string
+                        enum:
+                        - Record
+                        - Target
+                      offers:
+                        description: How many offers the simulated market had.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      seeds:
+                        description: The result with each seed, from 0 up.
+                        type: array
+                        items:
+                          description: Both specs, on the same machines and demand.
+                          type: object
+                          properties:
+                            before:
+                              description: The fleet's own spec.
+                              type: object
+                              properties:
+                                dollars:
+                                  description: All that it paid.
+                                  type: number
+                                  maximum: 1000000000.0
+                                  minimum: 0
+                                proofs:
+                                  description: All that it proved.
+                                  type: integer
+                                  maximum: 1000000000
+                                  minimum: 0
+                                  format: int64
+                                p95WaitMinutes:
+                                  description: The wait that 95% of the proofs stayed within.
+                                  type: number
+                                  default: 0
+                                  maximum: 1000000000.0
+                                  minimum: 0
+                              required:
+                              - dollars
+                              - proofs
+                            after:
+                              description: The changed spec.
+                              type: object
+                              properties:
+                                dollars:
+                                  description: All that it paid.
+                                  type: number
+                                  maximum: 1000000000.0
+                                  minimum: 0
+                                proofs:
+                                  description: All that it proved.
+                                  type: integer
+                                  maximum: 1000000000
+                                  minimum: 0
+                                  format: int64
+                                p95WaitMinutes:
+                                  description: The wait that 95% of the proofs stayed within.
+                                  type: number
+                                  default: 0
+                                  maximum: 1000000000.0
+                                  minimum: 0
+                              required:
+                              - dollars
+                              - proofs
+                          required:
+                          - before
+                          - after
+                        maxItems: 20
+                        minItems: 3
+                    required:
+                    - span
+                    - demandFrom
+                    - offers
+                    - seeds
+                required:
+                - fleetUid
+                - fleetGeneration
+                - changes
+                - simulated
               expiresAfter:
-                description: 'How long after its creation it may still be applied: 24h at most.'
+                description: 'How long after its creation it may still be applied: 24h at most, or 7d
+                  for a Tune.'
                 type: string
                 default: 1h
                 maxLength: 32
@@ -3310,6 +3571,12 @@ spec:
             - fieldPath: .reason
               message: reason is required for Stop, Destroy
               rule: '!(self.action in [''Stop'', ''Destroy'']) || has(self.reason)'
+            - fieldPath: .tuning
+              message: tuning is required for Tune, and for no other action
+              rule: (self.action == 'Tune') == has(self.tuning)
+            - fieldPath: .tuning
+              message: 'tuning is immutable: only approved may change'
+              rule: has(self.tuning) == has(oldSelf.tuning) && (!has(self.tuning) || self.tuning == oldSelf.tuning)
             - fieldPath: .machineId
               message: machineId is required for Note, Avoid
               rule: '!(self.action in [''Note'', ''Avoid'']) || has(self.machineId)'
@@ -3321,11 +3588,12 @@ spec:
               rule: '!has(self.hold) || duration(self.hold.contains(''d'') ? ''%dms%s''.format([int(double(self.hold.split(''d'')[0])
                 * 86400000.0 + 0.5), self.hold.split(''d'')[1]]) : self.hold) <= duration(''3h'')'
             - fieldPath: .expiresAfter
-              message: must be from 1s to 24h
+              message: must be from 1s to 24h, or to 168h for Tune
               rule: 'duration(self.expiresAfter.contains(''d'') ? ''%dms%s''.format([int(double(self.expiresAfter.split(''d'')[0])
                 * 86400000.0 + 0.5), self.expiresAfter.split(''d'')[1]]) : self.expiresAfter) >= duration(''1s'')
                 && duration(self.expiresAfter.contains(''d'') ? ''%dms%s''.format([int(double(self.expiresAfter.split(''d'')[0])
-                * 86400000.0 + 0.5), self.expiresAfter.split(''d'')[1]]) : self.expiresAfter) <= duration(''24h'')'
+                * 86400000.0 + 0.5), self.expiresAfter.split(''d'')[1]]) : self.expiresAfter) <= duration(self.action
+                == ''Tune'' ? ''168h'' : ''24h'')'
             - fieldPath: .fleet
               message: 'fleet is immutable: only approved may change'
               rule: has(self.fleet) == has(oldSelf.fleet) && (!has(self.fleet) || self.fleet == oldSelf.fleet)
@@ -3404,6 +3672,12 @@ spec:
               target:
                 description: What it is about, for display.
                 type: string
+              flags:
+                description: The risks of a Tune, such as RaisedCap or LooserTrust, which its approver
+                  must accept.
+                type: array
+                items:
+                  type: string
               decidedAt:
                 description: When the outcome was set.
                 type: string

@@ -15,10 +15,11 @@ BY_NAME = {each.name: each for each in CASES}
 
 
 class Scripted(Advisor):
-    def __init__(self, cluster, clock, script=quiet, **settings):
+    def __init__(self, cluster, clock, script=quiet, simulator=None, **settings):
         self.model, self.cluster = ScriptedLlm(script), cluster
         llm = self.model.client()
-        super().__init__(cluster, llm, clock, AdvisorSettings(**settings), Random(cluster.writes))
+        limits, chance = AdvisorSettings(**settings), Random(cluster.writes)
+        super().__init__(cluster, llm, clock, limits, chance, simulator)
 
     async def ask(self):
         return await self.run_once("mainnet", force=True)

@@ -1,5 +1,6 @@
 """All that the model may ask for. Its tool schemas are generated from these classes."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
@@ -179,11 +180,12 @@ ACTIONS: tuple[type[Action], ...] = (
 _BY_TOOL = {each.tool: each for each in ACTIONS}
 
 
-def parse(tool: str, arguments: str) -> Action:
-    if tool not in _BY_TOOL:
-        raise ActionError(f"There is no such tool. Use one of: {', '.join(_BY_TOOL)}.")
+def parse(tool: str, arguments: str, also: Iterable[type[Action]] = ()) -> Action:
+    by_tool = _BY_TOOL | {each.tool: each for each in also}
+    if tool not in by_tool:
+        raise ActionError(f"There is no such tool. Use one of: {', '.join(by_tool)}.")
     try:
-        return _BY_TOOL[tool].model_validate_json(arguments)
+        return by_tool[tool].model_validate_json(arguments)
     except ValidationError as error:
         raise ActionError(f"Bad arguments, so nothing was done. {faults(error)}") from None
 

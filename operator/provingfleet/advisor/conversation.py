@@ -66,7 +66,8 @@ class Conversation:
 
     async def _execute(self, call: ToolCall) -> Row:
         try:
-            return await self._executor.execute(parse(call.name, call.arguments))
+            action = parse(call.name, call.arguments, self._executor.offered)
+            return await self._executor.execute(action)
         except ActionError as error:
             return self._error(error)
 

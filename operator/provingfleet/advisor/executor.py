@@ -25,6 +25,8 @@ from provingfleet.advisor.briefing import (
 from provingfleet.advisor.log_review import review_logs
 from provingfleet.advisor.meter import Meter
 from provingfleet.advisor.situation import Situation, is_advised
+from provingfleet.advisor.tuning import actions as tuning
+from provingfleet.advisor.tuning.tuner import Tuner
 from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
 from provingfleet.api.fleet import ProvingFleet
@@ -55,7 +57,9 @@ class ToolExecutor:
         clock: Clock,
         chance: random.Random,
         situation: Situation,
+        tuner: Tuner | None = None,
     ) -> None:
+        self._tuner = tuner
         self.proposals: list[Proposal] = []
         self.diagnosed: dict[str, VastInstance] = {}
         self._cluster = cluster
@@ -70,9 +74,8 @@ class ToolExecutor:
 
     @property
     def offered(self) -> list[type[Action]]:
-        return [
-            each for each in actions.ACTIONS if self._may_launch or each not in actions.LAUNCHING
-        ]
+        every = (*actions.ACTIONS, *(tuning.TOOLS if self._tuner else ()))
+        return [each for each in every if self._may_launch or each not in actions.LAUNCHING]
 
     async def check_enabled(self) -> None:
         fleet = await self._cluster.get(ProvingFleet, self._situation.fleet.name)
@@ -80,6 +83,10 @@ class ToolExecutor:
             raise AdviceDisabledError("the fleet was disabled, suspended or deleted")
 
     async def execute(self, action: Action) -> Row:
+        if self._tuner and isinstance(action, tuning.Tune):
+            return await self._submit(await self._tuner.proposal(action, self._meter.model))
+        if self._tuner and isinstance(action, tuning.LookAtPolicy | tuning.OnChange):
+            return await self._tuner.look(action)
         if isinstance(action, actions.Propose):
             return await self._propose(action)
         if isinstance(action, actions.Diagnose):
@@ -135,7 +142,9 @@ class ToolExecutor:
         launching = isinstance(action, actions.LAUNCHING)
         if launching and not self._may_launch:
             raise ActionError("A 429 has ended launching for this run.")
-        spec = self._spec(action)
+        return await self._submit(self._spec(action), launching)
+
+    async def _submit(self, spec: ProposalSpec, launching: bool = False) -> Row:
         self._refuse_repeat(spec)
         made = await self._create(Proposal(metadata=self._metadata(spec.fleet), spec=spec))
         self.proposals.append(made)

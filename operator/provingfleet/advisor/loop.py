@@ -19,6 +19,9 @@ from provingfleet.advisor.meter import Meter
 from provingfleet.advisor.runs import Ending, Run, RunLog, log
 from provingfleet.advisor.settings import AdvisorSettings
 from provingfleet.advisor.situation import Situation, is_advised, read_situation
+from provingfleet.advisor.tuning import reviews
+from provingfleet.advisor.tuning.simulations import Simulations, Simulator
+from provingfleet.advisor.tuning.tuner import Tuner
 from provingfleet.api.base import Resource
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
@@ -49,7 +52,11 @@ class Advisor:
         clock: Clock,
         settings: AdvisorSettings,
         chance: random.Random | None = None,
+        simulator: Simulator | None = None,
     ) -> None:
+        """Without a `simulator` it reviews no policy."""
+        self._simulations = simulator and Simulations(simulator, settings, clock)
+        self._reviews = reviews.Reviews(settings)
         self.runs = RunLog()
         self.budget = Budget(settings.tokens_per_day, clock, settings.state_dir)
         self.ready = False
@@ -127,21 +134,41 @@ class Advisor:
             return Run(Ending.DISABLED)
         situation = await read_situation(self._cluster, fleet, self._clock.now())
         found = concerns.of_situation(situation)
-        if not (force or any(self._history[name].due(each, situation.now) for each in found)):
+        due = any(self._history[name].due(each, situation.now) for each in found)
+        # A review takes minutes, so it waits for a turn in which nothing else is due.
+        review = not due and self._may_simulate() and self._reviews.due(situation)
+        if not (force or due or review):
             return Run(Ending.SKIPPED)
         if not self._budget_restored:
             self.budget.restore(await self._cluster.list(Proposal))
             self.budget.restore(await self._cluster.list(Diagnosis))
             self._budget_restored = True
-        return await self._consult(situation, found)
+        if not (review and self._simulations and fleet.status.recent):
+            return await self._consult(situation, found)
+        self._reviews.note(name, situation.now, finished=False)
+        tuner = Tuner(self._simulations, situation, fleet.status.recent)
+        run = await self._consult(situation, found, tuner)
+        if run.ending in (Ending.FINISHED, Ending.OUT_OF_ROUNDS):
+            self._reviews.note(name, situation.now, finished=True)
+        return run
 
-    async def _consult(self, situation: Situation, found: list[concerns.Concern]) -> Run:
+    def _may_simulate(self) -> bool:
+        return bool(self._simulations and self._simulations.left_today)
+
+    async def _consult(
+        self, situation: Situation, found: list[concerns.Concern], tuner: Tuner | None = None
+    ) -> Run:
         settings = self._settings
         meter = Meter(self._llm, self.budget, settings.reply_tokens)
-        executor = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation)
-        conversation = Conversation(meter, executor, DIALECTS[settings.output], briefing(situation))
+        executor = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation, tuner)
+        told = briefing(situation)
+        if tuner:
+            told["concerns"] = [reviews.CONCERN, *told.get("concerns", [])]
+        conversation = Conversation(meter, executor, DIALECTS[settings.output], told)
         try:
-            async with asyncio.timeout(settings.timeout.total_seconds()):
+            async with asyncio.timeout(settings.timeout.total_seconds()) as deadline:
+                if tuner:
+                    tuner.deadline = deadline
                 ending = Ending.FINISHED if await conversation.run() else Ending.OUT_OF_ROUNDS
             message = conversation.summary
             # The model has seen the verdicts that it asked for, so they must not start a run.

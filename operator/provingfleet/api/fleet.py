@@ -9,6 +9,7 @@ from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Grant, Quote
 from provingfleet.api.lessons import Lessons
 from provingfleet.api.month import MonthSpend, PastLaunch
+from provingfleet.api.recent import Recent
 from provingfleet.api.revenue import MarginStatus, RevenueStatus
 from provingfleet.api.units import Duration
 
@@ -174,6 +175,8 @@ class FleetStatus(Status):
     """The best offers of the last search."""
     rejected_offers: dict[str, int] = {}
     """How many offers of that search each filter turned down."""
+    recent: Recent | None = None
+    """Its recent demand and offers, while the advisor is on. Written at most every 6 hours."""
     grants: list[Grant] = []
     """Recent grants. The launch windows are counted from these."""
     sequence: int = 0

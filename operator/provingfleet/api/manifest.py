@@ -19,6 +19,7 @@ from provingfleet.api import fleet_spec
 from provingfleet.api.base import API_VERSION, NAME_PATTERN, Model
 from provingfleet.api.crds import schema
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.recent import Recent
 from provingfleet.api.revenue import RevenueSpec
 from provingfleet.api.text import one_line
 
@@ -75,7 +76,7 @@ def load_fleet(path: str | Path, name: str | None = None) -> ProvingFleet:
 def load_fleets(path: str | Path, name: str | None = None) -> list[ProvingFleet]:
     """Every ProvingFleet in the file, or only the named one. The path `-` is standard input."""
     try:
-        documents = _fleets_among(_documents(Path(path)), name)
+        documents = fleets_among(_documents(Path(path)), name)
     except ManifestError as error:
         raise _in_file(path, error.args) from None
     fleets, faults = [], list[str]()
@@ -90,13 +91,30 @@ def load_fleets(path: str | Path, name: str | None = None) -> list[ProvingFleet]
     return fleets
 
 
+def load_recent(path: str | Path, name: str | None = None) -> Recent:
+    """The `status.recent` of the named or first fleet in a file from `kubectl get`."""
+    try:
+        status = fleets_among(_documents(Path(path)), name)[0].get("status")
+        return Recent.model_validate(status.get("recent") if isinstance(status, dict) else None)
+    except ManifestError as error:
+        raise _in_file(path, error.args) from None
+    except ValidationError:
+        how = "save a fleet whose advisor is on with `kubectl get pf NAME -o yaml`"
+        raise _in_file(path, [f"holds no valid status.recent: {how}"]) from None
+
+
 def _in_file(path: str | Path, faults: Sequence[str]) -> ManifestError:
     source = "standard input" if str(path) == "-" else path
     lines = (one_line(f"{source}: {each}", 500) for each in faults[:_MAX_FAULTS])
     return ManifestError("\n".join(lines))
 
 
-class _Loader(yaml.SafeLoader):
+def fleet_from(name: str, spec: dict[str, Any]) -> ProvingFleet:
+    """A fleet with this spec, which is checked as a manifest's is."""
+    return _fleet({"apiVersion": API_VERSION, "metadata": {"name": name}, "spec": spec})
+
+
+class Loader(yaml.SafeLoader):
     """Reads scalars as kubectl does: `5e-3` is a number, and a date or `1:30` is text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -126,8 +144,8 @@ def _documents(path: Path) -> list[Any]:
         if len(data) > MAX_BYTES:
             raise ManifestError("is larger than 1 MiB: give a file with the fleet alone")
         # The size is checked first, since YAML aliases let a small file expand into a huge one.
-        _weigh(list(yaml.compose_all(data, _Loader)))
-        return list(yaml.load_all(data, _Loader))
+        _weigh(list(yaml.compose_all(data, Loader)))
+        return list(yaml.load_all(data, Loader))
     except OSError as error:
         raise ManifestError(f"cannot be read: {error.strerror}") from None
     except yaml.reader.ReaderError:
@@ -154,7 +172,7 @@ def _weigh(pending: list[Any]) -> None:
             raise ManifestError("holds too many values: give a file with the fleet alone")
 
 
-def _fleets_among(documents: list[Any], name: str | None) -> list[dict[str, Any]]:
+def fleets_among(documents: list[Any], name: str | None) -> list[dict[str, Any]]:
     objects = [each for each in documents if isinstance(each, dict)]
     for each in tuple(objects):
         if isinstance(each.get("items"), list):
@@ -187,7 +205,7 @@ def _fleet(document: dict[str, Any]) -> ProvingFleet:
         raise ManifestError(f"apiVersion: write {API_VERSION}")
     body = {
         key: value
-        for key, value in _as_stored(document).items()
+        for key, value in as_stored(document).items()
         if key not in ("apiVersion", "kind", "status")
     }
     if isinstance(metadata := body.get("metadata"), dict):
@@ -210,12 +228,12 @@ def _fleet(document: dict[str, Any]) -> ProvingFleet:
     return fleet
 
 
-def _as_stored(value: Any) -> Any:
+def as_stored(value: Any) -> Any:
     """The server drops a field with no value, and takes 500.0 for 500."""
     if isinstance(value, dict):
-        return {str(key): _as_stored(each) for key, each in value.items() if each is not None}
+        return {str(key): as_stored(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
-        return [_as_stored(each) for each in value]
+        return [as_stored(each) for each in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

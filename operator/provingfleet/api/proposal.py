@@ -19,10 +19,12 @@ from provingfleet.api.base import (
 )
 from provingfleet.api.diagnosis import Verdict
 from provingfleet.api.grant import Priority, Reason
+from provingfleet.api.tuning import Tuning
 from provingfleet.api.units import Duration, cel_duration, format_duration
 
 MAX_HOLD = timedelta(hours=3)
 MAX_LIFE = timedelta(hours=24)
+MAX_TUNING_LIFE = timedelta(days=7)
 MAX_WHY = 1000
 MAX_TEXT = 500
 MAX_QUOTE = 300
@@ -45,6 +47,7 @@ class ProposalAction(StrEnum):
     NOTE = "Note"
     AVOID = "Avoid"
     ALERT = "Alert"
+    TUNE = "Tune"
 
 
 class Outcome(StrEnum):
@@ -105,6 +108,12 @@ class ProposalSpec(Model):
     rules = (
         _needs("target", "Replace", "Restart", "Stop", "Resume", "Destroy"),
         _needs("reason", "Stop", "Destroy"),
+        Rule(
+            "(self.action == 'Tune') == has(self.tuning)",
+            "tuning is required for Tune, and for no other action",
+            ".tuning",
+        ),
+        *immutable("tuning", "only approved may change"),
         _needs("machineId", "Note", "Avoid"),
         _needs("text", "Note", "Alert"),
         Rule(
@@ -115,8 +124,10 @@ class ProposalSpec(Model):
         ),
         Rule(
             f"{cel_duration('self.expiresAfter')} >= duration('1s')"
-            f" && {cel_duration('self.expiresAfter')} <= duration('{format_duration(MAX_LIFE)}')",
-            f"must be from 1s to {format_duration(MAX_LIFE)}",
+            f" && {cel_duration('self.expiresAfter')} <= duration(self.action == 'Tune'"
+            f" ? '{format_duration(MAX_TUNING_LIFE)}' : '{format_duration(MAX_LIFE)}')",
+            f"must be from 1s to {format_duration(MAX_LIFE)},"
+            f" or to {format_duration(MAX_TUNING_LIFE)} for Tune",
             ".expiresAfter",
         ),
         *immutable(
@@ -152,8 +163,10 @@ class ProposalSpec(Model):
     """The note or the alert."""
     reading: Reading | None = None
     """The second opinion on the target's Diagnosis."""
+    tuning: Tuning | None = None
+    """The change to the fleet's spec that a Tune asks a person to make."""
     expires_after: Duration = timedelta(hours=1)
-    """How long after its creation it may still be applied: 24h at most."""
+    """How long after its creation it may still be applied: 24h at most, or 7d for a Tune."""
     model: str | None = Field(default=None, max_length=MAX_MODEL)
     """The model that proposed it."""
 
@@ -173,6 +186,8 @@ class ProposalStatus(Model):
     """The VastInstance that was made or edited."""
     target: str | None = None
     """What it is about, for display."""
+    flags: list[str] | None = None
+    """The risks of a Tune, such as RaisedCap or LooserTrust, which its approver must accept."""
     decided_at: Time | None = None
     """When the outcome was set."""
     observed_generation: int | None = None

@@ -10,6 +10,7 @@ import typer
 
 from provingfleet.advisor import Advisor, AdvisorSettings
 from provingfleet.advisor.runs import log
+from provingfleet.advisor.tuning.child import ChildSimulator
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.cli import output
@@ -62,7 +63,8 @@ async def _advise(llm: Llm, limits: AdvisorSettings, process: Settings) -> None:
     configure_logging(process.log_format)
     async with AsyncExitStack() as stack:
         cluster = await stack.enter_async_context(connect(process.namespace))
-        advisor = Advisor(cluster, llm, SystemClock(), limits)
+        simulator = ChildSimulator(limits.simulation_timeout.total_seconds())
+        advisor = Advisor(cluster, llm, SystemClock(), limits, simulator=simulator)
         if process.http_port:
             probes = serve_http(
                 process.bind_address,

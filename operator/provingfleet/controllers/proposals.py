@@ -2,6 +2,7 @@
 
 Each one is turned into an edit of a spec, and put to admission as a dry run. If the fleet's mode or
 a person's approval allows it, the edit is then written, exactly once even across a restart.
+A change to a fleet's own spec is only checked and watched: a person makes it.
 """
 
 import hashlib
@@ -17,6 +18,7 @@ from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import MAX_HOLD, Outcome, Proposal, ProposalAction, ProposalStatus
 from provingfleet.api.text import one_line
+from provingfleet.api.tuning import Tuning
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.controllers.account.machines import MachineHistory
@@ -32,6 +34,7 @@ from provingfleet.policy.fleet.blockers import Blocker, no_such_fleet
 from provingfleet.policy.history.record import ADVISOR
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
+from provingfleet.policy.tuning.outcome import answer
 
 # This annotation is written with the edit, so that after a restart we can tell that it was made.
 _MARK = f"{GROUP}/proposal"
@@ -78,15 +81,29 @@ class ProposalController:
         if proposal.expired(self.clock.now()):
             await self._close(proposal, Outcome.EXPIRED, "It was not applied in time.")
             return None
+        if spec.tuning:
+            return await self._watch(proposal, spec.tuning)
         if judged and status.outcome == Outcome.SUGGESTED:
-            return (
-                (proposal.metadata.creation_timestamp or self.clock.now())
-                + spec.expires_after
-                - self.clock.now()
-            )
+            return self._time_left(proposal)
         target = await self.store.refresh(VastInstance, spec.target.name) if spec.target else None
         async with self.gate.locks[(target.spec.fleet or UNTRACKED) if target else spec.fleet]:
             return await self._decide(proposal)
+
+    def _time_left(self, proposal: Proposal) -> timedelta:
+        now = self.clock.now()
+        return (proposal.metadata.creation_timestamp or now) + proposal.spec.expires_after - now
+
+    async def _watch(self, proposal: Proposal, tuning: Tuning) -> timedelta | None:
+        # The cache may be behind the spec that the advisor read.
+        fleet = await self.store.refresh(ProvingFleet, proposal.spec.fleet)
+        said = answer(proposal, tuning, fleet) if fleet else no_such_fleet(proposal.spec.fleet)
+        if isinstance(said, Refusal | Blocker):
+            await self._refuse(proposal, said)
+            return None
+        status = self._status(proposal, said.outcome, said.message).but(flags=said.flags or None)
+        if status.but(decided_at=proposal.status.decided_at) != proposal.status:
+            await self._store(proposal, status)
+        return self._time_left(proposal) if said.outcome == Outcome.SUGGESTED else None
 
     async def _decide(self, proposal: Proposal) -> timedelta | None:
         spec = proposal.spec
@@ -280,9 +297,12 @@ class ProposalController:
         status = self._status(proposal, outcome, message)
         if refusal:
             status = status.but(code=refusal.code, rule=refusal.rule)
+        await self._store(proposal, status)
+
+    async def _store(self, proposal: Proposal, status: ProposalStatus) -> None:
         await self.store.set_status(proposal, status)
-        self.events.count("proposals", outcome)
-        await self.events.record(proposal, outcome, message)
+        self.events.count("proposals", status.outcome or "")
+        await self.events.record(proposal, status.outcome or "", status.message or "")
 
 
 def _mark(proposal: Proposal) -> dict[str, str]:

@@ -33,6 +33,7 @@ from provingfleet.controllers.fleet.demand import DemandReader
 from provingfleet.controllers.fleet.desired import DesiredCapacities
 from provingfleet.controllers.fleet.gate import Gate
 from provingfleet.controllers.fleet.gateway import GatewayReader
+from provingfleet.controllers.fleet.recent import RecentPublisher
 from provingfleet.controllers.fleet.redactions import Redactions
 from provingfleet.controllers.fleet.review import Reviewer, WebhookStatus
 from provingfleet.controllers.fleet.teardown import Teardown
@@ -301,6 +302,16 @@ class Controllers:
             charges=self.charges,
             sink=clients.alerts,
         )
+        # The publisher gives the advisor the recent demand and offers that it simulates on.
+        self.recent = RecentPublisher(
+            options=options,
+            clock=clock,
+            store=store,
+            demand=self.demand,
+            market=self.market,
+            machines=self.machines,
+            rentals=self.rentals,
+        )
         self.proposals = ProposalController(
             clock=clock,
             store=store,
@@ -339,6 +350,7 @@ class Controllers:
         queues.own_diagnoses.start(self.diagnoses.reconcile)
         queues.diagnoses.start(self.diagnoses.reconcile)
         queues.proposals.start(self.proposals.reconcile)
+        queues.recent.start(self.recent.reconcile)
         queues.machines.start(self.machines.reconcile)
         queues.alerts.start(self.alerts.reconcile)
         queues.refusals.start(self.refusals.reconcile)

@@ -5,16 +5,20 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.manifest import ManifestError, load_recent
+from provingfleet.api.recent import Recent
 from provingfleet.api.simulation import Simulation
 from provingfleet.cli.access import FleetInFile, read_manifest
 from provingfleet.cli.output import CommandError, Format, Output, duration, emit, note
 from provingfleet.cli.simulate.market import open_market
 from provingfleet.cli.simulate.report import report, title
+from provingfleet.policy.tuning.study import without_gaps
 from provingfleet.sandbox.market import GpuWorld, OffersError
 from provingfleet.sandbox.simulation import Comparison, Trial
 from provingfleet.sandbox.simulation.chart import draw
@@ -74,6 +78,13 @@ def command(
             metavar="FILE|live",
             help="A file from `vastai search offers --raw`, or `live` to search now with"
             " VAST_API_KEY. Default: a synthetic market.",
+        ),
+    ] = None,
+    replay: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A fleet from `kubectl get pf NAME -o yaml`. It has the demand and offers.",
         ),
     ] = None,
     days: Annotated[float, typer.Option(parser=_between(0.01, 60), help="Up to 60.")] = 7,
@@ -147,14 +158,19 @@ def command(
         raise typer.BadParameter("give both", param_hint="--own-price and --own-rate")
     try:
         fleets = _read(fleet, only)
+        recent = load_recent(replay, only) if replay else None
+        if replayed := _last_hours(recent, days):
+            if peak is not None or demand != Demand.STEADY:
+                raise CommandError("--replay brings its own demand. Leave out --demand and --peak.")
+            days, peak = len(replayed) / 24, fmean(replayed)
         if peak is None:
             peak = max(each.spec.target_proofs_per_hour for each in fleets.values())
         if peak * days * 24 > _MOST_PROOFS:
             advice = "Lower --days, --peak or the target."
             raise CommandError(f"that is over {_MOST_PROOFS:,} proofs. {advice}")
-        source, market = open_market(offers, fleets.values(), days)
+        source, market = open_market(offers, fleets.values(), days, recent)
         listed = market(seed)
-    except (CommandError, OffersError) as error:
+    except (CommandError, ManifestError, OffersError) as error:
         note(f"error: {error}")
         raise typer.Exit(1) from None
     if listed.skipped:
@@ -164,7 +180,8 @@ def command(
         market=listed,
         seed=seed,
         days=days,
-        demand=demand,
+        demand="replayed" if replayed else demand,
+        replayed=replayed,
         peak=peak,
         gpu_taken_chance=gpu_taken,
         world=world,
@@ -200,6 +217,13 @@ def _read(paths: Sequence[Path], only: str | None) -> dict[str, ProvingFleet]:
     if twice := next((each for each in paths if paths.count(each) > 1), None):
         raise CommandError(f"{twice} is given twice. Name each file once.")
     return {str(each): read_manifest(each, only) for each in paths}
+
+
+def _last_hours(recent: Recent | None, days: float) -> list[int]:
+    hours = without_gaps(recent.demand)[-max(1, round(days * 24)) :] if recent else []
+    if recent and not any(hours):
+        note("The record holds no work, so only its offers are replayed.")
+    return hours if any(hours) else []
 
 
 def _conduct(study: Study, jobs: int) -> tuple[Simulation, Comparison | None]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.recent import Recent
 from provingfleet.api.vast import Offer
 from provingfleet.cli.access import open_vast, search_market
 from provingfleet.cli.output import CommandError, note
@@ -13,9 +14,13 @@ from provingfleet.sandbox.market.recorded import standing
 
 
 def open_market(
-    offers: str | None, fleets: Iterable[ProvingFleet], days: float
+    offers: str | None, fleets: Iterable[ProvingFleet], days: float, recent: Recent | None = None
 ) -> tuple[str, Callable[[int], Timeline]]:
     """The kind of market, and what gives it for a seed."""
+    if offers is None and recent:
+        if not recent.offers:
+            raise CommandError("the record to replay holds no offers. Add --offers.")
+        return "recorded", partial(standing, [each.as_offer() for each in recent.offers])
     if offers is None:
         return "synthetic", lambda seed: synthetic(seed, days)
     if offers != "live":

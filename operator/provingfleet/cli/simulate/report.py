@@ -29,7 +29,7 @@ def title(simulation: Simulation, seeds: list[int]) -> str:
 def report(simulation: Simulation) -> list[str]:
     fleets = simulation.fleets
     head = [title(simulation, simulation.seeds)]
-    if len(fleets) > 1:
+    if len(fleets) > 1 and simulation.demand != "replayed":
         head.append(f"Every file faces the same {simulation.peak:g} sectors an hour while sealing.")
     sections = (
         head,

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Offer, OfferQuery
 from provingfleet.clients.clock import Clock
@@ -178,6 +179,20 @@ class Market:
                 else offers.NOT_LISTED
             )
         return found
+
+    async def survey(self, fleet: ProvingFleet, wider: FleetSpec) -> list[Offer]:
+        """The fleet's last search, and the first pages under wider filters if rows are to spare."""
+        found = dict(self._results_of(fleet).offers)
+        if not self._searches.busy:
+            search = Search(wider, lambda _: True, barred=(), extra_pages=0, loosen=False)
+            since = self.clock.now() - _BACKGROUND
+            try:
+                async with self._searches.turn:
+                    more = await self._searches.run(search, since=since, for_launch=False)
+                found |= more.offers
+            except VastError as error:
+                log.warning("the wider search for fleet %s failed: %s", fleet.name, error)
+        return list(found.values())
 
     async def reconcile(self, name: str) -> timedelta | None:
         fleet = self.store.get(ProvingFleet, name)

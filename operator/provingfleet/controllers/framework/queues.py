@@ -31,6 +31,7 @@ class Queues:
         self.offers = Queue("offers", at_once=_FLEETS)
         self.proofs = Queue("proofs", at_once=_FLEETS)
         self.revenue = Queue("revenue", at_once=4)
+        self.recent = Queue("recent", at_once=4)
         self.demand = Queue("demand", at_once=_FLEETS)
 
         # These run under an instance's name.

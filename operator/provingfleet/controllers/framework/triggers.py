@@ -13,7 +13,7 @@ from provingfleet.api.fleet import TEST_ALERT_ANNOTATION, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import VastMachine
-from provingfleet.api.proposal import Proposal
+from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.controllers.framework.intake import Intake
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
@@ -84,6 +84,10 @@ class Triggers:
             self._fleet(successor.name)
         for queue in (queues.demand, queues.offers, queues.revenue, queues.fleets, queues.proofs):
             queue.enqueue(name)
+        queues.recent.enqueue(name)
+        for proposal in self.store.of(Proposal, name):
+            if proposal.spec.tuning and proposal.status.outcome == Outcome.SUGGESTED:
+                queues.proposals.enqueue(proposal.name)
         orphans = (each for each in self.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
         for turn, each in enumerate((*self.store.of(VastInstance, name), *orphans)):
             if turn < _LARGE:

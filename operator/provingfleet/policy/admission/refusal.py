@@ -36,6 +36,9 @@ class AdmissionRule(StrEnum):
     TOO_MANY_ALERTS = "TooManyAlerts"
     NO_CHANGE = "NoChange"
     DENIED = "Denied"
+    NOT_TUNABLE = "NotTunable"
+    WITHIN_NOISE = "WithinNoise"
+    PROVES_LESS = "ProvesLess"
 
 
 @dataclass(frozen=True, slots=True)

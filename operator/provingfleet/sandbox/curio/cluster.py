@@ -25,6 +25,7 @@ SEALER = "sealer"
 NODE = "snark"
 """The storage provider's node that has `Cuzk.Address`, once there is one."""
 _MARKET_DEPTH = 8
+_LOTS_AN_HOUR = 4
 _WEEK_SECONDS = 7 * 86_400
 
 
@@ -186,6 +187,14 @@ class SimulatedCurio:
         """From now on, begin sectors at random at the shape's rate. None ends that."""
         self.advance()
         self.pipeline.follow(shape, snap=snap)
+
+    def replay(self, hours: Sequence[int], *, snap: bool = False) -> None:
+        """Have this many proofs fall due in each hour from now, in a few lots at random times."""
+        self.advance()
+        for hour, proofs in enumerate(hours):
+            for lot in range(_LOTS_AN_HOUR):
+                if count := (proofs + lot) // _LOTS_AN_HOUR:
+                    self.pipeline.expect(count, (hour + self._chance.random()) * 3600, snap=snap)
 
     def market(self, proofs_per_hour: float) -> None:
         """Offer this much market work; what is not taken goes elsewhere. 0 leaves the market."""

@@ -56,6 +56,22 @@ class Pipeline:
         self._move(lot, Stage.ENCODE)
         self._after(self._timings.encode, self._finish, lot, SNAP)
 
+    def expect(self, count: int, seconds: float, *, snap: bool) -> None:
+        """Sectors whose proofs fall due that much later. They wait for no batch on their way."""
+        timings, due = self._timings, self._agenda.now + seconds
+        spans = [sum(timings.sdr) / 2, sum(timings.trees) / 2, timings.seed]
+        stages = [Stage.SDR, Stage.TREES, Stage.SEED]
+        if snap:
+            spans, stages = [sum(timings.encode) / 2], [Stage.ENCODE]
+        lot = Lot(list(itertools.islice(self._ids, count)), due - sum(spans), due=due)
+        self.lots[lot] = None
+        times = {Stage.SDR: lot.created, Stage.SEED: due}
+        for step, stage in enumerate(stages):
+            self._agenda.after(
+                seconds - sum(spans[step:]), self._move, lot, stage, times.get(stage)
+            )
+        self._agenda.after(seconds, self._finish, lot, SNAP if snap else POREP)
+
     def follow(self, shape: Shape | None, *, snap: bool) -> None:
         """Begins in the past, so that the pipeline is as full as the shape would have left it."""
         self._shape, self._began = shape, self._agenda.now

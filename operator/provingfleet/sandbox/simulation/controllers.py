@@ -2,7 +2,7 @@
 
 from provingfleet.api.base import KeyReference, Metadata
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.fleet_spec import CurioSource, DemandSource, WorkerSpec
+from provingfleet.api.fleet_spec import AdvisorSpec, CurioSource, DemandSource, WorkerSpec
 from provingfleet.controllers.options import Options
 from provingfleet.sandbox.rig import Rig
 from provingfleet.sandbox.simulation.arena import Arena
@@ -37,6 +37,7 @@ def _self_contained(fleet: ProvingFleet) -> ProvingFleet:
         metadata=Metadata(name=fleet.name),
         spec=spec.but(
             suspend=False,
+            advisor=AdvisorSpec(),
             worker=WorkerSpec(
                 image="simulated", mode=worker.mode, proofs=worker.proofs, disk=worker.disk
             ),

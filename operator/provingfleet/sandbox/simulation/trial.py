@@ -1,7 +1,7 @@
 """What is the same for every contestant: the fleet, the market, the machines and the demand."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from random import Random
@@ -33,6 +33,8 @@ class Trial:
     demand: str = "steady"
     peak: float | None = None
     """Sectors an hour while sealing goes on. None is the fleet's target."""
+    replayed: Sequence[int] = ()
+    """The proofs that fall due in each hour. They take the place of `demand` and `peak`."""
     gpu_taken_chance: float = 0
     """That of a stopped rental finding its GPU rented to someone else."""
     world: GpuWorld = GpuWorld.ASSUMED
@@ -78,7 +80,11 @@ class Trial:
 
     def curio(self, clock: Clock) -> SimulatedCurio:
         curio = _SameDemand(clock, self.seed)
-        curio.follow(SHAPES[self.demand](self.sectors_per_hour), snap=self.kind == Proof.SNAP)
+        snap = self.kind == Proof.SNAP
+        if self.replayed:
+            curio.replay(self.replayed, snap=snap)
+        else:
+            curio.follow(SHAPES[self.demand](self.sectors_per_hour), snap=snap)
         return curio
 
     async def steps(self) -> AsyncIterator[None]:

@@ -1,0 +1,82 @@
+"""What the model is shown of a fleet's policy, and of a change to it."""
+
+from collections import Counter
+from itertools import groupby
+from statistics import fmean
+
+from provingfleet.advisor.briefing import Row, data, offer_row, row
+from provingfleet.advisor.situation import Situation
+from provingfleet.api.fleet_spec import FleetSpec
+from provingfleet.api.grant import Quote
+from provingfleet.api.recent import Recent
+from provingfleet.api.tuning import TUNABLE
+from provingfleet.api.units import roughly
+from provingfleet.policy.market import offers
+from provingfleet.policy.market.rates import MachineStats
+from provingfleet.policy.planner.preview import preview
+from provingfleet.policy.tuning import study
+from provingfleet.policy.tuning.changes import value_in
+from provingfleet.policy.tuning.recent import unfiltered
+from provingfleet.policy.tuning.saving import Mean
+
+_FEW = 5
+
+
+def policy(situation: Situation, recent: Recent) -> Row:
+    spec, now = situation.fleet.spec, situation.now
+    stats = MachineStats(situation.machines, now)
+    listed = {each.id: each.as_offer() for each in recent.offers}
+    hidden = []
+    for quote in offers.rank(listed.values(), unfiltered(spec), stats, now).quotes:
+        verdict = offers.appraise(listed[quote.offer_id or 0], spec, stats, now)
+        if not isinstance(verdict, Quote):
+            hidden.append(offer_row(quote) | {"fails": verdict.filter, "as": data(verdict.detail)})
+    passing = offers.rank(listed.values(), spec, stats, now).quotes
+    return row(
+        fields={field: value_in(spec, field) for field in TUNABLE},
+        dollars_per_proof_at_full_load=situation.fleet.status.dollars_per_proof,
+        demand=_demand(recent),
+        best_offers=[offer_row(each) for each in passing[:_FEW]],
+        best_hidden_offers=hidden[:_FEW],
+        hidden_by=dict(Counter(each["fails"] for each in hidden)),
+    )
+
+
+def _demand(recent: Recent) -> Row | str:
+    if not study.has_record(recent):
+        return "Too little is recorded, so a simulation assumes full load."
+    hours = study.without_gaps(recent.demand)
+    pauses = [len(list(run)) for busy, run in groupby(hours, bool) if not busy]
+    return row(
+        hours=len(hours),
+        mean_proofs_per_hour=round(fmean(hours)),
+        peak_proofs_per_hour=max(hours),
+        idle_hours=sum(pauses),
+        longest_pause_hours=max(pauses, default=0),
+        last_day_by_hour=hours[-24:],
+    )
+
+
+def plan(situation: Situation, recent: Recent, after: FleetSpec) -> Row:
+    now, fleet = situation.now, situation.fleet.but(spec=after)
+    stats = MachineStats(situation.machines, now)
+    rented = {each.vast_id for each in situation.instances}
+    listed = [each.as_offer() for each in recent.offers if each.id not in rented]
+    result = preview(fleet, situation.instances, offers.rank(listed, after, stats, now), stats, now)
+    return row(
+        summary=result.summary,
+        proofs_per_hour=[result.before.proofs_per_hour, result.after.proofs_per_hour],
+        dollars_per_hour=[result.before.dollars_per_hour, result.after.dollars_per_hour],
+        download_dollars=round(result.download_dollars, 2),
+        settles_after=roughly(result.settles_after),
+        blocked=data(result.blocker.message, 300) if result.blocker else None,
+    )
+
+
+def figures(mean: Mean) -> Row:
+    return row(
+        dollars_per_proof=round(mean.dollars_per_proof, 5),
+        dollars_per_month=round(mean.dollars_per_month),
+        proofs_per_month=round(mean.proofs_per_month),
+        p95_wait_minutes=round(mean.p95_wait_minutes),
+    )
