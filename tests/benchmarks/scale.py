@@ -15,7 +15,6 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
@@ -111,13 +110,12 @@ async def webhook_shares(operator):
 
 
 async def reaction(stack):
-    """From sending a raised target to the first call that it causes: a search or a label lookup."""
+    """From sending a raised target to the first call that it causes: a search or a create."""
     vast, seconds, called = stack.world.vast, [], asyncio.Event()
     handle, size = vast.handle, len(vast.all_rentals)
 
     async def listen(request):
-        filters = parse_qs(urlsplit(request.target).query).get("select_filters", [""])[0]
-        if "bundles" in request.target or "label" in filters:
+        if "bundles" in request.target or "/asks/" in request.target:
             called.set()
         return await handle(request)
 
@@ -182,7 +180,7 @@ async def measure(plane, postgres, size, settled):
         await take_over(stack, size)
         print(f"  the same call, not paced  {spread(await reaction(stack), 95, 's')}", flush=True)
     goals = {
-        "apply to first call, p95 under 1 s": percentile(waits, 95) < 1,
+        "apply to first call, p95 under 0.4 s": percentile(waits, 95) < 0.4,
         "admission, p99 under 50 ms": percentile(ms, 99) < 50,
         "peak memory under 260 MB": peak < 260,
         "under 10% of a core when settled": cpu < 0.1,

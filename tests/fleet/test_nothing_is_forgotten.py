@@ -2,8 +2,9 @@ import pytest
 
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.instance import VastInstance
+from provingfleet.clients.vast import VastClient
 from provingfleet.sandbox.vast import make_offer
-from tests.support.fleets import CURIO
+from tests.support.fleets import CURIO, make_instance
 from tests.support.rig import minutes, refusal, scenario
 
 
@@ -142,3 +143,19 @@ async def test_finished_objects_are_pruned(scene):
     await scene.run("24h10m")
     assert not scene.stored.all(Diagnosis)
     assert len(scene.stored.all(VastInstance)) == 1
+
+
+@scenario()
+async def test_only_a_name_that_could_have_been_sent_is_looked_up(scene, monkeypatch):
+    looked_up, list_rentals = [], VastClient.list_rentals
+
+    async def noting(self, label=None):
+        looked_up.extend([label] if label else [])
+        return await list_rentals(self, label)
+
+    monkeypatch.setattr(VastClient, "list_rentals", noting)
+    (planned,) = await scene.working(45)
+    assert not looked_up
+    await scene.cluster.create(make_instance("by-hand", replaces=planned.name))
+    await scene.until(lambda: len(scene.vast.rentals) == 2, "2m")
+    assert looked_up == ["provingfleet/proving/mainnet/by-hand"]

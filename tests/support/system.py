@@ -10,7 +10,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.kinds import KINDS
 from provingfleet.sandbox.stack import Stack, bare_environment, brisk_world, program
 from provingfleet.sandbox.vast.messages import LOST
-from tests.support.fleets import make_fleet, plain_market
+from tests.support.fleets import make_fleet, make_instance, plain_market
 from tests.support.waiting import eventually
 
 RATE = 45
@@ -139,6 +139,18 @@ class Site(Stack):
         """Apply the fleet `mainnet`, and wait for its machines."""
         await self.apply(make_fleet(machines * RATE, **spec))
         return await self.holds(machines)
+
+    async def launch_by_hand(self, fleet):
+        """Apply the fleet, with a first launch whose label the operator must look up."""
+
+        async def stored():
+            done = await self.apply(make_instance("mainnet-by-hand"), check=False)
+            assert done.returncode == 0, done.stderr
+            return True
+
+        await self.apply(fleet.but(spec=fleet.spec.but(suspend=True)))
+        await until(stored, "the launch to be stored")
+        await self.apply(fleet)
 
     async def holds(self, machines):
         """Wait until just so many rentals exist, each one a Ready instance of the fleet."""

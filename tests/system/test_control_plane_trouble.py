@@ -46,7 +46,7 @@ async def test_an_older_snapshot_adopts_what_was_rented_since(site):
     await site.hold(1)
     # The snapshot has a launch that is granted and not sent, and a target that wants one more.
     with site.trap("GET", "label", acts="never") as called:
-        await site.apply(make_fleet(3 * RATE, limits={"maxInstances": 2}))
+        await site.launch_by_hand(make_fleet(3 * RATE, limits={"maxInstances": 2}))
         await called()
         site.kill_operators()
     await site.apply(make_fleet(3 * RATE))

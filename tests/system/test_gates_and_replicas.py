@@ -128,7 +128,7 @@ async def test_both_replicas_answer_and_a_leader_that_wakes_late_rents_nothing(s
 
         # It freezes just before it rents, and wakes to hear that no rental has the label.
         with site.trap("GET", "label", acts="before") as called:
-            await site.scale(2)
+            await site.launch_by_hand(make_fleet(2 * RATE))
             await called()
             sleeper = await site.leader()
             os.kill(sleeper.pid, signal.SIGSTOP)

@@ -38,7 +38,7 @@ def destroys(site):
 )
 async def test_a_launch_rents_once(site, call, rented_by_then):
     with site.trap(*call, acts="before") as called:
-        await site.apply(make_fleet(RATE))
+        await (site.launch_by_hand if "label" in call else site.apply)(make_fleet(RATE))
         await called()
         site.kill_operators()
     assert len(site.rented) == rented_by_then

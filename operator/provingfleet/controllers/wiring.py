@@ -219,6 +219,7 @@ class Controllers:
             backoff=backoff,
             market=self.market,
             configs=configs,
+            editor=editor,
         )
         # The prober visits each worker over SSH, and hands it its configuration.
         self.prober = Prober(

@@ -27,6 +27,12 @@ class MeteredDialer:
             )
         return transport, meter.ssh
 
+    def close(self) -> None:
+        """The dialer holds nothing: the connection closes its own socket."""
+
+    async def wait_closed(self) -> None:
+        pass
+
 
 class _Meter(asyncio.Protocol):
     """It stands between the socket and asyncssh, and is the transport that asyncssh sees."""

@@ -30,7 +30,6 @@ from provingfleet.policy.history.authors import with_last_halt
 from provingfleet.policy.history.record import PLANNER
 from provingfleet.policy.instance.capacity import never_rented
 from provingfleet.policy.instance.edits import pending_edit
-from provingfleet.policy.instance.specs import new_instance
 from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
 
 log = logging.getLogger(__name__)
@@ -173,8 +172,7 @@ class FleetController:
             priority=step.priority,
             replaces=step.replaces,
         )
-        new = new_instance(self.editor.new_name(fleet.name), spec, PLANNER)
-        made = await self.editor.create(new, PLANNER, step.why)
+        made = await self.editor.launch(fleet.name, spec, PLANNER, step.why)
         await self.events.record(fleet, "Launching", f"{made.name}: {step.why}.")
 
     async def _change(self, fleet: ProvingFleet | None, step: Change) -> None:

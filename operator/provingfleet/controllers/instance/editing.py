@@ -1,5 +1,6 @@
 """The operator's own edits of instances. Like anyone's, they are writes of the spec."""
 
+from collections import deque
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -12,7 +13,7 @@ from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.history.authors import Authors
 from provingfleet.policy.history.authors import sign, signed
 from provingfleet.policy.history.record import OPERATOR
-from provingfleet.policy.instance.specs import spec_patch
+from provingfleet.policy.instance.specs import new_instance, spec_patch
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -24,6 +25,10 @@ class Editor:
     authors: Authors
     chance: Random
 
+    def __post_init__(self) -> None:
+        # One that falls off the end is merely looked up, like anyone else's.
+        self._unsent: deque[str | None] = deque(maxlen=256)
+
     def new_name(self, prefix: str) -> str:
         stem = prefix[:57].rstrip("-.")
         return f"{stem}-{''.join(self.chance.choices(_NAME_LETTERS, k=5))}"
@@ -34,6 +39,21 @@ class Editor:
         made = await self.store.create(new.but(metadata=new.metadata.but(annotations=annotations)))
         self.authors.wrote(made)
         return made
+
+    async def launch(self, fleet: str, spec: InstanceSpec, by: str, why: str) -> VastInstance:
+        """Create an instance under a name that is made up now, so that no rental has its label."""
+        made = await self.create(new_instance(self.new_name(fleet), spec, by), by, why)
+        self._unsent.append(made.metadata.uid)
+        return made
+
+    def first_attempt(self, instance: VastInstance) -> bool:
+        """True once, and only for an instance that this process's `launch` made.
+
+        The stored status cannot tell this: a restored backup shows a sent launch as unsent.
+        """
+        if known := instance.metadata.uid in self._unsent:
+            self._unsent.remove(instance.metadata.uid)
+        return known
 
     async def patch(
         self, instance: VastInstance, patch: dict[str, Any], by: str, why: str | None

@@ -26,6 +26,7 @@ from provingfleet.controllers.fleet.worker_config import Resolved, WorkerConfigs
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
+from provingfleet.controllers.instance.editing import Editor
 from provingfleet.controllers.options import Options
 from provingfleet.policy.instance import lifecycle
 from provingfleet.policy.instance.edits import wanted_state
@@ -48,6 +49,7 @@ class Launcher:
     backoff: LaunchBackoff
     market: Market
     configs: WorkerConfigs
+    editor: Editor
 
     async def advance(self, instance: VastInstance) -> timedelta | None:
         """Take the next step for an instance that has no rental yet."""
@@ -84,10 +86,11 @@ class Launcher:
         self, instance: VastInstance, fleet: ProvingFleet, offer: Quote, config: Resolved
     ) -> timedelta | None:
         label = str(Label(self.options.installation, fleet.name, instance.name))
-        for rental in await self.vast.list_rentals(label):
-            if rental.label == label and self._unclaimed(rental.id):
-                await self._bind(instance, rental.id, "Found by its label")
-                return None
+        if not self.editor.first_attempt(instance):
+            for rental in await self.vast.list_rentals(label):
+                if rental.label == label and self._unclaimed(rental.id):
+                    await self._bind(instance, rental.id, "Found by its label")
+                    return None
 
         async def mark_sent() -> None:
             # This write is a compare-and-swap, so no other replica or restart can send it too.
