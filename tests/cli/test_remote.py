@@ -1,8 +1,11 @@
-"""ssh and logs, with OpenSSH's client against a simulated worker behind real SSH."""
+"""ssh and logs, with OpenSSH's client against a simulated worker and a real sshd."""
 
+import asyncio
+import contextlib
 import os
 import re
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,14 +25,24 @@ from provingfleet.sandbox.processes import LOOPBACK, free_port
 from provingfleet.sandbox.tools import ensure_tools
 from provingfleet.sandbox.workers import Fault, Host, SimulatedWorkers, serve_ssh
 from tests.support.cli import HOSTILE, INERT, fleet, ready, store
+from tests.support.sshd import Sshd, scratch_directory
+from tests.support.waiting import eventually
 from tests.support.workers import KEY, PUBLIC_KEY
 
 
 @pytest.fixture
-async def rental(cluster, monkeypatch, tmp_path):
-    """Its first address is closed, so that each login has to take the second."""
+def key_file(monkeypatch, tmp_path):
+    """It also puts OpenSSH's client on PATH."""
     (tmp_path / "ssh").symlink_to(ensure_tools("ssh")["ssh"])
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    (key := tmp_path / "key").touch(0o600)
+    key.write_text(KEY)
+    return key
+
+
+@pytest.fixture
+async def rental(cluster, monkeypatch, tmp_path, key_file):
+    """Its first address is closed, so that each login has to take the second."""
     (scratch := tmp_path / "a 100% odd folder").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     workers = SimulatedWorkers(SystemClock(), on_curio=lambda *_: None, on_download=lambda *_: None)
@@ -57,16 +70,14 @@ async def test_logs_and_commands_use_the_operators_key_and_stay_text(cluster, pr
     await proving("logs", 1, "cuzk; reboot", code=2)
 
 
-async def test_only_the_pinned_host_key_is_trusted(cluster, proving, rental, tmp_path):
-    (key := tmp_path / "key").touch(0o600)
-    key.write_text(KEY)
-    one, report = rental.instance, ("-i", key, "--", "provingfleet-worker", "report")
+async def test_only_the_pinned_host_key_is_trusted(cluster, proving, rental, key_file):
+    one, report = rental.instance, ("-i", key_file, "--", "provingfleet-worker", "report")
     assert "## report" in (await proving("ssh", 1, *report)).out
     other = one.status.but(host_key=public_key(generate_key()), host_key_may_change=True)
     one = await cluster.write_status(one, other)
     refused = await proving("ssh", 1, *report, code=255)
     assert (refused.out, "Host key verification failed" in refused.err) == ("", True)
-    assert (await proving("logs", 1, "-i", key, code=1)).out == ""
+    assert (await proving("logs", 1, "-i", key_file, code=1)).out == ""
     await cluster.write_status(one, other.but(host_key=None))
     assert "no host key is pinned" in (await proving("ssh", 1, *report, code=1)).err
 
@@ -93,3 +104,34 @@ def test_the_tail_reads_the_files_that_the_worker_script_writes(tmp_path):
         words = tail_command(["*"], lines, follow=False, previous=previous)
         command = " ".join(words).replace(LOG_DIRECTORY, ".")
         assert subprocess.check_output(["sh", "-c", command], cwd=tmp_path, text=True) == out
+
+
+async def test_a_shell_on_a_real_sshd_can_edit_its_line_and_send_no_escape(
+    cluster, unattended, key_file
+):
+    with scratch_directory() as directory, Sshd(directory, PUBLIC_KEY) as sshd:
+        ssh = [SshAddress(host=LOOPBACK, port=sshd.endpoint.port)]
+        await store(cluster, ready(fleet(), 1, ssh=ssh, host_key=sshd.host_key))
+        screen, terminal = os.openpty()
+        os.set_blocking(screen, False)
+        plugin = Path(sysconfig.get_path("scripts"), "kubectl-proving")
+        words = ("ssh", "1", "-n", cluster.namespace, "-i", key_file)
+        ends = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+        process, shown = await asyncio.create_subprocess_exec(plugin, *words, **ends), bytearray()
+
+        def shows(text):
+            with contextlib.suppress(BlockingIOError):
+                shown.extend(os.read(screen, 1 << 16))
+            return text in shown
+
+        try:
+            await eventually(lambda: shows(b"$ ") or shows(b"# "))
+            os.write(screen, b"printf '%s\\033[31m-\\033]0;t\\007x\\n' $TERM; exitt\x7f 7\r")
+            await eventually(lambda: shows(b"dumb-x"))
+            assert await process.wait() == 7
+            assert b"\x1b" not in shown
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            os.close(screen)
+            os.close(terminal)
