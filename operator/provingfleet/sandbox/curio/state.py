@@ -43,8 +43,6 @@ class Books:
     lost: Counter[int | str] = field(default_factory=Counter)
     """Proofs that a worker held when it went down or lost its row. They are done again later."""
     failures: Counter[int | str] = field(default_factory=Counter)
-    wrong_proofs: Counter[str] = field(default_factory=Counter)
-    """By task type, those that a call brought back. A wrong Snap is taken as done."""
     dropped: int = 0
     """Tasks given up after too many failures."""
     waits: list[float] = field(default_factory=list)
@@ -53,6 +51,8 @@ class Books:
         default_factory=lambda: defaultdict(Counter)
     )
     """Days are counted from 1970, in UTC."""
+    wrong_proofs: Counter[str] = field(default_factory=Counter)
+    """By task type, those that a call brought back. A wrong Snap is taken as done."""
 
 
 class Failure(NamedTuple):
