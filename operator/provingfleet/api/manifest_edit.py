@@ -8,13 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from yaml import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.manifest import Loader, ManifestError, as_stored, fleets_among
 from provingfleet.api.yaml_edit import Splicer, child, entry
 
 _BY_HAND = "It is as it was. Make the change by hand"
+
+
+class _AsWritten(Loader):
+    """An alias is a word in its own place, and not the node that it stands for."""
+
+    def compose_node(self, parent: Node | None, index: int) -> Node | None:
+        if not self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+            return super().compose_node(parent, index)
+        alias = self.get_event()  # type: ignore[no-untyped-call]
+        return ScalarNode("alias", f"*{alias.anchor}", alias.start_mark, alias.end_mark)
 
 
 def write_values(path: Path, fleet: str, values: Mapping[str, Any]) -> None:
@@ -84,7 +94,7 @@ def _with(text: str, fleet: str, section: str, name: str, value: Any) -> str:
 
 
 def _fleet_node(text: str, fleet: str) -> MappingNode:
-    objects: list[Node] = list(yaml.compose_all(text, Loader))
+    objects: list[Node] = list(yaml.compose_all(text, _AsWritten))
     for each in tuple(objects):
         if isinstance(items := child(each, "items"), SequenceNode):
             objects += items.value
