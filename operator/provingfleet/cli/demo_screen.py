@@ -80,6 +80,10 @@ def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]
     fleet = shlex.quote(str(FLEETS[mode]))
     prove = f"grpcurl -plaintext -d '{_REQUEST}' $CUZK_ADDRESS {SERVICE}/Prove"
     at_gateway = [("kubectl proving curio-layer", "all that Curio needs"), (prove, "")]
+    ask = 'kubectl proving ask "what has it cost, and what went wrong?"', "set your model there too"
+    if demo.script_url:
+        script = f"OPENAI_BASE_URL={demo.script_url} PROVINGFLEET_MODEL=scripted"
+        ask = f"{script} {ask[0]}", "a script answers, not an LLM"
     tries = [
         (f". {shlex.quote(env_file)}", "kubectl, its plugin and KUBECONFIG"),
         *([(f"kubectl apply -f {fleet}", "")] if empty else []),
@@ -93,6 +97,7 @@ def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]
         ("kubectl proving diagnose $VI", "then patch again: 409"),
         (f"curl -X POST {demo.kill_url}", "an emergency"),
         (f"curl {demo.curio_url}", "what that cost Curio"),
+        ask,
         ("kubectl delete provingfleet mainnet", "drains, then destroys"),
         ("kubectl proving bill", "compressed time skews its $/proof"),
         (f"curl {demo.books_url}", "the simulated vast.ai's own books"),

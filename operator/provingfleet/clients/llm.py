@@ -1,8 +1,9 @@
 """Chat completions from any OpenAI-compatible endpoint."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Protocol, cast
 
 import httpx
@@ -13,6 +14,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from provingfleet.api.proposal import MAX_MODEL
 from provingfleet.api.text import one_line, redact
+from provingfleet.clients.llm_stream import Assembly
 
 Json = Mapping[str, Any]
 
@@ -23,6 +25,8 @@ OWN_FIELDS = frozenset(
 )
 """The fields of a request that no setting may give. The token budget rests on the last three."""
 _NO_KEY = "no-key"  # Local servers need none, and the library insists on one.
+_TOO_LONG = f"the reply is longer than {MAX_REPLY_CHARS} characters"
+_NO_COMPLETION = "the reply is no chat completion: check that OPENAI_BASE_URL is the API's root"
 
 
 class LlmError(Exception):
@@ -40,6 +44,8 @@ class Question:
     tools: Sequence[Json] = ()
     schema: Json | None = None
     """The JSON schema that the reply's text must follow."""
+    on_text: Callable[[str], None] | None = None
+    """With it the reply is streamed, and this gets each piece of its text as it arrives."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,33 +119,55 @@ class OpenAiLlm:
             named = {"name": "reply", "schema": question.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         try:
-            text = await self._post_capped(body, question.max_tokens)
+            text = await self._post_capped(body, question)
         except openai.OpenAIError as error:
             raise LlmError(one_line(redact(str(error), self._secrets), 300)) from None
         if len(text) > MAX_REPLY_CHARS:
-            raise UnreadableReplyError(f"the reply is longer than {MAX_REPLY_CHARS} characters")
+            raise UnreadableReplyError(_TOO_LONG)
         try:
             return _Completion.model_validate_json(text).reply()
         except ValidationError:
-            raise UnreadableReplyError(
-                "the reply is no chat completion: check that OPENAI_BASE_URL is the API's root"
-            ) from None
+            raise UnreadableReplyError(_NO_COMPLETION) from None
 
-    async def _post_capped(self, body: Json, max_tokens: int) -> str:
+    async def _post_capped(self, body: Json, question: Question) -> str:
         """Ollama reads only `max_tokens`, and says nothing of `max_completion_tokens`. OpenAI
         refuses the two together. A refusal can be seen and costs nothing, so both go first."""
+        post = partial(self._stream, question.on_text) if question.on_text else self._post
         if self._refuses_max_tokens:
-            return await self._post(body)
+            return await post(body)
         try:
-            return await self._post({**body, "max_tokens": max_tokens})
+            return await post({**body, "max_tokens": question.max_tokens})
         except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
-            text = await self._post(body)
+            text = await post(body)
             self._refuses_max_tokens = "max_tokens" in str(refusal)
             return text
 
     async def _post(self, body: Json) -> str:
         # The library checks nothing in a reply, so it is taken as text and checked here.
         return await self._client.post("/chat/completions", cast_to=str, body=body)
+
+    async def _stream(self, on_text: Callable[[str], None], body: Json) -> str:
+        events = await self._client.post(
+            "/chat/completions",
+            cast_to=object,
+            body={**body, "stream": True},
+            stream=True,
+            stream_cls=openai.AsyncStream[object],
+        )
+        whole = Assembly()
+        try:
+            async with events:
+                async for event in events:
+                    text = whole.take(event)
+                    if whole.size > MAX_REPLY_CHARS:
+                        raise UnreadableReplyError(_TOO_LONG)
+                    if text:
+                        on_text(text)
+        except (ValueError, RecursionError):
+            raise UnreadableReplyError(_NO_COMPLETION) from None
+        if whole.finish_reason is None:
+            raise UnreadableReplyError("its stream broke off" if whole.size else _NO_COMPLETION)
+        return whole.completion()
 
 
 class LlmSettings(BaseSettings):

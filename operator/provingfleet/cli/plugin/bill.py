@@ -20,11 +20,17 @@ from provingfleet.cli.plugin.revenue import earnings_text, read_earnings
 from provingfleet.cli.plugin.session import FleetName, Session
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.history import read_history
-from provingfleet.policy.cost.bill import Line, Period, by_fleet, itemize, with_proofs
+from provingfleet.policy.cost.bill import (
+    Line,
+    Period,
+    by_fleet,
+    installation_in,
+    itemize,
+    with_proofs,
+)
 from provingfleet.policy.history.proofs import tallies
 from provingfleet.policy.history.record import utc_day
 from provingfleet.policy.history.rentals import lives
-from provingfleet.policy.instance.labels import parse_label
 
 _DAY = timedelta(days=1)
 _LONGEST = timedelta(days=10_000)
@@ -72,11 +78,8 @@ async def command(
     async with open_vast("the scope billing_read") as vast:
         charges = await vast.charges(period.start, period.end - timedelta(seconds=1))
     known = lives(records, instances)
-    labels = [each.status.label for each in instances if each.spec.fleet]
-    labels += [
-        each.label for each in charges if each.vast_id in known and known[each.vast_id].fleet
-    ]
-    installation = installation or _installation(labels) or (await session.cluster()).namespace
+    installation = installation or installation_in(charges, known, instances)
+    installation = installation or (await session.cluster()).namespace
     lines = itemize(charges, installation, known, period, now)
     if fleet:
         lines = [each for each in lines if each.fleet == fleet]
@@ -112,11 +115,6 @@ def _period(since: Since | None, until: datetime | None, now: datetime) -> Perio
     if first > last:
         raise CommandError(f"--since must not be after the period's last day, {last}.")
     return Period(date.fromordinal(max(first.toordinal(), last.toordinal() - _LONGEST.days)), last)
-
-
-def _installation(labels: Sequence[str | None]) -> str | None:
-    """Read the installation's id from the label that the operator puts on a fleet's rentals."""
-    return next((each.installation for each in map(parse_label, labels) if each), None)
 
 
 async def _ask_curio(

@@ -12,7 +12,7 @@ from provingfleet.cli.plugin.session import with_session
 
 _PROGRAM = "kubectl proving"
 _COMMANDS = (
-    *("status", "offers", "plan", "bill", "history", "curio-layer"),
+    *("status", "offers", "plan", "bill", "history", "ask", "curio-layer"),
     *("diagnose", "stop", "destroy", "resume", "approve", "adopt", "release"),
     *("upkeep.replace", "upkeep.restart", "upkeep.avoid", "remote.logs", "remote.ssh"),
     *("halt", "unhalt", "test-alert", "version"),

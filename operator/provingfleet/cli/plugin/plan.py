@@ -1,11 +1,10 @@
 """`kubectl proving plan`."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.fleet_spec import FleetSpec, ScalingMode
+from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import roughly
 from provingfleet.api.vast import Offer
@@ -25,9 +24,8 @@ from provingfleet.cli.plugin.session import Session
 from provingfleet.cli.plugin.standing import title_of
 from provingfleet.policy.budget.ledger import inheriting
 from provingfleet.policy.fleet.blockers import BlockerReason
-from provingfleet.policy.market.offers import Ranking, rank
-from provingfleet.policy.market.rates import MachineStats
-from provingfleet.policy.planner.preview import Preview, Standing, applied, as_offer, preview
+from provingfleet.policy.planner.preview import Preview, Standing, applied, preview
+from provingfleet.policy.planner.shortlist import filters_of, ranking_for
 
 _WITH_KEY = "Set VAST_API_KEY to search the market."
 
@@ -62,11 +60,11 @@ async def _plan(session: Session, manifest: ProvingFleet) -> tuple[dict[str, Any
     instances = [each for each in await session.all(VastInstance) if each.spec.fleet == fleet.name]
     budgets = await Budgets.read(session)
     fleet, whole = inheriting(fleet, budgets.books.fleets), budgets.installation(fleet.name)
-    refiltered = live is None or _filters(live.spec) != _filters(fleet.spec)
+    refiltered = live is None or filters_of(live.spec) != filters_of(fleet.spec)
     market: list[Offer] | None = None
 
     def run(tried: ProvingFleet) -> Preview:
-        ranking = _ranking(tried.spec, live, market, stats, now)
+        ranking = ranking_for(tried.spec, live, market, stats, now)
         return preview(tried, instances, ranking, stats, now, whole)
 
     result = run(fleet)
@@ -89,28 +87,9 @@ async def _plan(session: Session, manifest: ProvingFleet) -> tuple[dict[str, Any
     return data, [headline, *_lines(result, unsure), *(f"Note: {each}" for each in notes)]
 
 
-def _filters(spec: FleetSpec) -> object:
-    """The settings that decide which offers pass, and at what $/proof."""
-    return spec.offers, spec.worker.disk, spec.scaling.mode
-
-
 def _wants_offers(result: Preview) -> bool:
     """Whether a new search for offers could take the preview further."""
     return result.blocker is not None and result.blocker.reason == BlockerReason.NO_OFFERS
-
-
-def _ranking(
-    spec: FleetSpec,
-    live: ProvingFleet | None,
-    market: list[Offer] | None,
-    stats: MachineStats,
-    now: datetime,
-) -> Ranking:
-    if market is None and live:
-        if _filters(live.spec) == _filters(spec):
-            return Ranking(now, tuple(live.status.offers), live.status.rejected_offers)
-        market = [as_offer(each) for each in live.status.offers]
-    return rank(market or [], spec, stats, now)
 
 
 def _notes(

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import TypeVar
 
+from provingfleet.api.instance import VastInstance
 from provingfleet.api.proofs import DayProofs
 from provingfleet.api.vast import Charge
 from provingfleet.policy.history.proofs import Tallies
 from provingfleet.policy.history.record import midnight, utc_day
 from provingfleet.policy.history.rentals import Life
-from provingfleet.policy.instance.labels import own_label
+from provingfleet.policy.instance.labels import own_label, parse_label
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -77,6 +78,15 @@ class Line:
     days: Mapping[date, Cost] = field(default_factory=dict)
     spread: bool = False
     """Whether vast.ai gave one amount for several days, which is spread evenly over them."""
+
+
+def installation_in(
+    charges: Iterable[Charge], lives: Mapping[int, Life], instances: Iterable[VastInstance]
+) -> str | None:
+    """The installation's id, from the label that the operator puts on a fleet's rentals."""
+    labels = [each.status.label for each in instances if each.spec.fleet]
+    labels += [e.label for e in charges if e.vast_id in lives and lives[e.vast_id].fleet]
+    return next((each.installation for each in map(parse_label, labels) if each), None)
 
 
 def itemize(

@@ -73,6 +73,8 @@ class Demo:
         self._exits = AsyncExitStack()
         self.own_model = os.environ.get("OPENAI_BASE_URL") and os.environ.get("PROVINGFLEET_MODEL")
         """The name of the user's model, if the advisor has one."""
+        self.script_url: str | None = None
+        """The scripted model's endpoint, if the user has no model."""
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as exits:
@@ -154,7 +156,7 @@ class Demo:
             direct = f"{LOOPBACK},{theirs.get('no_proxy', theirs.get('NO_PROXY', ''))}"
             pace = {"PROVINGFLEET_ADVISOR_INTERVAL": "20s", "OPENAI_API_KEY": ""}
             return pace | theirs | {"no_proxy": direct, "NO_PROXY": direct}
-        url = await exits.enter_async_context(llm.ScriptedLlm(llm.demo()).serve())
+        self.script_url = url = await exits.enter_async_context(llm.ScriptedLlm(llm.demo()).serve())
         return {"OPENAI_BASE_URL": url, "PROVINGFLEET_ADVISOR_INTERVAL": "2s"}
 
     async def _post_work(self) -> None:

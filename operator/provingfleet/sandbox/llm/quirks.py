@@ -1,7 +1,7 @@
 """Where real servers depart from one another."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from provingfleet.sandbox.llm.turns import Prompt
 
@@ -16,6 +16,8 @@ class Quirks:
     """A field without which it refuses tools, such as `reasoning_effort`."""
     signs_calls: bool = False
     """Whether, like Gemini, it signs a reply's first tool call and wants the signature back."""
+    streamed_calls: Literal["in pieces", "at 0", "with no index"] = "in pieces"
+    """Ollama has streamed each tool call whole with the index 0, and Gemini with none."""
 
     def refusal(self, prompt: Prompt) -> str:
         """Why it answers 400, or nothing."""

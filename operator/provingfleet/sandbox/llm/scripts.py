@@ -8,6 +8,7 @@ from typing import Any
 from provingfleet.advisor.actions import ACTIONS
 from provingfleet.advisor.dialects import MAX_CALLS
 from provingfleet.api.grant import Priority, Reason
+from provingfleet.sandbox.llm.answers import report
 from provingfleet.sandbox.llm.turns import Call, Fault, Prompt, Say, Script
 
 
@@ -44,6 +45,8 @@ def demo() -> Script:
     seen: set[str] = set()
 
     def script(prompt: Prompt) -> Say:
+        if prompt.is_question:
+            return report(prompt)
         if prompt.is_reading:
             return quiet(prompt)
         past = [*prompt.briefing.get("your_proposals", []), *prompt.results]

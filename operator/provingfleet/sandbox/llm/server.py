@@ -14,11 +14,13 @@ from provingfleet.clients.llm import OpenAiLlm
 from provingfleet.runtime.http import serve_app
 from provingfleet.sandbox.llm.quirks import Quirks
 from provingfleet.sandbox.llm.scripts import quiet
+from provingfleet.sandbox.llm.streaming import events
 from provingfleet.sandbox.llm.turns import Fault, Prompt, Say, Script
 from provingfleet.sandbox.processes import LOOPBACK
 
 MODEL = "scripted (not an LLM)"
 _PATH = "/v1/chat/completions"
+_Body = str | AsyncIterator[bytes]
 
 
 class ScriptedLlm:
@@ -34,8 +36,8 @@ class ScriptedLlm:
 
     def transport(self) -> httpx.AsyncBaseTransport:
         async def handle(request: httpx.Request) -> httpx.Response:
-            status, text, headers = await self._answer(request.url.path, request.content)
-            return httpx.Response(status, text=text, headers=headers)
+            status, body, headers = await self._answer(request.url.path, request.content)
+            return httpx.Response(status, content=body, headers=headers)
 
         return httpx.MockTransport(handle)
 
@@ -48,15 +50,16 @@ class ScriptedLlm:
         """Listen on loopback. Yields the value for OPENAI_BASE_URL."""
 
         async def handle(request: web.Request) -> web.Response:
-            status, text, headers = await self._answer(request.path, await request.read())
-            return web.Response(status=status, body=text.encode(), headers=headers)
+            status, body, headers = await self._answer(request.path, await request.read())
+            sent = body.encode() if isinstance(body, str) else body
+            return web.Response(status=status, body=sent, headers=headers)
 
         app = web.Application()
         app.router.add_post("/{path:.*}", handle)
         async with serve_app(app, LOOPBACK, port, grace=0.1) as bound:
             yield f"http://{LOOPBACK}:{bound}/v1"
 
-    async def _answer(self, path: str, body: bytes) -> tuple[int, str, dict[str, str]]:
+    async def _answer(self, path: str, body: bytes) -> tuple[int, _Body, dict[str, str]]:
         headers = {"Content-Type": "application/json"}
         if path != _PATH:
             return 404, '{"error": {"message": "no such path"}}', headers
@@ -86,6 +89,12 @@ class ScriptedLlm:
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": usage if reply.counted else None,
         }
+        if prompt.body.get("stream"):
+            return (
+                200,
+                events(completion, reply, self.quirks),
+                {"Content-Type": "text/event-stream"},
+            )
         return 200, json.dumps(completion), headers
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from provingfleet.advisor import prompts
+from provingfleet.advisor import asking, prompts
 
 Call = tuple[str, Mapping[str, Any] | str]
 """A tool and its arguments. A string is sent as it stands."""
@@ -21,6 +21,11 @@ class Prompt:
     @property
     def is_reading(self) -> bool:
         return bool(self.body["messages"][0]["content"] == prompts.READER)
+
+    @property
+    def is_question(self) -> bool:
+        """Whether a person asks, with `kubectl proving ask`."""
+        return bool(self.body["messages"][0]["content"].startswith(asking.PROMPT))
 
     @cached_property
     def briefing(self) -> Any:
@@ -56,6 +61,10 @@ class Say:
     seconds: float = 0
     tokens: int = 0
     """How long it runs on if no limit stops it. With none, it is as long as its text."""
+    seconds_a_piece: float = 0
+    """The pace of a streamed reply."""
+    breaks_off: bool = False
+    """Whether its stream ends before it has said that it is finished."""
 
 
 @dataclass(frozen=True)
