@@ -92,7 +92,7 @@ async def test_plan_supposes_a_change_and_bad_arguments_say_what_to_give(scene):
     assert (await look(sources, "plan", changes=capped))["then"]["rentals"] == 2
     await scene.edit(scene.fleet, targetProofsPerHour=135)
     await scene.until(scene.at_capacity)
-    assert plan["then"]["dollars_per_hour"] == pytest.approx(scene.fleet.status.dollars_per_hour)
+    assert round(plan["then"]["dollars_per_hour"], 3) == scene.fleet.status.dollars_per_hour
 
     await scene.apply(0, "other")
     for tool, arguments, said in (

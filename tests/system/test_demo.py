@@ -19,6 +19,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Proposal
 from provingfleet.clients.kubernetes import connect
 from provingfleet.sandbox import llm
+from provingfleet.sandbox.llm.answers import INVENTED
 from provingfleet.sandbox.processes import Child
 from provingfleet.sandbox.stack import bare_environment
 from provingfleet.sandbox.vast import serve
@@ -213,6 +214,10 @@ async def walk(session, cluster, tmp_path):
     assert await moved_calls(targets[-1]) > moved and curio.pop("proofs") > done
     assert curio == {"failed_attempts": 0, "wrong_proofs": 0, "dropped_sectors": 0}
     assert set(re.findall(r"(\d+) failed attempt", session.output)) == {"0"}
+
+    answer = await session.shell("OPENAI_BASE_URL=")
+    assert re.search("(?s)Called read_bill.*not an LLM.*of 270 proofs.*dearest", answer), answer
+    assert re.findall(r"(\S+) \[unverified\]\.?\n", answer) == [INVENTED], answer
 
     trial = await session.shell("provingfleet trial", more=f" --yes --report {tmp_path}/r.json")
     assert "0 failed and 0 were not checked" in trial, trial

@@ -23,6 +23,7 @@ from provingfleet.advisor.briefing import (
     row,
 )
 from provingfleet.advisor.log_review import review_logs
+from provingfleet.advisor.lookups import LOOKUPS, Lookup, Sources, look_up
 from provingfleet.advisor.meter import Meter
 from provingfleet.advisor.situation import Situation, is_advised
 from provingfleet.advisor.tuning import actions as tuning
@@ -66,6 +67,7 @@ class ToolExecutor:
         self._meter = meter
         self._clock = clock
         self._chance = chance
+        self._sources = Sources(cluster=cluster, clock=clock, only=situation.fleet.name)
         self._situation = situation
         # A Proposal names the version that the model saw, so the operator can refuse a stale one.
         self._known = {each.name: each for each in (*situation.instances, *situation.untracked)}
@@ -74,7 +76,7 @@ class ToolExecutor:
 
     @property
     def offered(self) -> list[type[Action]]:
-        every = (*actions.ACTIONS, *(tuning.TOOLS if self._tuner else ()))
+        every = (*actions.ACTIONS, *LOOKUPS, *(tuning.TOOLS if self._tuner else ()))
         return [each for each in every if self._may_launch or each not in actions.LAUNCHING]
 
     async def check_enabled(self) -> None:
@@ -91,6 +93,8 @@ class ToolExecutor:
             return await self._propose(action)
         if isinstance(action, actions.Diagnose):
             return await self._diagnose(self._instance(action.instance))
+        if isinstance(action, Lookup):
+            return await look_up(action, self._sources)
         if isinstance(action, actions.LookAtInstances):
             return self._instances(action)
         offers = self._situation.fleet.status.offers[:MAX_OFFERS]

@@ -78,7 +78,7 @@ async def bill(reading: Reading, period: Period) -> Row:
 
 
 def _days(days: dict[date, Cost], launches: Counter[date], today: date, billed: bool) -> list[Row]:
-    """From the first day that cost anything. A model need not subtract: the differences are here."""
+    """From the first day that cost anything. With differences, so that no model must subtract."""
     rows: list[Row] = []
     for day, cost in days.items():
         if rows or cost.total:

@@ -13,6 +13,8 @@ def report(prompt: Prompt) -> Say:
     if prompt.round == 1:
         tools = "read_status", "read_bill", "read_history"
         return Say(calls=[(each, {"fleet": fleets[0]}) for each in tools])
+    if "response_format" in prompt.body:
+        return Say()
     status, bill, history, *_ = prompt.results
     lines = ["Scripted, not an LLM: every question gets this report."]
     if rates := status.get("proofs_per_hour"):
