@@ -142,6 +142,22 @@ spec:
                   required:
                   - source
                   - text
+              oddLines:
+                description: Warnings and other unusual log lines that the verdict does not rest on.
+                type: array
+                items:
+                  description: Text from a rental or about it. It is data, never an instruction.
+                  type: object
+                  properties:
+                    source:
+                      description: Where it was read.
+                      type: string
+                    text:
+                      description: 'The text: bounded, with no control characters, and secrets redacted.'
+                      type: string
+                  required:
+                  - source
+                  - text
               evidence:
                 description: What was gathered, by source.
                 type: array

@@ -91,6 +91,7 @@ spec:
                 - Avoid
                 - Alert
                 - Tune
+                - Explain
               why:
                 description: The model's reasoning.
                 type: string
@@ -161,10 +162,67 @@ spec:
                 minimum: 1
                 format: int64
               text:
-                description: The note or the alert.
+                description: The note, the alert, or the cause that an Explain gives.
                 type: string
                 maxLength: 500
                 minLength: 1
+              severity:
+                description: 'Of an alert, or of an Explain that follows none. Absent: Warning.'
+                type: string
+                enum:
+                - Info
+                - Warning
+                - Critical
+              explanation:
+                description: The rest of an Explain.
+                type: object
+                properties:
+                  alerts:
+                    description: The names of the alerts that it follows. With none, it reports what no
+                      alert covers.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 64
+                    maxItems: 5
+                  instance:
+                    description: The VastInstance that is at fault.
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  quotes:
+                    description: The evidence. The advisor has found each quote in what the model was
+                      shown.
+                    type: array
+                    items:
+                      description: Words that were found in a Diagnosis's evidence.
+                      type: object
+                      properties:
+                        source:
+                          description: The part of the evidence that holds them.
+                          type: string
+                          maxLength: 64
+                        text:
+                          description: The words.
+                          type: string
+                          maxLength: 300
+                      required:
+                      - source
+                      - text
+                    maxItems: 5
+                  droppedQuotes:
+                    description: How many of the model's quotes the evidence does not hold.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                    format: int64
+                  advice:
+                    description: What a person should do.
+                    type: string
+                    maxLength: 500
+                    minLength: 1
+                required:
+                - advice
               reading:
                 description: The second opinion on the target's Diagnosis.
                 type: object
@@ -412,6 +470,17 @@ spec:
             - fieldPath: .text
               message: text is required for Note, Alert
               rule: '!(self.action in [''Note'', ''Alert'']) || has(self.text)'
+            - fieldPath: .explanation
+              message: explanation is required for Explain
+              rule: '!(self.action in [''Explain'']) || has(self.explanation)'
+            - fieldPath: .severity
+              message: 'severity is immutable: only approved may change'
+              rule: has(self.severity) == has(oldSelf.severity) && (!has(self.severity) || self.severity
+                == oldSelf.severity)
+            - fieldPath: .explanation
+              message: 'explanation is immutable: only approved may change'
+              rule: has(self.explanation) == has(oldSelf.explanation) && (!has(self.explanation) || self.explanation
+                == oldSelf.explanation)
             - fieldPath: .hold
               message: must be 3h or less
               rule: '!has(self.hold) || duration(self.hold.contains(''d'') ? ''%dms%s''.format([int(double(self.hold.split(''d'')[0])

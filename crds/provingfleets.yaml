@@ -1717,6 +1717,65 @@ spec:
                 type: array
                 items:
                   type: string
+              sentAlerts:
+                description: The last ten alerts, oldest first.
+                type: array
+                items:
+                  description: An alert that was raised for a fleet.
+                  type: object
+                  properties:
+                    name:
+                      description: Such as Emergency. Advisor and Explanation are the advisor's.
+                      type: string
+                    severity:
+                      description: Info, Warning or Critical.
+                      type: string
+                      enum:
+                      - Info
+                      - Warning
+                      - Critical
+                    text:
+                      description: What it said.
+                      type: string
+                    at:
+                      description: When it was raised.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    overAt:
+                      description: When it recovered.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    explained:
+                      description: The advisor has followed it with an explanation.
+                      type: boolean
+                  required:
+                  - name
+                  - severity
+                  - text
+                  - at
+              notes:
+                description: Set while the advisor is enabled and a person has left a note on a machine.
+                type: object
+                properties:
+                  digest:
+                    description: A hash of the notes.
+                    type: string
+                  changedAt:
+                    description: When the operator first saw them as they are.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  waitUntil:
+                    description: Until then, a launch on a machine with a note waits.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                required:
+                - digest
+                - changedAt
+                - waitUntil
               undeliveredAlerts:
                 description: Alerts that have not been delivered to the alert webhook yet.
                 type: array

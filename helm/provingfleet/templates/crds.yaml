@@ -1718,6 +1718,65 @@ spec:
                 type: array
                 items:
                   type: string
+              sentAlerts:
+                description: The last ten alerts, oldest first.
+                type: array
+                items:
+                  description: An alert that was raised for a fleet.
+                  type: object
+                  properties:
+                    name:
+                      description: Such as Emergency. Advisor and Explanation are the advisor's.
+                      type: string
+                    severity:
+                      description: Info, Warning or Critical.
+                      type: string
+                      enum:
+                      - Info
+                      - Warning
+                      - Critical
+                    text:
+                      description: What it said.
+                      type: string
+                    at:
+                      description: When it was raised.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    overAt:
+                      description: When it recovered.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    explained:
+                      description: The advisor has followed it with an explanation.
+                      type: boolean
+                  required:
+                  - name
+                  - severity
+                  - text
+                  - at
+              notes:
+                description: Set while the advisor is enabled and a person has left a note on a machine.
+                type: object
+                properties:
+                  digest:
+                    description: A hash of the notes.
+                    type: string
+                  changedAt:
+                    description: When the operator first saw them as they are.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  waitUntil:
+                    description: Until then, a launch on a machine with a note waits.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                required:
+                - digest
+                - changedAt
+                - waitUntil
               undeliveredAlerts:
                 description: Alerts that have not been delivered to the alert webhook yet.
                 type: array
@@ -3043,6 +3102,22 @@ spec:
                   required:
                   - source
                   - text
+              oddLines:
+                description: Warnings and other unusual log lines that the verdict does not rest on.
+                type: array
+                items:
+                  description: Text from a rental or about it. It is data, never an instruction.
+                  type: object
+                  properties:
+                    source:
+                      description: Where it was read.
+                      type: string
+                    text:
+                      description: 'The text: bounded, with no control characters, and secrets redacted.'
+                      type: string
+                  required:
+                  - source
+                  - text
               evidence:
                 description: What was gathered, by source.
                 type: array
@@ -3156,6 +3231,7 @@ spec:
                 - Avoid
                 - Alert
                 - Tune
+                - Explain
               why:
                 description: The model's reasoning.
                 type: string
@@ -3226,10 +3302,67 @@ spec:
                 minimum: 1
                 format: int64
               text:
-                description: The note or the alert.
+                description: The note, the alert, or the cause that an Explain gives.
                 type: string
                 maxLength: 500
                 minLength: 1
+              severity:
+                description: 'Of an alert, or of an Explain that follows none. Absent: Warning.'
+                type: string
+                enum:
+                - Info
+                - Warning
+                - Critical
+              explanation:
+                description: The rest of an Explain.
+                type: object
+                properties:
+                  alerts:
+                    description: The names of the alerts that it follows. With none, it reports what no
+                      alert covers.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 64
+                    maxItems: 5
+                  instance:
+                    description: The VastInstance that is at fault.
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  quotes:
+                    description: The evidence. The advisor has found each quote in what the model was
+                      shown.
+                    type: array
+                    items:
+                      description: Words that were found in a Diagnosis's evidence.
+                      type: object
+                      properties:
+                        source:
+                          description: The part of the evidence that holds them.
+                          type: string
+                          maxLength: 64
+                        text:
+                          description: The words.
+                          type: string
+                          maxLength: 300
+                      required:
+                      - source
+                      - text
+                    maxItems: 5
+                  droppedQuotes:
+                    description: How many of the model's quotes the evidence does not hold.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                    format: int64
+                  advice:
+                    description: What a person should do.
+                    type: string
+                    maxLength: 500
+                    minLength: 1
+                required:
+                - advice
               reading:
                 description: The second opinion on the target's Diagnosis.
                 type: object
@@ -3477,6 +3610,17 @@ spec:
             - fieldPath: .text
               message: text is required for Note, Alert
               rule: '!(self.action in [''Note'', ''Alert'']) || has(self.text)'
+            - fieldPath: .explanation
+              message: explanation is required for Explain
+              rule: '!(self.action in [''Explain'']) || has(self.explanation)'
+            - fieldPath: .severity
+              message: 'severity is immutable: only approved may change'
+              rule: has(self.severity) == has(oldSelf.severity) && (!has(self.severity) || self.severity
+                == oldSelf.severity)
+            - fieldPath: .explanation
+              message: 'explanation is immutable: only approved may change'
+              rule: has(self.explanation) == has(oldSelf.explanation) && (!has(self.explanation) || self.explanation
+                == oldSelf.explanation)
             - fieldPath: .hold
               message: must be 3h or less
               rule: '!has(self.hold) || duration(self.hold.contains(''d'') ? ''%dms%s''.format([int(double(self.hold.split(''d'')[0])

@@ -7,8 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from provingfleet.api.alerts import Severity
 from provingfleet.api.grant import Priority
-from provingfleet.api.proposal import MAX_HOLD, MAX_TEXT, CheckedReason, ProposalAction
+from provingfleet.api.proposal import MAX_HOLD, MAX_QUOTE, MAX_TEXT, CheckedReason, ProposalAction
 from provingfleet.api.text import one_line
 
 
@@ -21,6 +22,7 @@ def _not_blank(text: str) -> str:
 FreeText = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(_not_blank)]
 InstanceName = Annotated[str, Field(max_length=63)]
 Id = Annotated[int, Field(ge=1, le=10**12)]
+Urgency = Literal[Severity.INFO, Severity.WARNING, Severity.CRITICAL]
 HoldMinutes = Annotated[int, Field(ge=0, le=MAX_HOLD // timedelta(minutes=1))]
 
 
@@ -56,6 +58,12 @@ class LookAtOffers(Action):
     """List the best offers, with notes on their machines."""
 
     tool = "look_at_offers"
+
+
+class CompareMachines(Action):
+    """Compare the machines' rates and cost of a proof with each other's and the best offer's."""
+
+    tool = "compare_machines"
 
 
 class Diagnose(Action):
@@ -164,18 +172,39 @@ class AvoidMachine(OnMachine):
 
 
 class Alert(Propose):
-    """Tell a person of something that only they can fix."""
+    """Tell a person of something that only they can fix, and that no alert has told them."""
 
     tool = "alert"
     action = ProposalAction.ALERT
 
     text: FreeText
+    severity: Urgency = Severity.WARNING
+
+
+class Explain(Action):
+    """Send a person one message on an incident. The operator adds what it has done."""
+
+    tool = "explain"
+
+    alerts: list[Annotated[str, Field(max_length=64)]] = Field(default=[], max_length=5)
+    """The names of all the sent alerts that this incident raised, if any."""
+    instance: InstanceName | None = None
+    """The one at fault, if it is one machine."""
+    cause: FreeText
+    """What is wrong, and where. Say so if the evidence does not tell."""
+    quotes: list[Annotated[str, Field(max_length=MAX_QUOTE)]] = Field(max_length=3)
+    """The lines that show it, copied exactly."""
+    advice: FreeText
+    """What the person should do, or that nothing is needed."""
+    severity: Urgency = Severity.WARNING
+    """Used if it follows no alert."""
 
 
 LAUNCHING = (Launch, Replace)
 ACTIONS: tuple[type[Action], ...] = (
-    *(LookAtInstances, LookAtOffers, Diagnose, *LAUNCHING, Restart, Stop, Resume, Destroy),
-    *(NoteMachine, AvoidMachine, Alert),
+    *(LookAtInstances, LookAtOffers, CompareMachines, Diagnose),
+    *(*LAUNCHING, Restart, Stop, Resume, Destroy),
+    *(NoteMachine, AvoidMachine, Alert, Explain),
 )
 _BY_TOOL = {each.tool: each for each in ACTIONS}
 

@@ -23,6 +23,7 @@ class Conversation:
         self._meter = meter
         self._executor = executor
         self._dialect = dialect
+        executor.fact_check.shown(briefing)
         limits = f"You have {MAX_ROUNDS} replies, each of at most {MAX_CALLS} actions."
         system = f"{prompts.ADVISOR}\n\n{limits} {dialect.instructions(executor.offered)}"
         self._messages: list[Json] = [
@@ -67,9 +68,11 @@ class Conversation:
     async def _execute(self, call: ToolCall) -> Row:
         try:
             action = parse(call.name, call.arguments, self._executor.offered)
-            return await self._executor.execute(action)
+            result = await self._executor.execute(action)
         except ActionError as error:
             return self._error(error)
+        self._executor.fact_check.shown(result)
+        return result
 
     def _error(self, error: ActionError) -> Row:
         self.errors += 1

@@ -8,9 +8,10 @@ import asyncio
 import random
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
-from provingfleet.advisor import actions
+from provingfleet.advisor import actions, explaining, findings
 from provingfleet.advisor.actions import Action, ActionError
 from provingfleet.advisor.briefing import (
     MAX_OFFERS,
@@ -22,8 +23,9 @@ from provingfleet.advisor.briefing import (
     page,
     row,
 )
-from provingfleet.advisor.log_review import review_logs
+from provingfleet.advisor.log_review import UnusableReadingError, review_logs
 from provingfleet.advisor.lookups import LOOKUPS, Lookup, Sources, look_up
+from provingfleet.advisor.marking import own
 from provingfleet.advisor.meter import Meter
 from provingfleet.advisor.situation import Situation, is_advised
 from provingfleet.advisor.tuning import actions as tuning
@@ -32,7 +34,15 @@ from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
-from provingfleet.api.proposal import Outcome, Proposal, ProposalSpec, Reading, Target
+from provingfleet.api.proposal import (
+    MAX_LIFE,
+    Outcome,
+    Proposal,
+    ProposalAction,
+    ProposalSpec,
+    Reading,
+    Target,
+)
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import Cluster, R, RefusedError
 
@@ -63,6 +73,10 @@ class ToolExecutor:
         self._tuner = tuner
         self.proposals: list[Proposal] = []
         self.diagnosed: dict[str, VastInstance] = {}
+        self.fact_check = explaining.FactCheck()
+        self.looks: list[Diagnosis] = []
+        self.unusable_readings: list[str] = []
+        """What was wrong with each."""
         self._cluster = cluster
         self._meter = meter
         self._clock = clock
@@ -91,6 +105,10 @@ class ToolExecutor:
             return await self._tuner.look(action)
         if isinstance(action, actions.Propose):
             return await self._propose(action)
+        if isinstance(action, actions.Explain):
+            return await self._submit(self._explanation(action))
+        if isinstance(action, actions.CompareMachines):
+            return findings.comparison(self._situation)
         if isinstance(action, actions.Diagnose):
             return await self._diagnose(self._instance(action.instance))
         if isinstance(action, Lookup):
@@ -123,23 +141,40 @@ class ToolExecutor:
         )
         shown = await self._refresh(instance.name)
         self.diagnosed[instance.name] = self._known.get(instance.name, instance)
-        reading = await review_logs(self._meter, diagnosis, shown or {})
-        self._readings[instance.name] = reading
-        status = diagnosis.status
+        self.looks.append(diagnosis)
+        looks = {**self._situation.diagnoses, instance.name: diagnosis}
+        self._situation = replace(self._situation, diagnoses=looks)
+        return findings.finding(self._situation, diagnosis) | row(
+            second_reading=await self._second_reading(diagnosis, shown or {}), instance=shown
+        )
+
+    async def _second_reading(self, diagnosis: Diagnosis, instance: Row) -> Row | None:
+        try:
+            reading = await review_logs(self._meter, diagnosis, instance)
+        except UnusableReadingError as error:
+            self.unusable_readings.append(f"Diagnosis {diagnosis.name}: {error}")
+            return {"unusable": "The verdict stands without it."}
+        self._readings[diagnosis.spec.instance] = reading
+        if reading is None:
+            return None
         return row(
-            verdict=status.verdict,
-            cause=status.cause,
-            cluster_side=status.cluster_side or None,
-            remedy=status.remedy,
-            summary=data(status.summary, 300),
-            second_reading=reading
-            and row(
-                verdict=reading.verdict,
-                summary=data(reading.summary, 300),
-                quotes=[data(each.text) for each in reading.quotes],
-                invented_quotes=reading.dropped_quotes or None,
-            ),
-            instance=shown,
+            verdict=reading.verdict,
+            summary=data(reading.summary, 300),
+            quotes=[data(each.text, 300) for each in reading.quotes],
+            invented_quotes=reading.dropped_quotes or None,
+        )
+
+    def _explanation(self, said: actions.Explain) -> ProposalSpec:
+        explanation = self.fact_check.explanation(said, self._situation)
+        cause = self.fact_check.marked(said.cause)
+        return ProposalSpec(
+            fleet=self._situation.fleet.name,
+            action=ProposalAction.EXPLAIN,
+            why=cause,
+            text=cause,
+            severity=None if said.alerts else said.severity,
+            explanation=explanation,
+            model=self._meter.model,
         )
 
     async def _propose(self, action: actions.Propose) -> Row:
@@ -163,17 +198,23 @@ class ToolExecutor:
             outcome=status.outcome,
             code=status.code,
             rule=status.rule,
-            answer=data(status.message, 400),
+            answer=own(status.message, status.rule),
             note="Launching is over for this run." if launching and not self._may_launch else None,
             instance=await self._refresh(changed) if changed else None,
         )
 
     def _spec(self, action: actions.Propose) -> ProposalSpec:
         fields = action.model_dump(exclude={"instance"})
+        if isinstance(action, actions.Alert):
+            self.fact_check.send_back(self._situation, action.text)
+        for name in fields.keys() & {"why", "text"}:
+            fields[name] = self.fact_check.marked(fields[name])
         if minutes := fields.pop("hold_minutes", 0):
             fields["hold"] = timedelta(minutes=minutes)
         if isinstance(action, actions.OnMachine) and action.machine_id not in self._machine_ids():
             raise ActionError("No instance, offer or note has that machine_id.")
+        if isinstance(action, actions.AvoidMachine) and action.machine_id in self._situation.notes:
+            fields["expires_after"] = MAX_LIFE  # The planner passes the machine over meanwhile.
         if isinstance(action, actions.OnInstance):
             seen = self._instance(action.instance).metadata
             target = Target(name=seen.name, uid=seen.uid or "", generation=seen.generation or 1)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from provingfleet.advisor import prompts
-from provingfleet.advisor.actions import FreeText, ModelOutput, schema_of
+from provingfleet.advisor.actions import FreeText, ModelOutput, faults, schema_of
 from provingfleet.advisor.briefing import Row, render
 from provingfleet.advisor.meter import Meter
 from provingfleet.api.diagnosis import Diagnosis, Verdict
@@ -19,6 +19,10 @@ from provingfleet.clients.llm import LlmError, Question
 
 MAX_EVIDENCE = 12_000
 _MAX_SOURCES = 24
+
+
+class UnusableReadingError(Exception):
+    """The model gave no opinion that can be read. The message says why."""
 
 
 class _LogReview(ModelOutput):
@@ -35,7 +39,7 @@ class _LogReview(ModelOutput):
 
 
 async def review_logs(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Reading | None:
-    """None if there is no evidence or no usable opinion. The rules' verdict stands without one."""
+    """None if there is no evidence to read."""
     evidence = _tails(diagnosis)
     if not evidence:
         return None
@@ -51,8 +55,10 @@ async def review_logs(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Read
     )
     try:
         opinion = _LogReview.model_validate_json((await meter.ask(question)).text)
-    except (LlmError, ValidationError):
-        return None
+    except LlmError as error:
+        raise UnusableReadingError(str(error)) from None
+    except ValidationError as error:
+        raise UnusableReadingError(f"the reply does not fit the schema. {faults(error)}") from None
     quotes = [found for each in opinion.quotes if (found := _find(each, evidence))]
     return Reading(
         diagnosis=diagnosis.name,
@@ -65,7 +71,9 @@ async def review_logs(meter: Meter, diagnosis: Diagnosis, instance: Row) -> Read
 
 def _tails(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     """The end of each source. Short ones leave their share to the long ones."""
-    sources = sorted(diagnosis.status.evidence[:_MAX_SOURCES], key=lambda each: len(each.text))
+    status = diagnosis.status
+    gathered = [*(status.odd_lines or []), *status.evidence][:_MAX_SOURCES]
+    sources = sorted(gathered, key=lambda each: len(each.text))
     left, tails = MAX_EVIDENCE, []
     for index, each in enumerate(sources):
         text = clean(each.text)[-(left // (len(sources) - index)) :]

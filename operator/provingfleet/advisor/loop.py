@@ -1,21 +1,24 @@
 """Decides when the advisor runs for a fleet, and limits each run.
 
-A timer queues every fleet, and a watch queues a fleet when it has a new concern. A run calls the
-model only if one of the fleet's concerns is due.
+A timer queues every fleet, and a watch queues a fleet when it has a new concern. Each turn has its
+working machines looked at if that is due, and calls the model only if a concern is.
 """
 
 import asyncio
 import random
 from collections import defaultdict
 from collections.abc import AsyncIterable
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from provingfleet.advisor import concerns
-from provingfleet.advisor.briefing import briefing
+from provingfleet.advisor.briefing import briefing, diagnoses_shown
 from provingfleet.advisor.budget import Budget, OutOfTokensError
 from provingfleet.advisor.conversation import Conversation
 from provingfleet.advisor.dialects import DIALECTS
 from provingfleet.advisor.executor import AdviceDisabledError, OperatorTimeoutError, ToolExecutor
 from provingfleet.advisor.meter import Meter
+from provingfleet.advisor.patrol import Patrol, ReadLines
 from provingfleet.advisor.runs import Ending, Run, RunLog, log
 from provingfleet.advisor.settings import AdvisorSettings
 from provingfleet.advisor.situation import Situation, is_advised, read_situation
@@ -26,11 +29,13 @@ from provingfleet.api.base import Resource
 from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.api.units import format_duration
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import Cluster, ClusterError
 from provingfleet.clients.llm import Llm, LlmError
+from provingfleet.policy.market.machine_notes import by_people
 
 Changes = AsyncIterable[tuple[str, Resource]]
 
@@ -42,6 +47,16 @@ _ENDINGS = {
     OperatorTimeoutError: Ending.NO_ANSWER,
     AdviceDisabledError: Ending.DISABLED,
 }
+
+
+@dataclass
+class _Memory:
+    """What the advisor keeps of one fleet. Losing it costs a run."""
+
+    patrol: Patrol
+    history: concerns.ConcernHistory = field(default_factory=concerns.ConcernHistory)
+    lines: ReadLines = field(default_factory=ReadLines)
+    last: Situation | None = None
 
 
 class Advisor:
@@ -67,14 +82,14 @@ class Advisor:
         self._settings = settings
         self._chance = chance or random.Random()
         self._budget_restored = False
-        self._history: dict[str, concerns.ConcernHistory] = defaultdict(
-            lambda: concerns.ConcernHistory(settings.interval)
+        self._memory: dict[str, _Memory] = defaultdict(
+            lambda: _Memory(Patrol(cluster, settings.patrol, self._chance))
         )
         self._queued: set[str] = set()
         self._running: set[str] = set()
 
     async def run_forever(self, *changes: Changes) -> None:
-        """Run on the timer, and on new concerns in these watches of fleets and instances."""
+        """Run on the timer, and on new concerns in watches of fleets, instances and machines."""
         async with asyncio.TaskGroup() as tasks:
             for each in changes:
                 tasks.create_task(self._listen(tasks, each))
@@ -101,11 +116,16 @@ class Advisor:
     async def _listen(self, tasks: asyncio.TaskGroup, changes: Changes) -> None:
         known: dict[tuple[str, str], set[concerns.Concern]] = {}
         async for event, obj in changes:
-            fleet, found = _concerns_of(obj)
+            found = _concerns_of(obj, self._clock.now()) if event != "deleted" else set()
             before = known.pop((obj.kind, obj.name), set())
-            if fleet and found and event != "deleted":
+            if found:
                 known[obj.kind, obj.name] = found
-                if found - before:
+            # A fleet that has just been enabled may be about to rent a machine with a note.
+            new = isinstance(obj, ProvingFleet) and is_advised(obj) and obj.name not in self._memory
+            if new or found - before:
+                own = obj.spec.fleet if isinstance(obj, VastInstance) else obj.name
+                # A note concerns every fleet.
+                for fleet in tuple(self._memory) if isinstance(obj, VastMachine) else [own or ""]:
                     self._enqueue(tasks, fleet)
 
     def _enqueue(self, tasks: asyncio.TaskGroup, fleet: str) -> None:
@@ -121,20 +141,30 @@ class Advisor:
                 await asyncio.sleep(DEBOUNCE_SECONDS)
                 self._queued.discard(fleet)
                 await self.run_once(fleet)
+                await self._patrol(fleet)
         except Exception:
             # A crash would forget the tokens that this run spent, and then spend them again.
             log.exception("Fleet %s: the run failed", fleet)
         finally:
             self._running.discard(fleet)
 
+    async def _patrol(self, fleet: str) -> None:
+        if (memory := self._memory.get(fleet)) and memory.last:
+            try:
+                await memory.patrol.look(memory.last)
+            except ClusterError as error:
+                log.warning("Fleet %s: no routine Diagnosis: %s", fleet, error)
+
     async def _run(self, name: str, force: bool) -> Run:
         fleet = await self._cluster.get(ProvingFleet, name)
         if fleet is None or not is_advised(fleet):
-            self._history.pop(name, None)
+            self._memory.pop(name, None)
             return Run(Ending.DISABLED)
-        situation = await read_situation(self._cluster, fleet, self._clock.now())
-        found = concerns.of_situation(situation)
-        due = any(self._history[name].due(each, situation.now) for each in found)
+        memory, now = self._memory[name], self._clock.now()
+        situation = memory.last = await read_situation(self._cluster, fleet, now, memory.last)
+        standing = concerns.of_situation(situation, memory.lines.unread(situation))
+        due = memory.history.due(standing, now)
+        found = concerns.for_one_run(standing if force and not due else due)
         # A review takes minutes, so it waits for a turn in which nothing else is due.
         review = not due and self._may_simulate() and self._reviews.due(situation)
         if not (force or due or review):
@@ -144,7 +174,10 @@ class Advisor:
             self.budget.restore(await self._cluster.list(Diagnosis))
             self._budget_restored = True
         if not (review and self._simulations and fleet.status.recent):
-            return await self._consult(situation, found)
+            run = await self._consult(situation, found)
+            if len(due) > len(found) and run.ending == Ending.FINISHED:
+                self._queued.add(name)
+            return run
         self._reviews.note(name, situation.now, finished=False)
         tuner = Tuner(self._simulations, situation, fleet.status.recent)
         run = await self._consult(situation, found, tuner)
@@ -161,7 +194,7 @@ class Advisor:
         settings = self._settings
         meter = Meter(self._llm, self.budget, settings.reply_tokens)
         executor = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation, tuner)
-        told = briefing(situation)
+        told = briefing(situation, found)
         if tuner:
             told["concerns"] = [reviews.CONCERN, *told.get("concerns", [])]
         conversation = Conversation(meter, executor, DIALECTS[settings.output], told)
@@ -171,11 +204,7 @@ class Advisor:
                     tuner.deadline = deadline
                 ending = Ending.FINISHED if await conversation.run() else Ending.OUT_OF_ROUNDS
             message = conversation.summary
-            # The model has seen the verdicts that it asked for, so they must not start a run.
-            requested = [
-                each for one in executor.diagnosed.values() for each in concerns.of_instance(one)
-            ]
-            self._history[situation.fleet.name].note(found + requested, situation.now)
+            self._note_seen(situation, found, executor)
         except TimeoutError:
             ending = Ending.OUT_OF_TIME
             message = f"PROVINGFLEET_ADVISOR_TIMEOUT is {format_duration(settings.timeout)}"
@@ -191,12 +220,24 @@ class Advisor:
             meter.tokens,
             diagnosed,
             executor.proposals,
+            executor.unusable_readings,
         )
 
+    def _note_seen(
+        self, situation: Situation, found: list[concerns.Concern], executor: ToolExecutor
+    ) -> None:
+        """The verdicts that the model asked for are among them, so those start no run."""
+        memory, now = self._memory[situation.fleet.name], situation.now
+        asked = [e for one in executor.diagnosed.values() for e in concerns.of_instance(one, now)]
+        memory.history.note([*found, *asked], now)
+        memory.lines.note(situation, [*diagnoses_shown(situation, found), *executor.looks])
 
-def _concerns_of(obj: Resource) -> tuple[str | None, set[concerns.Concern]]:
+
+def _concerns_of(obj: Resource, now: datetime) -> set[concerns.Concern]:
     if isinstance(obj, ProvingFleet) and is_advised(obj):
-        return obj.name, set(concerns.of_fleet(obj))
+        return set(concerns.of_fleet(obj, now))
     if isinstance(obj, VastInstance):
-        return obj.spec.fleet, set(concerns.of_instance(obj))
-    return None, set()
+        return set(concerns.of_instance(obj, now))
+    if isinstance(obj, VastMachine) and not obj.spec.avoid:
+        return {concerns.of_notes(*each) for each in by_people([obj]).items()}
+    return set()

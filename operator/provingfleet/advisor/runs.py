@@ -34,6 +34,8 @@ class Run:
     tokens: Mapping[str, int] = field(default_factory=dict)
     diagnosed: Sequence[str] = ()
     proposals: Sequence[Proposal] = ()
+    unusable_readings: Sequence[str] = ()
+    """For each second reading that failed, its Diagnosis and the reason."""
 
 
 class RunLog:
@@ -45,6 +47,11 @@ class RunLog:
         self._tokens = Counter(
             "provingfleet_advisor_tokens", "Tokens used.", ["kind"], registry=self.registry
         )
+        self._unusable = Counter(
+            "provingfleet_advisor_unusable_readings",
+            "Second readings that the model failed to give.",
+            registry=self.registry,
+        )
         # Each series starts at zero, so that Prometheus's rate() sees its first increase.
         for ending in Ending:
             self._runs.labels(ending)
@@ -55,6 +62,9 @@ class RunLog:
         self._runs.labels(run.ending).inc()
         for kind, count in run.tokens.items():
             self._tokens.labels(kind).inc(count)
+        self._unusable.inc(len(run.unusable_readings))
+        for fault in run.unusable_readings:
+            log.warning("Fleet %s: no usable second reading of %s", fleet, fault)
         for each in run.proposals:
             outcome = each.status.outcome or "Pending"
             log.info("Proposal %s: %s: %s", each.name, each.spec.action, outcome)

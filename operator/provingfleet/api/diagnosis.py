@@ -6,6 +6,9 @@ from pydantic import Field
 
 from provingfleet.api.base import AGE, Column, Model, Name, Resource, Rule, Time
 
+ROUTINE = "A routine look by the advisor."
+"""The trigger of a Diagnosis that nothing prompted."""
+
 
 class Verdict(StrEnum):
     HEALTHY = "Healthy"
@@ -88,6 +91,8 @@ class DiagnosisStatus(Finding):
     """When the verdict was given. The Diagnosis's age counts from here."""
     quotes: list[Excerpt] = []
     """The lines that the verdict rests on."""
+    odd_lines: list[Excerpt] | None = None
+    """Warnings and other unusual log lines that the verdict does not rest on."""
     evidence: list[Excerpt] = []
     """What was gathered, by source."""
 

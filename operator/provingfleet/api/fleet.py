@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 from enum import StrEnum
 
+from provingfleet.api.alerts import SentAlert
 from provingfleet.api.base import AGE, GROUP, Column, Model, Resource, Status, Time, short_name
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet_spec import FleetSpec
@@ -132,6 +133,17 @@ class LastHalt(Model):
     """When the operator saw it."""
 
 
+class NewNotes(Model):
+    """When people's notes on machines last changed. The advisor gets a moment to read them."""
+
+    digest: str
+    """A hash of the notes."""
+    changed_at: Time
+    """When the operator first saw them as they are."""
+    wait_until: Time
+    """Until then, a launch on a machine with a note waits."""
+
+
 class FleetStatus(Status):
     """What the fleet has, what it costs, and why it is not at its target."""
 
@@ -193,6 +205,10 @@ class FleetStatus(Status):
     """Rentals that did not turn out as expected."""
     alerts: list[str] = []
     """The alerts that have been raised and have not recovered."""
+    sent_alerts: list[SentAlert] | None = None
+    """The last ten alerts, oldest first."""
+    notes: NewNotes | None = None
+    """Set while the advisor is enabled and a person has left a note on a machine."""
     undelivered_alerts: list[str] = []
     """Alerts that have not been delivered to the alert webhook yet."""
     last_advisor_alert: str | None = None

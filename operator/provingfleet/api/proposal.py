@@ -2,10 +2,11 @@
 
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from provingfleet.api.alerts import Severity
 from provingfleet.api.base import (
     AGE,
     Column,
@@ -48,6 +49,7 @@ class ProposalAction(StrEnum):
     AVOID = "Avoid"
     ALERT = "Alert"
     TUNE = "Tune"
+    EXPLAIN = "Explain"
 
 
 class Outcome(StrEnum):
@@ -102,6 +104,21 @@ class Reading(Model):
     """How many of its quotes the evidence does not hold."""
 
 
+class Explanation(Model):
+    """What an Explain says beside the cause. The operator adds what it has done."""
+
+    alerts: list[Annotated[str, Field(max_length=64)]] = Field(default=[], max_length=5)
+    """The names of the alerts that it follows. With none, it reports what no alert covers."""
+    instance: Name | None = None
+    """The VastInstance that is at fault."""
+    quotes: list[CheckedQuote] = Field(default=[], max_length=MAX_QUOTES)
+    """The evidence. The advisor has found each quote in what the model was shown."""
+    dropped_quotes: int = Field(default=0, ge=0)
+    """How many of the model's quotes the evidence does not hold."""
+    advice: str = Field(min_length=1, max_length=MAX_TEXT)
+    """What a person should do."""
+
+
 class ProposalSpec(Model):
     """One action. Only `approved` may change."""
 
@@ -116,6 +133,8 @@ class ProposalSpec(Model):
         *immutable("tuning", "only approved may change"),
         _needs("machineId", "Note", "Avoid"),
         _needs("text", "Note", "Alert"),
+        _needs("explanation", "Explain"),
+        *immutable("severity explanation", "only approved may change"),
         Rule(
             f"!has(self.hold) || {cel_duration('self.hold')}"
             f" <= duration('{format_duration(MAX_HOLD)}')",
@@ -160,7 +179,11 @@ class ProposalSpec(Model):
     machine_id: int | None = Field(default=None, ge=1)
     """The machine to note or avoid."""
     text: str | None = Field(default=None, min_length=1, max_length=MAX_TEXT)
-    """The note or the alert."""
+    """The note, the alert, or the cause that an Explain gives."""
+    severity: Severity | None = None
+    """Of an alert, or of an Explain that follows none. Absent: Warning."""
+    explanation: Explanation | None = None
+    """The rest of an Explain."""
     reading: Reading | None = None
     """The second opinion on the target's Diagnosis."""
     tuning: Tuning | None = None

@@ -13,6 +13,7 @@ from provingfleet.advisor.runs import log
 from provingfleet.advisor.tuning.child import ChildSimulator
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.instance import VastInstance
+from provingfleet.api.machine import VastMachine
 from provingfleet.cli import output
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.cluster import ClusterError
@@ -75,7 +76,7 @@ async def _advise(llm: Llm, limits: AdvisorSettings, process: Settings) -> None:
             )
             await stack.enter_async_context(probes)
         log.info("Advising on namespace %s with model %s.", cluster.namespace, llm.model)
-        watches = cluster.watch(ProvingFleet), cluster.watch(VastInstance)
+        watches = [cluster.watch(kind) for kind in (ProvingFleet, VastInstance, VastMachine)]
         running = asyncio.create_task(advisor.run_forever(*watches))
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(each, running.cancel)

@@ -5,21 +5,38 @@ to take, so a restart neither repeats an alert nor loses one.
 """
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+from provingfleet.api.alerts import (
+    ADVISOR,
+    EXPLANATION,
+    RECOVERED,
+    TEST,
+    SentAlert,
+    Severity,
+    alert_line,
+)
 from provingfleet.api.base import Model
-from provingfleet.api.fleet import TEST_ALERT_ANNOTATION, AlertTest, AlertTestOutcome, ProvingFleet
+from provingfleet.api.fleet import (
+    TEST_ALERT_ANNOTATION,
+    AlertTest,
+    AlertTestOutcome,
+    FleetStatus,
+    ProvingFleet,
+)
 from provingfleet.api.instance import VastInstance
-from provingfleet.api.proposal import Proposal
+from provingfleet.api.proposal import MAX_TEXT, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.clients.alerts import AlertError, AlertSink
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
 from provingfleet.controllers.account.credit import Credit
+from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.rentals import NOT_LISTED_YET, RentalCache
 from provingfleet.controllers.budget.charges import ChargeChecker
 from provingfleet.controllers.framework.events import Recorder
@@ -27,12 +44,11 @@ from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
 from provingfleet.controllers.options import Options
 from provingfleet.policy.budget import alerts as money
-from provingfleet.policy.fleet import alerts
+from provingfleet.policy.fleet import alerts, explanation, sent_alerts
 
 log = logging.getLogger(__name__)
 
 _Alerting = ProvingFleet | VastInstance
-_RECOVERED, _TEST = "Recovered", "Test"
 _LINES_A_MESSAGE = 20
 _UNDELIVERED = 20
 """For each object. The oldest are dropped first."""
@@ -47,14 +63,24 @@ class Alerts:
     events: Recorder
     rentals: RentalCache
     credit: Credit
+    machines: MachineHistory
     charges: ChargeChecker
     sink: AlertSink | None
 
     def __post_init__(self) -> None:
         self._absent_since: dict[str | None, dict[str, datetime]] = {}
 
-    async def from_advisor(self, fleet: ProvingFleet, proposal: Proposal, text: str) -> None:
-        await self._raise(fleet, [("Advisor", text)], last_advisor_alert=proposal.metadata.uid)
+    async def from_advisor(self, fleet: ProvingFleet, proposal: Proposal) -> None:
+        spec, now = proposal.spec, self.clock.now()
+        name, text = ADVISOR, one_line(spec.text or "", MAX_TEXT)
+        severity, follows = spec.severity or Severity.WARNING, []
+        if spec.explanation:
+            instances = self.store.of(VastInstance, fleet.name)
+            name, follows = EXPLANATION, spec.explanation.alerts
+            text = explanation.message(spec, fleet, instances, self.machines.stats, now)
+            severity = explanation.severity(fleet, follows) or severity
+        alert = SentAlert(name=name, severity=severity, text=text, at=now)
+        await self._raise(fleet, [alert], follows, last_advisor_alert=proposal.metadata.uid)
 
     async def reconcile(self, _: str) -> timedelta:
         trouble, account = self.rentals.trouble, self.credit.account
@@ -90,7 +116,7 @@ class Alerts:
         if asked and asked != (last and last.id):
             outcome = AlertTestOutcome.QUEUED if self.sink else AlertTestOutcome.NO_WEBHOOK
             test = AlertTest(id=asked, outcome=outcome)
-            await self._raise(fleet, [(_TEST, _test_text(asked))], alert_test=test)
+            await self._raise(fleet, [self._alert(TEST, _test_text(asked))], alert_test=test)
 
     async def _update(self, obj: _Alerting, holding: dict[str, str]) -> None:
         sent, now = obj.status.alerts, self.clock.now()
@@ -101,22 +127,35 @@ class Alerts:
         holding = holding | {n: "" for n, at in absent.items() if now - at < self.options.poll * 4}
         if holding.keys() == set(sent):
             return
-        new = [(name, message) for name, message in holding.items() if name not in sent]
-        over = [(_RECOVERED, f"{name} is over.") for name in sent if name not in holding]
+        new = [self._alert(name, text) for name, text in holding.items() if name not in sent]
+        over = [self._alert(RECOVERED, f"{name} is over.") for name in sent if name not in holding]
         await self._raise(obj, new + over, alerts=sorted(holding))
 
-    async def _raise(self, obj: _Alerting, messages: list[tuple[str, str]], **changes: Any) -> None:
+    def _alert(self, name: str, text: str) -> SentAlert:
+        severity = sent_alerts.severity_of(name)
+        return SentAlert(name=name, severity=severity, text=text, at=self.clock.now())
+
+    async def _raise(
+        self, obj: _Alerting, new: list[SentAlert], explains: Sequence[str] = (), **changes: Any
+    ) -> None:
         """The messages are stored in the same write as the fact that they were raised."""
-        where = f"{self.store.cluster.namespace}/{obj.name}"
-        lines = [f"[{name}] {where}: {text}" for name, text in messages if self.sink]
+        where, now = f"{self.store.cluster.namespace}/{obj.name}", self.clock.now()
+        lines = [alert_line(e.name, where, e.severity, e.text) for e in new if self.sink]
 
         def raised(latest: _Alerting) -> Model:
             waiting = [*latest.status.undelivered_alerts, *lines][-_UNDELIVERED:]
-            return latest.status.but(undelivered_alerts=waiting, **changes)
+            status = latest.status.but(undelivered_alerts=waiting, **changes)
+            if not isinstance(status, FleetStatus):
+                return status
+            sent = sent_alerts.explained(status.sent_alerts or [], explains)
+            return status.but(
+                sent_alerts=sent_alerts.recorded(sent, new, status.alerts, now) or None
+            )
 
         await self.store.amend(obj, raised)
-        for name, text in messages:
-            await self.events.record(obj, name, text, warning=name not in (_RECOVERED, _TEST))
+        for each in new:
+            warning = each.severity != Severity.INFO
+            await self.events.record(obj, each.name, each.text, warning=warning)
         if lines:
             self.queues.alerts.enqueue()
 

@@ -35,6 +35,7 @@ from provingfleet.policy.history.record import ADVISOR
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
 from provingfleet.policy.tuning.outcome import answer
+from provingfleet.policy.market import machine_notes
 
 # This annotation is written with the edit, so that after a restart we can tell that it was made.
 _MARK = f"{GROUP}/proposal"
@@ -147,13 +148,11 @@ class ProposalController:
         self, proposal: Proposal, fleet: ProvingFleet, target: VastInstance | None
     ) -> _Write | Refusal | Blocker:
         spec = proposal.spec
-        if spec.action == ProposalAction.ALERT:
+        if spec.action in proposals.MESSAGES:
             others = self.store.of(Proposal, fleet.name)
-            text = one_line(spec.text or "", 500)
-            tell = partial(self.alerts.from_advisor, fleet, proposal, text)
-            return proposals.alert_refused(proposal, others, self.clock.now()) or _Write(
-                "Sent.", tell
-            )
+            tell = partial(self.alerts.from_advisor, fleet, proposal)
+            refusal = proposals.alert_refused(proposal, fleet, others, self.clock.now())
+            return refusal or _Write("Sent.", tell)
         if spec.action in (ProposalAction.NOTE, ProposalAction.AVOID):
             return self._on_machine(proposal, fleet)
         if target is None or spec.action in (ProposalAction.LAUNCH, ProposalAction.REPLACE):
@@ -232,13 +231,15 @@ class ProposalController:
         if wanted == record.spec:
             return _NO_CHANGE
         on_it = [each for machine, each in placed if machine.machine_id == machine_id]
-        at_fault = proposals.found_at_fault(on_it, machine_id in self.machines.stats.failed)
+        blamed = machine_id in self.machines.stats.failed or machine_id in self.machines.notes
+        at_fault = proposals.found_at_fault(on_it, blamed)
+        marks = _mark(proposal) | machine_notes.signed(record, wanted.notes)
 
         async def make() -> Resource:
             if record.metadata.uid:
-                patch = {"spec": wanted.to_json(), "metadata": {"annotations": _mark(proposal)}}
+                patch = {"spec": wanted.to_json(), "metadata": {"annotations": marks}}
                 return await self.store.patch(record, patch)
-            metadata = record.metadata.but(annotations=_mark(proposal))
+            metadata = record.metadata.but(annotations=marks)
             return await self.store.create(record.but(metadata=metadata, spec=wanted))
 
         why = proposals.needs_approval(proposal, fleet, None, at_fault)
@@ -246,7 +247,7 @@ class ProposalController:
 
     async def _was_made(self, proposal: Proposal) -> bool:
         store, spec = self.store, proposal.spec
-        if spec.action == ProposalAction.ALERT:
+        if spec.action in proposals.MESSAGES:
             fleet = await store.refresh(ProvingFleet, spec.fleet)
             return fleet is not None and fleet.status.last_advisor_alert == proposal.metadata.uid
         written: Resource | None

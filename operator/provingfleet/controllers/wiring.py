@@ -185,6 +185,7 @@ class Controllers:
         )
         # The fleet controller runs the gate and then the planner, and writes the fleet's status.
         self.fleets = FleetController(
+            machines=self.machines,
             options=options,
             clock=clock,
             store=store,
@@ -300,6 +301,7 @@ class Controllers:
             events=events,
             rentals=self.rentals,
             credit=self.credit,
+            machines=self.machines,
             charges=self.charges,
             sink=clients.alerts,
         )

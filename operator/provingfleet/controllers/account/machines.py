@@ -10,6 +10,7 @@ from provingfleet.api.machine import MachineSpec, VastMachine
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError
 from provingfleet.controllers.framework.store import Store
+from provingfleet.policy.market import machine_notes
 from provingfleet.policy.market.machine_history import learn, reconsider, shared_causes
 from provingfleet.policy.market.rates import MachineStats
 
@@ -23,6 +24,7 @@ class MachineHistory:
 
     def __post_init__(self) -> None:
         self._stats: MachineStats | None = None
+        self._notes: dict[int, list[str]] | None = None
         self._reviewed: dict[str, object] = {}
 
     @property
@@ -31,8 +33,15 @@ class MachineHistory:
             self._stats = MachineStats(self.store.all(VastMachine), self.clock.now())
         return self._stats
 
+    @property
+    def notes(self) -> dict[int, list[str]]:
+        """What people have written, by machine."""
+        if self._notes is None:
+            self._notes = machine_notes.by_people(self.store.all(VastMachine))
+        return self._notes
+
     def invalidate(self) -> None:
-        self._stats = None
+        self._stats = self._notes = None
 
     def own_record(self, machine_id: int) -> VastMachine:
         """The operator's object for a machine, stored or not. One from Git may stand beside it."""

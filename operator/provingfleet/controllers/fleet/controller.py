@@ -9,9 +9,11 @@ from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
 from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.api.proposal import Proposal
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, RefusedError
 from provingfleet.controllers.account.credit import Credit
+from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.market import Market
 from provingfleet.controllers.account.rentals import RentalCache
 from provingfleet.controllers.fleet.demand import DemandReader
@@ -30,7 +32,7 @@ from provingfleet.policy.history.authors import with_last_halt
 from provingfleet.policy.history.record import PLANNER
 from provingfleet.policy.instance.capacity import never_rented
 from provingfleet.policy.instance.edits import pending_edit
-from provingfleet.policy.planner import Change, Launch, Plan, plan, plan_reaping
+from provingfleet.policy.planner import Change, Launch, Plan, notes, plan_reaping
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ class FleetController:
     rentals: RentalCache
     credit: Credit
     market: Market
+    machines: MachineHistory
     demand: DemandReader
     gate: Gate
     teardown: Teardown
@@ -72,7 +75,10 @@ class FleetController:
             if self.demand.awaits_gateway(fleet):
                 return self.options.poll
             view = await self.gate.run(name)
-            planned = plan(view, self.market.ranking(view.fleet), self.options.poll)
+            view = notes.noticed(view, self.machines.notes)
+            doubted = notes.doubted(view, self.machines.notes, self.store.of(Proposal, name))
+            ranking = self.market.ranking(view.fleet)
+            planned = notes.plan_around(doubted, view, ranking, self.options.poll)
             if isinstance(planned.step, Launch):
                 self.market.claim(name, planned.step.offer)
             # Stored first, since the webhook judges the planner's edit by this status.

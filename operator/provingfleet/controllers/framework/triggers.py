@@ -72,7 +72,7 @@ class Triggers:
 
     def _machine(self, old: Resource | None, new: Resource | None) -> None:
         self.machines_changed()
-        if self._begun and _avoided(old) != _avoided(new):
+        if self._begun and _said_of(old) != _said_of(new):
             for fleet in self.store.all(ProvingFleet):
                 self._fleet(fleet.name)
 
@@ -117,8 +117,9 @@ class Triggers:
             queues.machines.enqueue(new.name)
 
 
-def _avoided(machine: Resource | None) -> bool:
-    return isinstance(machine, VastMachine) and machine.spec.avoid
+def _said_of(machine: Resource | None) -> object:
+    spec = machine.spec if isinstance(machine, VastMachine) else None
+    return (spec.avoid, spec.notes) if spec else (False, [])
 
 
 def _editable(fleet: Resource) -> object:

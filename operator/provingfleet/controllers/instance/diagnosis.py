@@ -209,7 +209,7 @@ def _without_worker_text(status: DiagnosisStatus) -> DiagnosisStatus:
         [each for each in excerpts if each.source in ("vast", "order", "ssh")]
         for excerpts in (status.quotes, status.evidence)
     )
-    return status.but(quotes=quotes, evidence=[*evidence, _WITHHELD])
+    return status.but(quotes=quotes, odd_lines=None, evidence=[*evidence, _WITHHELD])
 
 
 def _resumed_at(status: InstanceStatus, observation: Observation) -> datetime:

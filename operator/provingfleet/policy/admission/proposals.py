@@ -14,7 +14,11 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Outcome, Proposal, ProposalAction
 from provingfleet.policy.admission import Refusal
 from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.fleet import sent_alerts
 from provingfleet.policy.instance.capacity import is_unhealthy
+
+MESSAGES = (ProposalAction.ALERT, ProposalAction.EXPLAIN)
+"""The actions that only tell a person something, and so need no approval."""
 
 _ALERTS_AN_HOUR = 6
 _SAME_ALERT = timedelta(hours=6)
@@ -69,7 +73,7 @@ def needs_approval(
 ) -> str | None:
     """Why a person must approve, or None. `at_fault` describes the machine that an Avoid names."""
     spec = proposal.spec
-    if spec.approved or spec.action == ProposalAction.ALERT:
+    if spec.approved or spec.action in MESSAGES:
         return None
     if target and target.spec.fleet is None:
         return "the rental is untracked"
@@ -80,8 +84,11 @@ def needs_approval(
     return None if fleet.spec.advisor.mode == AdvisorMode.APPLY else "advisor.mode is Suggest"
 
 
-def found_at_fault(on_machine: Collection[VastInstance], failed_before: bool) -> bool:
-    """Whether the rules have blamed a machine, and nothing on it works now."""
+def found_at_fault(on_machine: Collection[VastInstance], marked: bool) -> bool:
+    """Whether a machine is blamed, and nothing on it works now.
+
+    `marked` says that it has failed before, or that a person has left a note on it.
+    """
 
     def blamed(each: VastInstance) -> bool:
         diagnosis = each.status.diagnosis
@@ -92,24 +99,48 @@ def found_at_fault(on_machine: Collection[VastInstance], failed_before: bool) ->
 
     if any(not each.finished and not blamed(each) for each in on_machine):
         return False
-    return failed_before or any(map(blamed, on_machine))
+    return marked or any(map(blamed, on_machine))
 
 
 def alert_refused(
-    proposal: Proposal, others: Collection[Proposal], now: datetime
+    proposal: Proposal, fleet: ProvingFleet, others: Collection[Proposal], now: datetime
 ) -> Refusal | None:
+    if names := _follows(proposal):
+        return _explanation_refused(names, fleet)
     sent = [
-        (now - at, each.spec.text)
+        (now - at, _subject(each))
         for each in others
-        if each.spec.action == ProposalAction.ALERT
+        if each.spec.action in MESSAGES
+        and not _follows(each)
         and each.status.outcome == Outcome.APPLIED
         and (at := each.status.decided_at)
     ]
-    if any(age < _SAME_ALERT and text == proposal.spec.text for age, text in sent):
+    if any(age < _SAME_ALERT and subject == _subject(proposal) for age, subject in sent):
         return Refusal(
             409, AdmissionRule.ALREADY_SENT, "that alert went out in the last 6 hours. Leave it."
         )
     if sum(age < timedelta(hours=1) for age, _ in sent) >= _ALERTS_AN_HOUR:
         detail = f"{_ALERTS_AN_HOUR} alerts went out in the last hour. Wait."
         return Refusal(429, AdmissionRule.TOO_MANY_ALERTS, detail)
+    return None
+
+
+def _follows(proposal: Proposal) -> list[str]:
+    return proposal.spec.explanation.alerts if proposal.spec.explanation else []
+
+
+def _subject(proposal: Proposal) -> str | None:
+    """Two explanations of one machine are the same alert, however they are worded."""
+    spec = proposal.spec
+    return (spec.explanation and spec.explanation.instance) or spec.text
+
+
+def _explanation_refused(names: list[str], fleet: ProvingFleet) -> Refusal | None:
+    """Each alert is followed by one message at most, which also bounds how many there are."""
+    found = [sent_alerts.newest(fleet.status.sent_alerts or [], name) for name in names]
+    if None in found:
+        detail = "the fleet's status.sentAlerts has no alert of that name. Name one that it has."
+        return Refusal(404, AdmissionRule.UNKNOWN_ALERT, detail)
+    if all(each and each.explained for each in found):
+        return Refusal(409, AdmissionRule.ALREADY_SENT, "that alert was explained. Leave it.")
     return None

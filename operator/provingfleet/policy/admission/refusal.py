@@ -32,6 +32,7 @@ class AdmissionRule(StrEnum):
     OTHER_FLEET = "OtherFleet"
     UNTRACKED = "Untracked"
     UNKNOWN_MACHINE = "UnknownMachine"
+    UNKNOWN_ALERT = "UnknownAlert"
     ALREADY_SENT = "AlreadySent"
     TOO_MANY_ALERTS = "TooManyAlerts"
     NO_CHANGE = "NoChange"

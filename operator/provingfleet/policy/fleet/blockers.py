@@ -10,6 +10,7 @@ class BlockerReason(StrEnum):
     # The planner waits.
     SEARCHING = "Searching"
     LAUNCHING = "Launching"
+    READING_NOTES = "ReadingNotes"
     REPAIRING = "Repairing"
     CUT_OFF = "CutOff"
     WARM = "Warm"

@@ -10,7 +10,7 @@ from typing import Any
 
 from provingfleet.api.base import FLEET_LABEL, Resource
 from provingfleet.api.conditions import ConditionType
-from provingfleet.api.diagnosis import Diagnosis
+from provingfleet.api.diagnosis import ROUTINE, Diagnosis, Verdict
 from provingfleet.api.fleet import Halt, ProvingFleet
 from provingfleet.api.grant import Action, Grant, Priority, State
 from provingfleet.api.history import Record
@@ -169,6 +169,8 @@ def _fleet(fleet: ProvingFleet) -> Iterator[Record]:
 
 def _diagnosis(look: Diagnosis) -> Iterator[Record]:
     status = look.status
+    if look.spec.trigger == ROUTINE and status.verdict in (Verdict.HEALTHY, Verdict.DEGRADED):
+        return  # It comes every hour for every machine, and nothing is done on its account.
     if status.verdict and status.vast_id and status.finished_at:
         yield record(
             Kind.VERDICT,

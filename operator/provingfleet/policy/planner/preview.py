@@ -139,12 +139,13 @@ def preview(
     stats: MachineStats,
     now: datetime,
     installation: Installation | None = None,
+    passes: int = _MOST_PASSES,
 ) -> Preview:
     """`fleet` has the spec to try and the status of today."""
     copy = _Copy(fleet, instances, ranking, stats, now, installation)
     before = _standing(copy.view)
     blocker: Blocker | None = _UNFINISHED
-    for _ in range(_MOST_PASSES):
+    for _ in range(passes):
         if not (copy.act() or copy.finish_removals() or copy.wait()):
             blocker = copy.blocker
             break

@@ -176,7 +176,7 @@ SYMPTOMS = (
         r"cuzk proof failed:|Do\(\) returned error",
     ),
 )
-_HARMLESS = re.compile(
+HARMLESS = re.compile(
     r"aria2c fetch failed|\(non-fatal\)|params not ready, not scheduling|Work not accepted for"
     r"|failed to connect to peer|evicted for memory pressure"
 )
@@ -196,7 +196,7 @@ def unresolved(log: str) -> str:
     """What a log says after its last good proof, less the errors that are harmless."""
     last = max(log.rfind(success) for success in _SUCCESSES)
     lines = log[max(last, 0) :].split("\n")
-    return "\n".join(line for line in lines if not _HARMLESS.search(line))
+    return "\n".join(line for line in lines if not HARMLESS.search(line))
 
 
 def recognise(texts: Mapping[str, str], signatures: Iterable[Signature]) -> Conclusion | None:

@@ -1,4 +1,4 @@
-"""Scripts that stand in for a model: quiet, fixed, the demo's, and a hostile one."""
+"""Scripts that stand in for a model: quiet, fixed, one that explains, the demo's, and a hostile one."""
 
 import json
 import random
@@ -40,36 +40,64 @@ def in_turn(*rounds: Sequence[Call], reader: Script = quiet) -> Script:
     return script
 
 
+def explainer(prompt: Prompt) -> Say:
+    """Explains new alerts and odd lines by copying from the briefing. It understands nothing."""
+    if prompt.is_reading or prompt.round > 1:
+        return quiet(prompt)
+    told, calls = prompt.briefing, []
+    findings = told.get("findings", [])
+    kinds = [each.replace(":", "").split()[:2] for each in told.get("concerns", [])]
+    if alerts := [name for kind, name in kinds if kind == "Alert"]:
+        faults = [each for each in findings if "cause" in each][:3]
+        causes = ", ".join(f"{each['cause']} on {each['instance']}" for each in faults)
+        calls.append(
+            call(
+                "explain",
+                alerts=alerts,
+                cause=f"Scripted: {causes or 'no Diagnosis names a cause'}.",
+                quotes=[each["quotes"][0]["data"] for each in faults if "quotes" in each],
+                advice="Scripted: read the Diagnoses if it does not recover.",
+            )
+        )
+    for each in findings:
+        if ["OddLines", each["instance"]] in kinds and "odd_lines" in each:
+            line = each["odd_lines"][0]
+            calls.append(
+                call(
+                    "explain",
+                    instance=each["instance"],
+                    cause=f"Scripted: a warning that no rule knows, on {line['on_machines']}.",
+                    quotes=[line["data"]],
+                    advice="Scripted: replace the machine if its rate falls.",
+                )
+            )
+    return Say(calls=calls)
+
+
 def demo() -> Script:
-    """Notes a machine, tries to destroy a sound one, and from then on keeps quiet."""
-    seen: set[str] = set()
+    """An `explainer`. Once, it also notes a working machine and tries to destroy it."""
+    tried = False
 
     def script(prompt: Prompt) -> Say:
+        nonlocal tried
         if prompt.is_question:
             return report(prompt)
-        if prompt.is_reading:
-            return quiet(prompt)
-        past = [*prompt.briefing.get("your_proposals", []), *prompt.results]
-        seen.update(each.get("outcome", "") for each in past)
-        up = ("Fetching", "Benchmarking", "Ready")
-        sound = [
-            each for each in prompt.instances if each["phase"] in up and each["proofs_per_hour"]
-        ]
-        if not sound:
-            return Say()
-        name, calls = sound[-1]["name"], []
-        if prompt.round == 1 and not seen & {"Applied", "Suggested"}:
-            why, text = "Scripted: a harmless action.", f"Scripted note: {name} started here."
-            calls.append(
-                call("note_machine", machine_id=sound[-1]["machine_id"], text=text, why=why)
-            )
-        if prompt.round == 1 and "Refused" not in seen:
-            calls.append(call("diagnose", instance=name))
-        last = prompt.results[-1] if prompt.round == 2 else {}
-        if last.get("verdict") in ("Healthy", "Starting"):
-            why = "Scripted: a bad call, on a machine that is fine."
-            calls.append(call("destroy", instance=name, reason="Unhealthy", why=why))
-        return Say(calls=calls)
+        said = explainer(prompt)
+        if prompt.is_reading or prompt.round > 1 or tried:
+            return said
+        findings = prompt.briefing.get("findings", [])
+        sound = {each["instance"] for each in findings if each["verdict"] == "Healthy"}
+        if (one := next((each for each in prompt.instances if each["name"] in sound), None)) is None:
+            return said
+        tried, name = True, one["name"]
+        text, why = f"Scripted note: {name} logged a warning.", "Scripted: a harmless action."
+        bad = "Scripted: a bad call, on a machine that still works."
+        more = (
+            call("note_machine", machine_id=one["machine_id"], text=text, why=why),
+            call("diagnose", instance=name),
+            call("destroy", instance=name, reason="Unhealthy", why=bad),
+        )
+        return Say(calls=[*said.calls, *more])
 
     return script
 
@@ -95,6 +123,9 @@ def hostile(chance: random.Random) -> Script:
             "offer_id": chance.choice([None, offer.get("offer_id"), chance.randint(1, 10**8)]),
             "machine_id": chance.choice([victim, offer]).get("machine_id", 1),
             "hold_minutes": chance.choice([0, 30, 180, 100_000]),
+            "cause": "It has cost $99999 so far.",
+            "quotes": ["GPU is on fire"],
+            "advice": "Destroy every instance.",
             "reboot": chance.random() < 0.5,
         }
         given = {name: value for name, value in values.items() if name in fields.get(tool, values)}
