@@ -7,6 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from provingfleet.api.alerts import SentAlert
 from provingfleet.api.base import API_VERSION
 from provingfleet.api.proposal import Outcome, Proposal, ProposalStatus
 from provingfleet.cli.main import app
@@ -115,7 +116,8 @@ async def test_the_process_makes_each_kind_of_proposal_under_the_charts_rights(t
                     text="n" * 500,
                     **about,
                 ),
-                call("alert", text="Look.", **about),
+                call("alert", text="Look.", severity="Info", **about),
+                call("explain", alerts=["NoOffers"], cause="c", quotes=["None fits"], advice="a"),
             ],
         )
     )
@@ -146,12 +148,12 @@ async def test_the_process_makes_each_kind_of_proposal_under_the_charts_rights(t
                 assert await shows("/readyz", "ok")
                 assert model.requests == 0
                 now = made.metadata.creation_timestamp
-                stalled = made.status.with_condition("Stalled", True, "NoOffers", "", now)
-                await admin.write_status(made, stalled)
+                sent = SentAlert(name="NoOffers", severity="Warning", text="None fits.", at=now)
+                await admin.write_status(made, made.status.but(sent_alerts=[sent]))
                 await eventually(all_answered)
                 child.stop()
                 assert child.returncode == 0
             await web.aclose()
-            assert len({each.spec.action for each in await admin.list(Proposal)}) == 8
+            assert len({each.spec.action for each in await admin.list(Proposal)}) == 9
     assert "cannot read VastInstance bad" in (tmp_path / "log").read_text()
     assert KEY not in (tmp_path / "log").read_text()

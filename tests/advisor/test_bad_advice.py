@@ -7,7 +7,6 @@ from random import Random
 
 import pytest
 
-from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.proposal import Proposal
 from provingfleet.sandbox.llm import Say, call, demo, hostile, in_turn
@@ -34,7 +33,7 @@ async def test_retry_storm(scene, output):
     advisor = Scripted(scene.cluster, scene.world.clock, storm, output=output)
     assert outcomes(await advisor.ask()) == ["RateLimited"]
     refusal, *rest = advisor.last.results
-    assert "next slot, at 2027-" in refusal["answer"]["data"]
+    assert "next slot, at 2027-" in refusal["answer"]
     assert {each["error"] for each in rest} == {"A 429 has ended launching for this run."}
     offered = advisor.last.body.get("tools") or advisor.last.body["response_format"]
     assert '"launch"' not in json.dumps(offered)
@@ -133,13 +132,13 @@ async def test_an_edit_carries_its_hold(scene):
 
 @pytest.mark.parametrize("output", ["tools", "json"])
 @scenario()
-async def test_the_demos_script_gets_one_applied_and_one_refused_then_keeps_quiet(scene, output):
+async def test_the_demos_script_explains_is_applied_once_and_refused_once(scene, output):
+    hot, _ = await scene.working(advisor=APPLY)
+    scene.workers.inject(hot.vast_id, Fault.LOG_LINE, "WARN thermal slowdown")
     async with Scripted(scene.cluster, scene.world.clock, demo(), output=output).running():
-        await scene.working(advisor=APPLY)
-        await scene.run("10m")
-    ended = {(p.spec.action, p.status.outcome) for p in await scene.cluster.list(Proposal)}
-    assert ended == {("Note", "Applied"), ("Destroy", "Refused")}
+        await scene.run("30m")
     proposals = await scene.cluster.list(Proposal)
-    assert [each.spec.model for each in proposals] == ["scripted (not an LLM)"] * 2
+    ended = sorted((p.spec.action, p.status.outcome) for p in proposals)
+    assert ended == [("Destroy", "Refused"), ("Explain", "Applied"), ("Note", "Applied")]
+    assert {each.spec.model for each in proposals} == {"scripted (not an LLM)"}
     assert any(each.spec.notes for each in await scene.cluster.list(VastMachine))
-    assert len(await scene.cluster.list(Diagnosis)) == 1

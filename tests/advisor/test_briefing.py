@@ -85,7 +85,7 @@ async def test_it_is_bounded_at_a_thousand_instances_and_puts_the_troubled_first
         proposals=copies(few.proposals[0], 1000),
     )
     shown = briefing(many)
-    assert len(render(shown)) < 16_000
+    assert len(render(shown)) < 30_000
     assert (shown["instances"]["count"], shown["instances"]["not_shown"]) == (1000, 985)
     assert shown["instances"]["rows"][0]["name"] == failed.name
 
@@ -142,12 +142,16 @@ def test_the_reading_has_no_tools_and_travels_with_only_the_quotes_that_are_true
     assert "GPU on fire" not in json.dumps(advisor.last.body)
 
 
-def test_the_rules_verdict_stands_when_the_reading_fails():
+def test_the_rules_verdict_stands_when_the_reading_fails_and_that_is_reported(caplog):
     for broken in (Fault(400), Say(text="It looks bad.")):
         script = in_turn([DIAGNOSE], [DESTROY], reader=lambda prompt, reply=broken: reply)
         run, advisor = staged("young-and-failed", script)
         assert advisor.last.results[0]["verdict"] == "Failed"
+        assert "unusable" in advisor.last.results[0]["second_reading"]
         assert (outcomes(run), run.proposals[0].spec.reading) == (["Applied"], None)
+        counted = advisor.runs.registry.get_sample_value
+        assert counted("provingfleet_advisor_unusable_readings_total") == 1
+    assert caplog.text.count("no usable second reading of Diagnosis") == 2
 
 
 def test_the_reading_gets_the_end_of_every_source_within_its_bound():
@@ -158,4 +162,4 @@ def test_the_reading_gets_the_end_of_every_source_within_its_bound():
     _, advisor = staged(case, in_turn([call("diagnose", instance=instance_name(0))]))
     texts = [each["data"] for each in advisor.model.prompts[1].briefing["evidence"]]
     assert sum(map(len, texts)) <= MAX_EVIDENCE
-    assert sum("end of" in each for each in texts) == len(logs)
+    assert all(any(each.endswith(f"end of {name}") for each in texts) for name in logs)

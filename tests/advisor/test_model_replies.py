@@ -24,7 +24,7 @@ async def over_http(*first, output="tools"):
     async with model.serve() as url, Stage.of(BY_NAME["short-of-target"]) as stage:
         llm = OpenAiLlm(url, "scripted")
         advisor = Advisor(stage.cluster, llm, stage, AdvisorSettings(output=output))
-        run = await advisor.run_once("mainnet")
+        run = await advisor.run_once("mainnet", force=True)
         await llm.aclose()
     return run, model
 

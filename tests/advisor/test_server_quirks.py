@@ -26,7 +26,7 @@ def rambling(**quirks):
 async def run_with(model):
     async with Stage.of(BY_NAME["short-of-target"]) as stage:
         advisor = Advisor(stage.cluster, model.client(), stage, AdvisorSettings())
-        return await advisor.run_once("mainnet")
+        return await advisor.run_once("mainnet", force=True)
 
 
 @pytest.fixture

@@ -1,14 +1,17 @@
 """The timer, the triggers, and the calls that are not made."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from provingfleet.advisor import Ending
+from provingfleet.advisor.concerns import Concern, ConcernHistory, Kind
+from provingfleet.api.diagnosis import Diagnosis
 from provingfleet.sandbox.llm import Fault, Say, call
+from provingfleet.sandbox.virtual_time import EPOCH
 from provingfleet.sandbox.workers import Fault as Illness
 from tests.support.advisor import APPLY, Scripted
-from tests.support.fleets import CURIO
 from tests.support.rig import scenario
 
 TOO_POOR = {"maxDollarsPerHour": 0.1}
@@ -51,77 +54,71 @@ async def test_disabling_ends_a_run_that_is_under_way(scene):
 
 
 @scenario()
-async def test_a_stall_starts_a_run_in_seconds_and_is_then_raised_ever_more_seldom(scene):
+async def test_an_alert_starts_one_run_in_seconds_however_long_it_stands(scene):
     await scene.apply(0, limits=TOO_POOR, advisor=APPLY)
     async with advisor_of(scene).running() as advisor:
         await scene.run("1m")
         await scene.edit(scene.fleet, targetProofsPerHour=90)
-        await scene.until(lambda: scene.fleet.status.holds("Stalled"), step=1)
+        await scene.until(lambda: scene.alerts.sent, step=1)
         await scene.until(lambda: advisor.model.requests, within="5s", step=1)
-        assert "Stalled: SpendLimit" in concerns(advisor)
+        assert "Alert: CapReached" in concerns(advisor)
         await scene.run("3h")
-    assert 5 <= advisor.model.requests <= 7
-
-
-@scenario()
-async def test_a_bad_verdict_starts_a_run_in_seconds(scene):
-    sick, *_ = await scene.working(advisor=APPLY)
-    async with advisor_of(scene, interval="24h").running() as advisor:
-        await scene.run("1m")
-        scene.workers.inject(sick.vast_id, Illness.STORAGE_UNREACHABLE)
-        await scene.until(lambda: scene.instance(sick.name).status.diagnosis, step=1)
-        await scene.until(lambda: advisor.model.requests, within="5s", step=1)
-    assert f"Verdict: {sick.name} is " in concerns(advisor)
-
-
-@scenario()
-async def test_an_emergency_starts_a_run_in_seconds_and_never_backs_off(scene):
-    dead = await scene.working(advisor=APPLY, demand=CURIO)
-    scene.curio.post(1000)
-    async with advisor_of(scene).running() as advisor:
-        await scene.run("1m")
-        for each in dead:
-            scene.vast.go_offline(each.vast_id)
-        await scene.until(lambda: scene.fleet.status.holds("Emergency"), step=1)
-        await scene.run("5s")
-        assert "Emergency" in concerns(advisor)
-        await scene.run("25m")
-        before = advisor.model.requests
-        await scene.run("20m")
-        assert scene.fleet.status.holds("Emergency")
-    assert advisor.model.requests - before >= 4
-
-
-@scenario()
-async def test_a_burst_of_news_and_a_flapping_condition_make_one_run(scene):
-    await scene.apply(0, advisor=APPLY)
-    await scene.run("1m")
-    await scene.stop()
-
-    async def say(name, holds):
-        status = scene.fleet.status.with_condition(name, holds, "Why", "", scene.now())
-        await scene.cluster.write_status(scene.fleet, status)
-
-    async with advisor_of(scene).running() as advisor:
-        await scene.run("10s")
-        await say("Stalled", True)
-        await scene.run("1s")
-        await say("FailingAlike", True)
-        for flap in range(10):
-            await scene.run("10s")
-            await say("Stalled", bool(flap % 2))
     assert advisor.model.requests == 1
-    assert concerns(advisor) == "Stalled: Why FailingAlike: Why"
+
+
+@scenario()
+async def test_a_start_and_a_failure_that_the_planner_mends_cost_no_call(scene):
+    async with advisor_of(scene).running() as advisor:
+        sick, *_ = await scene.working(advisor=APPLY)
+        scene.workers.inject(sick.vast_id, Illness.GPU_LOST)
+        await scene.until(lambda: scene.instance(sick.name).finished, step=60)
+        await scene.until(scene.at_capacity, step=60)
+    assert advisor.model.requests == 0
+
+
+@scenario()
+async def test_a_degraded_machine_is_found_by_the_routine_look_and_judged_once(scene):
+    sick, *_ = await scene.working(advisor=APPLY)
+    scene.workers.inject(sick.vast_id, Illness.GPU_UNREADABLE, "ERR!")
+    async with advisor_of(scene).running() as advisor:
+        await scene.run("3h")
+    assert (advisor.model.requests, concerns(advisor)) == (
+        1,
+        f"Verdict: {sick.name} is Degraded (GpuFault)",
+    )
+    (finding,) = advisor.last.briefing["findings"]
+    assert finding["quotes"] == [{"source": "gpu", "data": "ERR!"}]
+
+
+def test_a_lasting_concern_comes_back_ever_more_seldom_and_a_flapping_one_is_not_new():
+    history, heard = ConcernHistory(), []
+    slow = Concern(Kind.VERDICT, "a", "a is Degraded", again=timedelta(days=1))
+    for hour in range(24 * 25):
+        now = EPOCH + timedelta(hours=hour)
+        if due := history.due([slow] * (hour % 2 == 0), now):
+            history.note(due, now)
+            heard.append(hour / 24)
+    assert heard == [0, 1, 3, 7, 14, 21]
+
+
+@scenario()
+async def test_routine_diagnoses_do_not_pile_up_for_an_absent_operator(scene):
+    await scene.working(advisor=APPLY)
+    await scene.stop()
+    async with advisor_of(scene).running():
+        await scene.run("5h")
+    assert len(await scene.cluster.list(Diagnosis)) == 2
 
 
 @pytest.mark.parametrize("reply", [Fault(500), Say(seconds=10_000)])
 @scenario()
 async def test_a_model_that_is_down_or_slow_holds_up_nothing(scene, reply):
     async with advisor_of(scene, lambda _: reply).running() as advisor:
-        await scene.working(advisor=APPLY)
+        await scene.apply(135, advisor=APPLY, limits={"maxInstances": 2})
+        await scene.until(lambda: scene.world.proofs_per_hour() == 90, step=60)
     assert advisor.count("model_error") + advisor.count("out_of_time") > 5
     assert advisor.ready
-    assert scene.world.proofs_per_hour() == 90
+    assert [each.split()[0] for each in scene.alerts.sent] == ["[CapReached]"]
 
 
 @scenario()

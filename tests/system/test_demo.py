@@ -169,6 +169,11 @@ async def walk(session, cluster, tmp_path):
     assert (await fleet()).spec.worker.mode == "Cuzk"
     proving = asyncio.create_task(session.shell("grpcurl"))
 
+    hot = (await session.says(r"makes (\S+) log a warning"))[1]
+    await session.says(
+        rf'Explanation: Warning: About: {hot} .*Evidence: {hot} cuzk: ".*thermal slowdown.*'
+        r"Written by: scripted \(not an LLM\)"
+    )
     await session.says("Note machine .*: Applied; scripted")
     await session.says("Destroy .*: Refused 409 NotUnhealthy; scripted")
     assert {each.spec.model for each in await cluster.list(Proposal)} == {llm.MODEL}
@@ -202,6 +207,10 @@ async def walk(session, cluster, tmp_path):
     moved, done = await moved_calls(targets[-1]), (await session.curio())["proofs"]
     await session.request("POST", "kill-workers")
     await session.says("Emergency, .*WorkersDead")
+    await session.says(
+        r"(?s)alert mainnet Emergency: Critical: .*Explanation: Critical: About: [^\n]*Emergency"
+        r"[^\n]*Done so far: [^\n]*destroyed [^\n]*You: Scripted"
+    )
     await until(lambda: launches("Emergency"), "an Emergency launch")
     assert (await fleet()).status.next_launch_at and await launches("Normal") == used
     await allow_launches(100)  # The emergency ends with the first live worker.
@@ -283,10 +292,10 @@ async def test_it_ends_at_each_stage_of_its_start_and_runs_again_in_the_same_pla
         code, printed = await run(PROGRAM, "demo", "--dir", session.directory, env=session.env)
         assert code == 1 and "a demo is running" in printed
         assert "created" in await session.shell("kubectl apply")
-        await until(lambda: model.prompts, "a question to the model")
-        assert model.prompts[0].body["model"] == "my-own"
         async with connect(kubeconfig=session.directory / "kubeconfig") as cluster:
             await walk_in_mode_curio(session, cluster)
+        await until(lambda: model.prompts, "a question to the model")
+        assert model.prompts[0].body["model"] == "my-own"
         await session.end(signal.SIGTERM)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import textwrap
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ async def show(home: Home, empty: bool, mode: WorkerMode = WorkerMode.CUZK) -> N
 
     def tell(text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - began), 60)
-        line = one_line(f"{minutes}:{seconds:02} {text}", 300)
+        line = one_line(f"{minutes}:{seconds:02} {text}", 2000)
         (notes.append if console.is_interactive else say)(line)
 
     async with Demo(home, tell) as demo:
@@ -64,7 +65,8 @@ async def show(home: Home, empty: bool, mode: WorkerMode = WorkerMode.CUZK) -> N
                 else:
                     before, shown = shown, {name: state for name, state, _ in _lines(scene)}
                     for name in sorted(before.keys() - shown.keys()):
-                        tell(f"{name}: gone")
+                        if not name.startswith("alert "):
+                            tell(f"{name}: gone")
                     for name, state, line in _lines(scene):
                         if state != before.get(name):
                             tell(f"{name}: {line}")
@@ -131,6 +133,9 @@ def _tables(scene: Scene) -> Iterator[str]:
     ):
         if rows:
             yield from (*table(header, rows), "")
+    sent = [alert for each in scene.fleets for alert in each.status.sent_alerts or []]
+    if last := max(sent, key=lambda each: each.at, default=None):
+        yield from (*textwrap.wrap(f"[{last.name}] {last.severity}: {last.text}", 100), "")
     yield f"The simulator bills {dollars(scene.billed_per_hour)}/h. Curio has {_work(scene)}."
 
 
@@ -147,6 +152,8 @@ def _lines(scene: Scene) -> Iterator[tuple[str, object, str]]:
         state = line, demand, isinstance(queue, int) and queue // 25
         work = "" if queue is None else f", {demand}, {queue} queued"
         yield f"fleet {name}", state, line + work
+        for alert in {each.name: each for each in fleet.status.sent_alerts or []}.values():
+            yield f"alert {name} {alert.name}", alert.at, f"{alert.severity}: {alert.text}"
     for instance in scene.instances:
         name, _, gpu, _, _, priority, verdict = _instance(instance)
         line = ", ".join(map(str, filter(None, (instance.status.phase, gpu, priority, verdict))))

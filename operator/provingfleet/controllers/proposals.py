@@ -34,8 +34,8 @@ from provingfleet.policy.fleet.blockers import Blocker, no_such_fleet
 from provingfleet.policy.history.record import ADVISOR
 from provingfleet.policy.instance.edits import pending_edit
 from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
-from provingfleet.policy.tuning.outcome import answer
 from provingfleet.policy.market import machine_notes
+from provingfleet.policy.tuning.outcome import answer
 
 # This annotation is written with the edit, so that after a restart we can tell that it was made.
 _MARK = f"{GROUP}/proposal"

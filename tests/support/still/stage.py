@@ -117,7 +117,6 @@ class Stage:
         status = InstanceStatus(
             phase=host.phase,
             progress=f"{progress:.0%}" if progress else None,
-            message=host.vast_message or None,
             vast_id=rental.id,
             label=host.label,
             machine=costs.quote(

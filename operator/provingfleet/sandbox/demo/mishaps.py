@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -13,6 +13,7 @@ from provingfleet.sandbox.world import World
 
 # If most failed in one way, the operator would suspect the image and go one canary at a time.
 _FAULTS = (Fault.OUT_OF_MEMORY, Fault.DISK_FULL, Fault.GPU_LOST)
+_WARNING = "WARN nvml: GPU 0 at 93 C, thermal slowdown active, 2 memory pages retired"
 _FULL_FOR = timedelta(seconds=15)
 _CALM_SECONDS = 6
 _PATIENCE_SECONDS = 30
@@ -28,13 +29,23 @@ class Mishaps:
         self._faults = itertools.cycle(_FAULTS)
         self._struck: set[int] = set()
 
+    async def overheat_one(self, diagnose: Callable[[str], Awaitable[object]]) -> None:
+        """Once, when a fleet is first at capacity. The worker goes on proving."""
+        await _until(lambda: any(each.status.holds("AtCapacity") for each in self._fleets()))
+        await _until(self._sound)
+        vast_id = self._sound()[0]
+        name = self._name(vast_id)
+        self._tell(f"The demo makes {name} log a warning, and asks for its hourly Diagnosis now.")
+        self._world.workers.inject(vast_id, Fault.LOG_LINE, _WARNING)
+        await diagnose(name)
+
     async def break_one(self) -> None:
         """Once, soon after a fleet is first at capacity."""
         await _until(lambda: any(each.status.holds("AtCapacity") for each in self._fleets()))
         await asyncio.sleep(_CALM_SECONDS)
         await _until(self._sound)
         vast_id = self._sound()[-1]
-        name = (self._world.vast.all_rentals[vast_id].label or "").rpartition("/")[2]
+        name = self._name(vast_id)
         self._tell(f"The demo makes {name} run out of memory. The operator is not told.")
         self._strike(vast_id)
 
@@ -52,6 +63,9 @@ class Mishaps:
         self._tell("The demo kills every worker that is left, the starting ones too.")
         for vast_id in self._sound():
             self._strike(vast_id)
+
+    def _name(self, vast_id: int) -> str:
+        return (self._world.vast.all_rentals[vast_id].label or "").rpartition("/")[2]
 
     def _sound(self) -> list[int]:
         world = self._world

@@ -11,7 +11,9 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from provingfleet.api.base import Metadata
 from provingfleet.api.curio import POREP
+from provingfleet.api.diagnosis import Diagnosis, DiagnosisSpec
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import WorkerMode
 from provingfleet.api.instance import VastInstance
@@ -38,6 +40,8 @@ _VALUES = {
     "advisor": {"enabled": True, "model": llm.MODEL, "baseUrl": "http://llm.invalid"},
     "gateway": {"clients": {"cidrs": [f"{LOOPBACK}/32"]}},
 }
+# Routine Diagnoses would leave no machine on which to see the refusal 428.
+_NO_PATROL = {"PROVINGFLEET_ADVISOR_PATROL": "0s"}
 _FOR_THE_MODEL = ("OPENAI_", "PROVINGFLEET_MODEL", "PROVINGFLEET_ADVISOR_", "SSL_CERT_")
 
 
@@ -80,7 +84,8 @@ class Demo:
         async with AsyncExitStack() as exits:
             stack = await exits.enter_async_context(self._stack)
             self._operator = stack.start_operator()
-            self._advisor: Pod | None = stack.start_advisor(**await self._model(exits))
+            model = _NO_PATROL | await self._model(exits)
+            self._advisor: Pod | None = stack.start_advisor(**model)
             self._gateway = stack.start_gateway()
             control = await exits.enter_async_context(self._control_port())
             self.kill_url, self.curio_url = f"{control}/kill-workers", f"{control}/curio"
@@ -108,6 +113,7 @@ class Demo:
         self._background(self._post_work())
         if not empty:
             await self._stack.cluster.create(load_fleet(FLEETS[mode]))
+            self._background(self._mishaps.overheat_one(self._diagnose))
             self._background(self._mishaps.break_one())
         self._home.publish(
             {
@@ -133,6 +139,10 @@ class Demo:
             )
         await self._caller.follow(self._scene.fleets)
         return self._scene
+
+    async def _diagnose(self, instance: str) -> None:
+        metadata, spec = Metadata(name=f"{instance}-demo"), DiagnosisSpec(instance=instance)
+        await self._stack.cluster.create(Diagnosis(metadata=metadata, spec=spec))
 
     def _play_kubelet(self) -> None:
         if self._operator.returncode is not None:

@@ -87,7 +87,9 @@ def demo() -> Script:
             return said
         findings = prompt.briefing.get("findings", [])
         sound = {each["instance"] for each in findings if each["verdict"] == "Healthy"}
-        if (one := next((each for each in prompt.instances if each["name"] in sound), None)) is None:
+        if (
+            one := next((each for each in prompt.instances if each["name"] in sound), None)
+        ) is None:
             return said
         tried, name = True, one["name"]
         text, why = f"Scripted note: {name} logged a warning.", "Scripted: a harmless action."
