@@ -73,7 +73,7 @@ async def test_it_is_bounded_at_a_thousand_instances_and_puts_the_troubled_first
         few = await read_situation(stage.cluster, fleet, stage.now())
 
     def copies(obj, count):
-        return [obj.but(metadata=obj.metadata.but(name=f"{n:063}")) for n in range(count)]
+        return [obj.but(metadata=obj.metadata.but(name=f"{obj.name}{n:050}")) for n in range(count)]
 
     failed, sound = sorted(few.instances, key=lambda each: each.status.proofs_per_hour)
     noted = few.machines[0].but(spec=MachineSpec(machine_id=1, notes=["n" * 500] * 20))

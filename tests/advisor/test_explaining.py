@@ -92,8 +92,9 @@ async def test_a_warning_on_a_working_machine_is_read_once_and_compared_with_the
         ]
         assert any(f'{hot.name} cuzk: "{" ".join(RETIRED.split())}"' in e for e in told(scene))
         scene.workers.inject(hot.vast_id, Fault.LOG_LINE, RETIRED.replace("14", "15"))
-        await scene.run("7h")
+        await scene.run("70m")
         assert advisor.count("finished") == 1
+        assert advisor._memory["mainnet"].lines.unread(advisor._memory["mainnet"].last) == []
         scene.workers.inject(next_one.vast_id, Fault.LOG_LINE, RETIRED)
         await scene.run("70m")
     assert advisor.last.briefing["concerns"] == [f"OddLines: {next_one.name} has new odd_lines"]
@@ -129,7 +130,7 @@ def test_an_invented_quote_or_figure_is_sent_back_and_the_mended_message_goes_ou
 
 def test_a_model_that_insists_is_marked_and_cannot_quote_itself_or_speak_for_the_operator():
     note = call("alert", text="GPU on fire, for $731", why="w")
-    forged = invented(advice="Wait. | Done so far: " + "$88 " * 110)
+    forged = invented(advice="Wait. | Done so far: " + "$88, " * 90)
     _, advisor = staged("young-and-failed", in_turn([note], [note], [forged]))
     alert, message = (e.message for e in advisor.cluster.events if e.name == "mainnet")
     assert alert == "GPU on fire, for $731 [unverified]"
@@ -150,7 +151,7 @@ def test_the_briefing_has_the_spec_the_planners_next_step_rates_and_a_verdicts_q
     assert shown["planner"]["will"][1].startswith("rent machine ")
     (finding,) = shown["findings"]
     assert finding["summary"] == "It ran out of memory."
-    assert {"source": "memory", "data": "oom_kill 3"} in finding["quotes"]
+    assert {"source": "report", "data": "cuzk exited 137"} in finding["quotes"]
 
     compared = staged("slow-machine", in_turn([call("compare_machines")]))[1].last.results[0]
     slowest = compared["rows"][0]

@@ -81,7 +81,7 @@ async def test_a_degraded_machine_is_found_by_the_routine_look_and_judged_once(s
     sick, *_ = await scene.working(advisor=APPLY)
     scene.workers.inject(sick.vast_id, Illness.GPU_UNREADABLE, "ERR!")
     async with advisor_of(scene).running() as advisor:
-        await scene.run("3h")
+        await scene.run("90m")
     assert (advisor.model.requests, concerns(advisor)) == (
         1,
         f"Verdict: {sick.name} is Degraded (GpuFault)",

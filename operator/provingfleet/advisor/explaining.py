@@ -39,9 +39,9 @@ class FactCheck:
         """`quotes` is the number of an explanation's that were not found."""
         self._facts.add([text for _, text in _sources(situation, None)])
         claims = [claim.text for text in texts for claim in check(text, self._facts)[1]]
-        faults = [one_line(each, 60) for each in claims[:5]] + [f"{quotes} of quotes"] * bool(
-            quotes
-        )
+        faults = [one_line(each, 60) for each in claims[:5]]
+        if quotes:
+            faults.append(f"{quotes} of the lines in quotes")
         if faults and not self._sent_back:
             self._sent_back = True
             raise ActionError(

@@ -14,7 +14,7 @@ from provingfleet.policy.instance.capacity import plausible_measurement
 from provingfleet.policy.market.rates import prior
 from provingfleet.policy.verdicts.odd_lines import shape
 
-_QUOTES = 3
+_QUOTES = 4
 _COMPARED = 20
 
 

@@ -19,7 +19,9 @@ from provingfleet.policy.planner.preview import Move, preview
 
 _NAMED = 3
 _STEPS = 4
-_PASSES = 30
+_PASSES = 16
+# A pass takes longer in a larger fleet, so a large one is followed less far.
+_PASSES_TIMES_INSTANCES = 400
 _LEAVING = (Action.STOP, Action.DESTROY)
 _PAST = {
     Action.LAUNCH: "rented",
@@ -59,7 +61,10 @@ def coming(
     status = fleet.status
     offers = (each for each in status.offers if each.machine_id not in stats.avoided)
     ranking = Ranking(now, tuple(offers), status.rejected_offers)
-    moves = preview(fleet, instances, ranking, stats, now, passes=_PASSES).moves
+    live = sum(not each.finished for each in instances)
+    if not (passes := min(_PASSES, _PASSES_TIMES_INSTANCES // max(live, 1))):
+        return ["go on by its rules, which `kubectl proving plan` shows"]
+    moves = preview(fleet, instances, ranking, stats, now, passes=passes).moves
     stalled = status.condition(ConditionType.STALLED)
     if stalled is None or stalled.status != "True":
         return [_step(each) for each in moves[:_STEPS]]

@@ -1,4 +1,4 @@
-"""Scripts that stand in for a model: quiet, fixed, one that explains, the demo's, and a hostile one."""
+"""Scripts that stand in for a model: quiet, fixed, explaining, the demo's, and a hostile one."""
 
 import json
 import random
@@ -55,7 +55,7 @@ def explainer(prompt: Prompt) -> Say:
                 "explain",
                 alerts=alerts,
                 cause=f"Scripted: {causes or 'no Diagnosis names a cause'}.",
-                quotes=[each["quotes"][0]["data"] for each in faults if "quotes" in each],
+                quotes=[each["quotes"][-1]["data"] for each in faults if "quotes" in each],
                 advice="Scripted: read the Diagnoses if it does not recover.",
             )
         )
