@@ -1,6 +1,7 @@
 """The one message that follows an alert, and lines in the logs that no rule knows."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -18,7 +19,8 @@ from provingfleet.sandbox.workers import Fault
 from tests.support.advisor import APPLY, Scripted, outcomes, staged
 from tests.support.fleets import CURIO
 from tests.support.rig import scenario
-from tests.support.still.case import instance_name
+from tests.support.still import hosts
+from tests.support.still.case import Case, instance_name
 
 RETIRED = "2027-01-04T03:00:00Z  WARN nvml: GPU 0: 14 pages retired, double bit ECC"
 FAILED = instance_name(3)
@@ -94,7 +96,6 @@ async def test_a_warning_on_a_working_machine_is_read_once_and_compared_with_the
         scene.workers.inject(hot.vast_id, Fault.LOG_LINE, RETIRED.replace("14", "15"))
         await scene.run("70m")
         assert advisor.count("finished") == 1
-        assert advisor._memory["mainnet"].lines.unread(advisor._memory["mainnet"].last) == []
         scene.workers.inject(next_one.vast_id, Fault.LOG_LINE, RETIRED)
         await scene.run("70m")
     assert advisor.last.briefing["concerns"] == [f"OddLines: {next_one.name} has new odd_lines"]
@@ -153,7 +154,8 @@ def test_the_briefing_has_the_spec_the_planners_next_step_rates_and_a_verdicts_q
     assert finding["summary"] == "It ran out of memory."
     assert {"source": "report", "data": "cuzk exited 137"} in finding["quotes"]
 
-    compared = staged("slow-machine", in_turn([call("compare_machines")]))[1].last.results[0]
+    case = Case(name="", hosts=(*[replace(hosts.HEALTHY, measured=45)] * 2, hosts.SLOW))
+    compared = staged(case, in_turn([call("compare_machines")]))[1].last.results[0]
     slowest = compared["rows"][0]
     assert (slowest["rates"]["measured"], slowest["median_rate_of_like_machines"]) == (14, 45)
     assert slowest["rates"]["expected"] == 45

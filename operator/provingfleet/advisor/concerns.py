@@ -91,6 +91,12 @@ def of_notes(machine_id: int, notes: Sequence[str]) -> Concern:
     return Concern(Kind.NOTE, str(machine_id), detail, digest(notes))
 
 
+def of_odd_lines(instance: str, *, hardware: bool) -> Concern:
+    """A host that keeps printing new lines is heard seldom, but they hide none about hardware."""
+    detail = f"{instance} has new odd_lines"
+    return Concern(Kind.ODD_LINES, instance, detail, str(hardware), _BETWEEN_ODD_LINES)
+
+
 def is_kept(instance: VastInstance) -> bool:
     """Whether the planner means to leave it running."""
     status = instance.status
@@ -98,8 +104,8 @@ def is_kept(instance: VastInstance) -> bool:
     return bool(instance.spec.fleet and running and not status.drift)
 
 
-def of_situation(situation: Situation, odd: Iterable[str] = ()) -> list[Concern]:
-    """All concerns, the most urgent first. `odd` names the instances with unread odd lines."""
+def of_situation(situation: Situation, odd: Iterable[Concern] = ()) -> list[Concern]:
+    """All concerns, the most urgent first. `odd` are those of unread odd lines."""
     fleet, now = situation.fleet, situation.now
     replaced = {each.spec.replaces for each in situation.instances}
     kept = {e.name: e for e in situation.instances if is_kept(e) and e.name not in replaced}
@@ -109,11 +115,7 @@ def of_situation(situation: Situation, odd: Iterable[str] = ()) -> list[Concern]
     found = [of_notes(each, situation.notes[each]) for each in noted]
     found += of_fleet(fleet, now)
     found += [concern for each in kept.values() for concern in of_instance(each, now)]
-    found += [
-        Concern(Kind.ODD_LINES, name, f"{name} has new odd_lines", again=_BETWEEN_ODD_LINES)
-        for name in odd
-        if name in kept
-    ]
+    found += [each for each in odd if each.subject in kept]
     for each in situation.untracked:
         since = each.status.inactive_since
         if since and now - since >= fleet.spec.disruption.inactive_timeout:

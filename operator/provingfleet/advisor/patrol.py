@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from random import Random
 
-from provingfleet.advisor.concerns import is_kept
+from provingfleet.advisor.concerns import Concern, is_kept, of_odd_lines
 from provingfleet.advisor.situation import Situation
 from provingfleet.api.base import CREATED_BY_LABEL, FLEET_LABEL, Metadata
 from provingfleet.api.diagnosis import ROUTINE, Diagnosis, DiagnosisSpec, Verdict
@@ -80,14 +80,16 @@ class ReadLines:
     def __init__(self) -> None:
         self._read: OrderedDict[tuple[str | None, str], None] = OrderedDict()
 
-    def unread(self, situation: Situation) -> list[str]:
-        """The working instances that have news."""
-        return [
-            name
-            for name, look in situation.diagnoses.items()
-            if look.status.verdict in _AT_WORK
-            and any(self._read.keys().isdisjoint(((None, e), (name, e))) for e in _shapes(look))
-        ]
+    def unread(self, situation: Situation) -> Iterator[Concern]:
+        """One for each working instance that has news."""
+        for name, look in situation.diagnoses.items():
+            news = [
+                line.text
+                for line in look.status.odd_lines or []
+                if not any((who, shape(line.text)) in self._read for who in (None, name))
+            ]
+            if news and look.status.verdict in _AT_WORK:
+                yield of_odd_lines(name, hardware=any(map(is_about_hardware, news)))
 
     def note(self, situation: Situation, shown: Iterable[Diagnosis]) -> None:
         counts, machines = spread(situation), len(situation.diagnoses)
