@@ -109,6 +109,9 @@ spec:
                     dollarsPerHour:
                       description: The price of a launch.
                       type: number
+                    bid:
+                      description: What an interruptible rental bids for its GPUs, in dollars an hour.
+                      type: number
                     choice:
                       description: How a launch's offer ranked.
                       type: object
@@ -156,7 +159,8 @@ spec:
                       - rank
                       - of
                     since:
-                      description: In an End, when the rental began.
+                      description: In an End, when the rental began. In a Return, when the interruption
+                        did.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

@@ -1276,6 +1276,23 @@ spec:
                       description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                         it is on demand.'
                       type: number
+                    risk:
+                      description: Set for a bid. `dollarsPerProof` includes it.
+                      type: object
+                      properties:
+                        hoursBetweenInterruptions:
+                          description: The mean time that it runs before one.
+                          type: number
+                        availability:
+                          description: The share of the time in which it proves.
+                          type: number
+                        dollarsPerProvingHour:
+                          description: Pauses, restarts and successors, for each hour in which it proves.
+                          type: number
+                      required:
+                      - hoursBetweenInterruptions
+                      - availability
+                      - dollarsPerProvingHour
                   required:
                   - machineId
                   - gpuName
@@ -1424,6 +1441,7 @@ spec:
                       - Restart
                       - Reboot
                       - Reconfigure
+                      - Rebid
                     at:
                       description: When it was granted.
                       type: string
@@ -1497,6 +1515,24 @@ spec:
                           description: 'What is bid for its GPUs, in dollars an hour without the disk.
                             Absent: it is on demand.'
                           type: number
+                        risk:
+                          description: Set for a bid. `dollarsPerProof` includes it.
+                          type: object
+                          properties:
+                            hoursBetweenInterruptions:
+                              description: The mean time that it runs before one.
+                              type: number
+                            availability:
+                              description: The share of the time in which it proves.
+                              type: number
+                            dollarsPerProvingHour:
+                              description: Pauses, restarts and successors, for each hour in which it
+                                proves.
+                              type: number
+                          required:
+                          - hoursBetweenInterruptions
+                          - availability
+                          - dollarsPerProvingHour
                       required:
                       - machineId
                       - gpuName
@@ -1507,6 +1543,9 @@ spec:
                       - stoppedDollarsPerHour
                       - proofsPerHour
                       - dollarsPerProof
+                    bid:
+                      description: The new price of a Rebid.
+                      type: number
                     reason:
                       description: The reason that a removal was allowed for. A fleet's teardown has none.
                       type: string
@@ -1516,6 +1555,7 @@ spec:
                       - Replaced
                       - OverLimit
                       - Inactive
+                      - Interrupted
                       - Override
                     diagnosis:
                       description: The Diagnosis that justified a removal.

@@ -55,6 +55,10 @@ spec:
       type: string
       jsonPath: .status.ownership
       priority: 1
+    - name: Bid
+      type: number
+      jsonPath: .status.machine.bid
+      priority: 1
     - name: Proofs
       type: integer
       jsonPath: .status.proofs.total
@@ -103,6 +107,12 @@ spec:
                 enum:
                 - OnDemand
                 - Interruptible
+              bid:
+                description: Raise the bid of a rental with one GPU to this, in dollars an hour without
+                  the disk.
+                type: number
+                maximum: 128
+                minimum: 0.001
               priority:
                 description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
                 type: string
@@ -132,6 +142,7 @@ spec:
                 - Replaced
                 - OverLimit
                 - Inactive
+                - Interrupted
                 - Override
               approvedBy:
                 description: An approved Proposal for this removal, which lets an Inconclusive verdict
@@ -170,8 +181,8 @@ spec:
                 format: int64
             x-kubernetes-validations:
             - fieldPath: .reason
-              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive
-                or Override'
+              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive,
+                Interrupted or Override'
               rule: self.state == 'Running' || has(self.reason)
             - fieldPath: .fleet
               message: 'an instance cannot move between fleets: release it, then adopt it'
@@ -371,6 +382,23 @@ spec:
                     description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                       it is on demand.'
                     type: number
+                  risk:
+                    description: Set for a bid. `dollarsPerProof` includes it.
+                    type: object
+                    properties:
+                      hoursBetweenInterruptions:
+                        description: The mean time that it runs before one.
+                        type: number
+                      availability:
+                        description: The share of the time in which it proves.
+                        type: number
+                      dollarsPerProvingHour:
+                        description: Pauses, restarts and successors, for each hour in which it proves.
+                        type: number
+                    required:
+                    - hoursBetweenInterruptions
+                    - availability
+                    - dollarsPerProvingHour
                 required:
                 - machineId
                 - gpuName
@@ -574,6 +602,7 @@ spec:
                     - Restart
                     - Reboot
                     - Reconfigure
+                    - Rebid
                   at:
                     description: When it was granted.
                     type: string
@@ -647,6 +676,23 @@ spec:
                         description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                           it is on demand.'
                         type: number
+                      risk:
+                        description: Set for a bid. `dollarsPerProof` includes it.
+                        type: object
+                        properties:
+                          hoursBetweenInterruptions:
+                            description: The mean time that it runs before one.
+                            type: number
+                          availability:
+                            description: The share of the time in which it proves.
+                            type: number
+                          dollarsPerProvingHour:
+                            description: Pauses, restarts and successors, for each hour in which it proves.
+                            type: number
+                        required:
+                        - hoursBetweenInterruptions
+                        - availability
+                        - dollarsPerProvingHour
                     required:
                     - machineId
                     - gpuName
@@ -657,6 +703,9 @@ spec:
                     - stoppedDollarsPerHour
                     - proofsPerHour
                     - dollarsPerProof
+                  bid:
+                    description: The new price of a Rebid.
+                    type: number
                   reason:
                     description: The reason that a removal was allowed for. A fleet's teardown has none.
                     type: string
@@ -666,6 +715,7 @@ spec:
                     - Replaced
                     - OverLimit
                     - Inactive
+                    - Interrupted
                     - Override
                   diagnosis:
                     description: The Diagnosis that justified a removal.
@@ -984,6 +1034,34 @@ spec:
                     format: int64
                 required:
                 - at
+              interruptions:
+                description: Set once a bid has been interrupted.
+                type: object
+                properties:
+                  count:
+                    description: How many times.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When the last one was first seen.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  endedAt:
+                    description: 'When it ran again. Absent: it has not.'
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  pausedHours:
+                    description: The length of those that have ended.
+                    type: number
+                    default: 0
+                  minBid:
+                    description: What vast.ai now asks, if that is more than its bid.
+                    type: number
+                required:
+                - count
+                - since
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string

@@ -159,6 +159,50 @@ spec:
                   - cause
                   - at
                   - until
+              bids:
+                description: How its latest bids fared. An interruption is no failure.
+                type: array
+                items:
+                  description: How one bid fared on the machine.
+                  type: object
+                  properties:
+                    vastId:
+                      description: The rental.
+                      type: integer
+                      format: int64
+                    at:
+                      description: When this was last brought up to date.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    hours:
+                      description: How long it held the GPU. 0 if the bid lost at once.
+                      type: number
+                    interruptions:
+                      description: How many times it lost the GPU.
+                      type: integer
+                      default: 0
+                      format: int64
+                    pausedHours:
+                      description: How long it was waited for.
+                      type: number
+                      default: 0
+                    givenUp:
+                      description: It ended during an interruption.
+                      type: boolean
+                      default: false
+                    stopped:
+                      description: We had stopped it at that time.
+                      type: boolean
+                      default: false
+                    stoppedHours:
+                      description: How long we had kept it stopped by then.
+                      type: number
+                      default: 0
+                  required:
+                  - vastId
+                  - at
+                  - hours
             default: {}
         required:
         - spec

@@ -1380,6 +1380,23 @@ spec:
                       description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                         it is on demand.'
                       type: number
+                    risk:
+                      description: Set for a bid. `dollarsPerProof` includes it.
+                      type: object
+                      properties:
+                        hoursBetweenInterruptions:
+                          description: The mean time that it runs before one.
+                          type: number
+                        availability:
+                          description: The share of the time in which it proves.
+                          type: number
+                        dollarsPerProvingHour:
+                          description: Pauses, restarts and successors, for each hour in which it proves.
+                          type: number
+                      required:
+                      - hoursBetweenInterruptions
+                      - availability
+                      - dollarsPerProvingHour
                   required:
                   - machineId
                   - gpuName
@@ -1528,6 +1545,7 @@ spec:
                       - Restart
                       - Reboot
                       - Reconfigure
+                      - Rebid
                     at:
                       description: When it was granted.
                       type: string
@@ -1601,6 +1619,24 @@ spec:
                           description: 'What is bid for its GPUs, in dollars an hour without the disk.
                             Absent: it is on demand.'
                           type: number
+                        risk:
+                          description: Set for a bid. `dollarsPerProof` includes it.
+                          type: object
+                          properties:
+                            hoursBetweenInterruptions:
+                              description: The mean time that it runs before one.
+                              type: number
+                            availability:
+                              description: The share of the time in which it proves.
+                              type: number
+                            dollarsPerProvingHour:
+                              description: Pauses, restarts and successors, for each hour in which it
+                                proves.
+                              type: number
+                          required:
+                          - hoursBetweenInterruptions
+                          - availability
+                          - dollarsPerProvingHour
                       required:
                       - machineId
                       - gpuName
@@ -1611,6 +1647,9 @@ spec:
                       - stoppedDollarsPerHour
                       - proofsPerHour
                       - dollarsPerProof
+                    bid:
+                      description: The new price of a Rebid.
+                      type: number
                     reason:
                       description: The reason that a removal was allowed for. A fleet's teardown has none.
                       type: string
@@ -1620,6 +1659,7 @@ spec:
                       - Replaced
                       - OverLimit
                       - Inactive
+                      - Interrupted
                       - Override
                     diagnosis:
                       description: The Diagnosis that justified a removal.
@@ -2101,6 +2141,10 @@ spec:
       type: string
       jsonPath: .status.ownership
       priority: 1
+    - name: Bid
+      type: number
+      jsonPath: .status.machine.bid
+      priority: 1
     - name: Proofs
       type: integer
       jsonPath: .status.proofs.total
@@ -2149,6 +2193,12 @@ spec:
                 enum:
                 - OnDemand
                 - Interruptible
+              bid:
+                description: Raise the bid of a rental with one GPU to this, in dollars an hour without
+                  the disk.
+                type: number
+                maximum: 128
+                minimum: 0.001
               priority:
                 description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
                 type: string
@@ -2178,6 +2228,7 @@ spec:
                 - Replaced
                 - OverLimit
                 - Inactive
+                - Interrupted
                 - Override
               approvedBy:
                 description: An approved Proposal for this removal, which lets an Inconclusive verdict
@@ -2216,8 +2267,8 @@ spec:
                 format: int64
             x-kubernetes-validations:
             - fieldPath: .reason
-              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive
-                or Override'
+              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive,
+                Interrupted or Override'
               rule: self.state == 'Running' || has(self.reason)
             - fieldPath: .fleet
               message: 'an instance cannot move between fleets: release it, then adopt it'
@@ -2417,6 +2468,23 @@ spec:
                     description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                       it is on demand.'
                     type: number
+                  risk:
+                    description: Set for a bid. `dollarsPerProof` includes it.
+                    type: object
+                    properties:
+                      hoursBetweenInterruptions:
+                        description: The mean time that it runs before one.
+                        type: number
+                      availability:
+                        description: The share of the time in which it proves.
+                        type: number
+                      dollarsPerProvingHour:
+                        description: Pauses, restarts and successors, for each hour in which it proves.
+                        type: number
+                    required:
+                    - hoursBetweenInterruptions
+                    - availability
+                    - dollarsPerProvingHour
                 required:
                 - machineId
                 - gpuName
@@ -2620,6 +2688,7 @@ spec:
                     - Restart
                     - Reboot
                     - Reconfigure
+                    - Rebid
                   at:
                     description: When it was granted.
                     type: string
@@ -2693,6 +2762,23 @@ spec:
                         description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                           it is on demand.'
                         type: number
+                      risk:
+                        description: Set for a bid. `dollarsPerProof` includes it.
+                        type: object
+                        properties:
+                          hoursBetweenInterruptions:
+                            description: The mean time that it runs before one.
+                            type: number
+                          availability:
+                            description: The share of the time in which it proves.
+                            type: number
+                          dollarsPerProvingHour:
+                            description: Pauses, restarts and successors, for each hour in which it proves.
+                            type: number
+                        required:
+                        - hoursBetweenInterruptions
+                        - availability
+                        - dollarsPerProvingHour
                     required:
                     - machineId
                     - gpuName
@@ -2703,6 +2789,9 @@ spec:
                     - stoppedDollarsPerHour
                     - proofsPerHour
                     - dollarsPerProof
+                  bid:
+                    description: The new price of a Rebid.
+                    type: number
                   reason:
                     description: The reason that a removal was allowed for. A fleet's teardown has none.
                     type: string
@@ -2712,6 +2801,7 @@ spec:
                     - Replaced
                     - OverLimit
                     - Inactive
+                    - Interrupted
                     - Override
                   diagnosis:
                     description: The Diagnosis that justified a removal.
@@ -3030,6 +3120,34 @@ spec:
                     format: int64
                 required:
                 - at
+              interruptions:
+                description: Set once a bid has been interrupted.
+                type: object
+                properties:
+                  count:
+                    description: How many times.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When the last one was first seen.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  endedAt:
+                    description: 'When it ran again. Absent: it has not.'
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  pausedHours:
+                    description: The length of those that have ended.
+                    type: number
+                    default: 0
+                  minBid:
+                    description: What vast.ai now asks, if that is more than its bid.
+                    type: number
+                required:
+                - count
+                - since
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string
@@ -4000,6 +4118,50 @@ spec:
                   - cause
                   - at
                   - until
+              bids:
+                description: How its latest bids fared. An interruption is no failure.
+                type: array
+                items:
+                  description: How one bid fared on the machine.
+                  type: object
+                  properties:
+                    vastId:
+                      description: The rental.
+                      type: integer
+                      format: int64
+                    at:
+                      description: When this was last brought up to date.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    hours:
+                      description: How long it held the GPU. 0 if the bid lost at once.
+                      type: number
+                    interruptions:
+                      description: How many times it lost the GPU.
+                      type: integer
+                      default: 0
+                      format: int64
+                    pausedHours:
+                      description: How long it was waited for.
+                      type: number
+                      default: 0
+                    givenUp:
+                      description: It ended during an interruption.
+                      type: boolean
+                      default: false
+                    stopped:
+                      description: We had stopped it at that time.
+                      type: boolean
+                      default: false
+                    stoppedHours:
+                      description: How long we had kept it stopped by then.
+                      type: number
+                      default: 0
+                  required:
+                  - vastId
+                  - at
+                  - hours
             default: {}
         required:
         - spec
@@ -4320,6 +4482,9 @@ spec:
                     dollarsPerHour:
                       description: The price of a launch.
                       type: number
+                    bid:
+                      description: What an interruptible rental bids for its GPUs, in dollars an hour.
+                      type: number
                     choice:
                       description: How a launch's offer ranked.
                       type: object
@@ -4367,7 +4532,8 @@ spec:
                       - rank
                       - of
                     since:
-                      description: In an End, when the rental began.
+                      description: In an End, when the rental began. In a Return, when the interruption
+                        did.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

@@ -1277,6 +1277,23 @@ spec:
                       description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                         it is on demand.'
                       type: number
+                    risk:
+                      description: Set for a bid. `dollarsPerProof` includes it.
+                      type: object
+                      properties:
+                        hoursBetweenInterruptions:
+                          description: The mean time that it runs before one.
+                          type: number
+                        availability:
+                          description: The share of the time in which it proves.
+                          type: number
+                        dollarsPerProvingHour:
+                          description: Pauses, restarts and successors, for each hour in which it proves.
+                          type: number
+                      required:
+                      - hoursBetweenInterruptions
+                      - availability
+                      - dollarsPerProvingHour
                   required:
                   - machineId
                   - gpuName
@@ -1425,6 +1442,7 @@ spec:
                       - Restart
                       - Reboot
                       - Reconfigure
+                      - Rebid
                     at:
                       description: When it was granted.
                       type: string
@@ -1498,6 +1516,24 @@ spec:
                           description: 'What is bid for its GPUs, in dollars an hour without the disk.
                             Absent: it is on demand.'
                           type: number
+                        risk:
+                          description: Set for a bid. `dollarsPerProof` includes it.
+                          type: object
+                          properties:
+                            hoursBetweenInterruptions:
+                              description: The mean time that it runs before one.
+                              type: number
+                            availability:
+                              description: The share of the time in which it proves.
+                              type: number
+                            dollarsPerProvingHour:
+                              description: Pauses, restarts and successors, for each hour in which it
+                                proves.
+                              type: number
+                          required:
+                          - hoursBetweenInterruptions
+                          - availability
+                          - dollarsPerProvingHour
                       required:
                       - machineId
                       - gpuName
@@ -1508,6 +1544,9 @@ spec:
                       - stoppedDollarsPerHour
                       - proofsPerHour
                       - dollarsPerProof
+                    bid:
+                      description: The new price of a Rebid.
+                      type: number
                     reason:
                       description: The reason that a removal was allowed for. A fleet's teardown has none.
                       type: string
@@ -1517,6 +1556,7 @@ spec:
                       - Replaced
                       - OverLimit
                       - Inactive
+                      - Interrupted
                       - Override
                     diagnosis:
                       description: The Diagnosis that justified a removal.
@@ -1997,6 +2037,10 @@ spec:
       type: string
       jsonPath: .status.ownership
       priority: 1
+    - name: Bid
+      type: number
+      jsonPath: .status.machine.bid
+      priority: 1
     - name: Proofs
       type: integer
       jsonPath: .status.proofs.total
@@ -2045,6 +2089,12 @@ spec:
                 enum:
                 - OnDemand
                 - Interruptible
+              bid:
+                description: Raise the bid of a rental with one GPU to this, in dollars an hour without
+                  the disk.
+                type: number
+                maximum: 128
+                minimum: 0.001
               priority:
                 description: Emergency has its own launch limit, and needs the fleet's Emergency condition.
                 type: string
@@ -2074,6 +2124,7 @@ spec:
                 - Replaced
                 - OverLimit
                 - Inactive
+                - Interrupted
                 - Override
               approvedBy:
                 description: An approved Proposal for this removal, which lets an Inconclusive verdict
@@ -2112,8 +2163,8 @@ spec:
                 format: int64
             x-kubernetes-validations:
             - fieldPath: .reason
-              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive
-                or Override'
+              message: 'give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive,
+                Interrupted or Override'
               rule: self.state == 'Running' || has(self.reason)
             - fieldPath: .fleet
               message: 'an instance cannot move between fleets: release it, then adopt it'
@@ -2313,6 +2364,23 @@ spec:
                     description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                       it is on demand.'
                     type: number
+                  risk:
+                    description: Set for a bid. `dollarsPerProof` includes it.
+                    type: object
+                    properties:
+                      hoursBetweenInterruptions:
+                        description: The mean time that it runs before one.
+                        type: number
+                      availability:
+                        description: The share of the time in which it proves.
+                        type: number
+                      dollarsPerProvingHour:
+                        description: Pauses, restarts and successors, for each hour in which it proves.
+                        type: number
+                    required:
+                    - hoursBetweenInterruptions
+                    - availability
+                    - dollarsPerProvingHour
                 required:
                 - machineId
                 - gpuName
@@ -2516,6 +2584,7 @@ spec:
                     - Restart
                     - Reboot
                     - Reconfigure
+                    - Rebid
                   at:
                     description: When it was granted.
                     type: string
@@ -2589,6 +2658,23 @@ spec:
                         description: 'What is bid for its GPUs, in dollars an hour without the disk. Absent:
                           it is on demand.'
                         type: number
+                      risk:
+                        description: Set for a bid. `dollarsPerProof` includes it.
+                        type: object
+                        properties:
+                          hoursBetweenInterruptions:
+                            description: The mean time that it runs before one.
+                            type: number
+                          availability:
+                            description: The share of the time in which it proves.
+                            type: number
+                          dollarsPerProvingHour:
+                            description: Pauses, restarts and successors, for each hour in which it proves.
+                            type: number
+                        required:
+                        - hoursBetweenInterruptions
+                        - availability
+                        - dollarsPerProvingHour
                     required:
                     - machineId
                     - gpuName
@@ -2599,6 +2685,9 @@ spec:
                     - stoppedDollarsPerHour
                     - proofsPerHour
                     - dollarsPerProof
+                  bid:
+                    description: The new price of a Rebid.
+                    type: number
                   reason:
                     description: The reason that a removal was allowed for. A fleet's teardown has none.
                     type: string
@@ -2608,6 +2697,7 @@ spec:
                     - Replaced
                     - OverLimit
                     - Inactive
+                    - Interrupted
                     - Override
                   diagnosis:
                     description: The Diagnosis that justified a removal.
@@ -2926,6 +3016,34 @@ spec:
                     format: int64
                 required:
                 - at
+              interruptions:
+                description: Set once a bid has been interrupted.
+                type: object
+                properties:
+                  count:
+                    description: How many times.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When the last one was first seen.
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  endedAt:
+                    description: 'When it ran again. Absent: it has not.'
+                    type: string
+                    format: date-time
+                    pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                  pausedHours:
+                    description: The length of those that have ended.
+                    type: number
+                    default: 0
+                  minBid:
+                    description: What vast.ai now asks, if that is more than its bid.
+                    type: number
+                required:
+                - count
+                - since
               resumeFailedAt:
                 description: When a queued start was given up.
                 type: string
@@ -3893,6 +4011,50 @@ spec:
                   - cause
                   - at
                   - until
+              bids:
+                description: How its latest bids fared. An interruption is no failure.
+                type: array
+                items:
+                  description: How one bid fared on the machine.
+                  type: object
+                  properties:
+                    vastId:
+                      description: The rental.
+                      type: integer
+                      format: int64
+                    at:
+                      description: When this was last brought up to date.
+                      type: string
+                      format: date-time
+                      pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$
+                    hours:
+                      description: How long it held the GPU. 0 if the bid lost at once.
+                      type: number
+                    interruptions:
+                      description: How many times it lost the GPU.
+                      type: integer
+                      default: 0
+                      format: int64
+                    pausedHours:
+                      description: How long it was waited for.
+                      type: number
+                      default: 0
+                    givenUp:
+                      description: It ended during an interruption.
+                      type: boolean
+                      default: false
+                    stopped:
+                      description: We had stopped it at that time.
+                      type: boolean
+                      default: false
+                    stoppedHours:
+                      description: How long we had kept it stopped by then.
+                      type: number
+                      default: 0
+                  required:
+                  - vastId
+                  - at
+                  - hours
             default: {}
         required:
         - spec
@@ -4211,6 +4373,9 @@ spec:
                     dollarsPerHour:
                       description: The price of a launch.
                       type: number
+                    bid:
+                      description: What an interruptible rental bids for its GPUs, in dollars an hour.
+                      type: number
                     choice:
                       description: How a launch's offer ranked.
                       type: object
@@ -4258,7 +4423,8 @@ spec:
                       - rank
                       - of
                     since:
-                      description: In an End, when the rental began.
+                      description: In an End, when the rental began. In a Return, when the interruption
+                        did.
                       type: string
                       format: date-time
                       pattern: ^[12][-0-9]{9}T[0-9:]{8}(\.[0-9]+)?(Z|[+-][01][0-9]:[0-5][0-9])$

@@ -61,6 +61,7 @@ class Evidence:
     ever_ran: bool = True
     was_ready: bool = False
     stopped_on_purpose: bool = False
+    interrupted: bool = False
     stopped_itself: bool = False
     resume_failed: bool = False
     """A queued start passed its deadline."""

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from provingfleet.api.base import Model, Time
+from provingfleet.api.vast import OfferKey
 
 
 class State(StrEnum):
@@ -24,6 +25,7 @@ class Reason(StrEnum):
     REPLACED = "Replaced"
     OVER_LIMIT = "OverLimit"
     INACTIVE = "Inactive"
+    INTERRUPTED = "Interrupted"
     OVERRIDE = "Override"
 
 
@@ -35,6 +37,18 @@ class Action(StrEnum):
     RESTART = "Restart"
     REBOOT = "Reboot"
     RECONFIGURE = "Reconfigure"
+    REBID = "Rebid"
+
+
+class BidRisk(Model):
+    """What interruptions are expected to cost a bid."""
+
+    hours_between_interruptions: float
+    """The mean time that it runs before one."""
+    availability: float
+    """The share of the time in which it proves."""
+    dollars_per_proving_hour: float
+    """Pauses, restarts and successors, for each hour in which it proves."""
 
 
 class Quote(Model):
@@ -72,6 +86,21 @@ class Quote(Model):
     """The estimated cost over the expected stay, with download and startup."""
     bid: float | None = None
     """What is bid for its GPUs, in dollars an hour without the disk. Absent: it is on demand."""
+    risk: BidRisk | None = None
+    """Set for a bid. `dollarsPerProof` includes it."""
+
+    @property
+    def availability(self) -> float:
+        return self.risk.availability if self.risk else 1
+
+    @property
+    def delivered_per_hour(self) -> float:
+        """The proofs that it is expected to give, with its interruptions."""
+        return self.proofs_per_hour * self.availability
+
+    @property
+    def key(self) -> OfferKey:
+        return OfferKey(self.offer_id or 0, self.bid is not None)
 
 
 class RunnerUp(Model):
@@ -121,6 +150,8 @@ class Grant(Model):
     """The priority of a launch, which decides the launch limit that it counts toward."""
     quote: Quote | None = None
     """The offer that a launch rents."""
+    bid: float | None = None
+    """The new price of a Rebid."""
     reason: Reason | None = None
     """The reason that a removal was allowed for. A fleet's teardown has none."""
     diagnosis: str | None = None

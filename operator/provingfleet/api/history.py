@@ -27,6 +27,9 @@ class RecordKind(StrEnum):
     RESTART = "Restart"
     REBOOT = "Reboot"
     RECONFIGURE = "Reconfigure"
+    REBID = "Rebid"
+    INTERRUPT = "Interrupt"
+    RETURN = "Return"
     END = "End"
     NOT_RENTED = "NotRented"
     ADOPT = "Adopt"
@@ -77,10 +80,12 @@ class Record(Model):
     """The GPUs, such as `2x RTX 4090`."""
     dollars_per_hour: float | None = None
     """The price of a launch."""
+    bid: float | None = None
+    """What an interruptible rental bids for its GPUs, in dollars an hour."""
     choice: Choice | None = None
     """How a launch's offer ranked."""
     since: Time | None = None
-    """In an End, when the rental began."""
+    """In an End, when the rental began. In a Return, when the interruption did."""
     proofs: int | None = None
     """In an End, all that the rental proved. In a Proofs, what it proved on that UTC day."""
     busy_hours: float | None = None

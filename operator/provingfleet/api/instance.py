@@ -18,10 +18,12 @@ from provingfleet.api.base import (
     immutable,
     short_name,
 )
+from provingfleet.api.bids import Interruptions
 from provingfleet.api.diagnosis import Finding, Remedy, Verdict
 from provingfleet.api.fleet_spec import CapacityType, Proof, WorkerMode
 from provingfleet.api.grant import Grant, Priority, Quote, Reason, State
 from provingfleet.api.proofs import ProofCount
+from provingfleet.api.vast import LEAST_BID, MOST_BID
 
 
 class Phase(StrEnum):
@@ -107,8 +109,8 @@ class InstanceSpec(Model):
     rules = (
         Rule(
             "self.state == 'Running' || has(self.reason)",
-            "give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive"
-            " or Override",
+            "give a reason to leave Running: Unhealthy, Surplus, Replaced, OverLimit, Inactive,"
+            " Interrupted or Override",
             ".reason",
         ),
         Rule(
@@ -126,6 +128,8 @@ class InstanceSpec(Model):
     capacity_type: CapacityType | None = None
     """OnDemand, or Interruptible for a bid. Absent: a named offer is rented on demand if the fleet
     allows that, and the best offer is of either type."""
+    bid: float | None = Field(default=None, ge=LEAST_BID, le=MOST_BID)
+    """Raise the bid of a rental with one GPU to this, in dollars an hour without the disk."""
     priority: Priority = Priority.NORMAL
     """Emergency has its own launch limit, and needs the fleet's Emergency condition."""
     replaces: Name | None = None
@@ -319,6 +323,8 @@ class InstanceStatus(Status):
     """When we cordoned it, so that Curio or the gateway gives it no more work."""
     stopped_itself: SelfStop | None = None
     """Set from such a stop until its worker answers again."""
+    interruptions: Interruptions | None = None
+    """Set once a bid has been interrupted."""
     resume_failed_at: Time | None = None
     """When a queued start was given up."""
     ends_at: Time | None = None
@@ -330,6 +336,16 @@ class InstanceStatus(Status):
     def mode(self) -> WorkerMode:
         """The mode that it was rented in, which its fleet may since have left."""
         return WorkerMode.CUZK if self.cuzk else WorkerMode.CURIO
+
+    @property
+    def is_bid(self) -> bool:
+        return self.machine is not None and self.machine.bid is not None
+
+    @property
+    def interrupted_since(self) -> datetime | None:
+        """Set until it runs again, so also on a bid that was removed while it was paused."""
+        seen = self.interruptions
+        return seen.since if seen and seen.ended_at is None else None
 
     def after_last_start(self, time: datetime) -> bool:
         return self.started_at is None or time > self.started_at
@@ -383,6 +399,7 @@ class VastInstance(Resource):
         Column("Verdict", ".status.verdict"),
         AGE,
         Column("Ownership", ".status.ownership", wide=True),
+        Column("Bid", ".status.machine.bid", "number", wide=True),
         Column("Proofs", ".status.proofs.total", "integer", wide=True),
         Column("Vast-ID", ".status.vastId", "integer", wide=True),
         Column("Message", ".status.message", wide=True),

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from provingfleet.api.base import AGE, Column, Model, Resource, Rule, Time
+from provingfleet.api.bids import BidRun
 
 
 class MachineSpec(Model):
@@ -63,6 +64,8 @@ class MachineStatus(Model):
     """Its newest rate."""
     failures: list[MachineFailure] = []
     """Its recent failures."""
+    bids: list[BidRun] | None = None
+    """How its latest bids fared. An interruption is no failure."""
 
 
 class VastMachine(Resource):

@@ -6,8 +6,18 @@ Memory is in MB as vast.ai reports it, disk in GB, and money in USD.
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 HOURS_PER_MONTH = 720
+LEAST_BID, MOST_BID = 0.001, 128
+"""What vast.ai takes as a bid, in dollars an hour."""
+
+
+class OfferKey(NamedTuple):
+    """One slice has the same id on demand and as a bid."""
+
+    id: int
+    interruptible: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +42,8 @@ class Listed:
     country: str | None = None
     verified: bool = False
     ends_at: datetime | None = None
+    interruptible: bool = False
+    """It is a bid. The GPU price of such an offer is the least that may be bid."""
 
     def disk_dollars_per_hour(self, disk_gb: float) -> float:
         return self.storage_dollars_per_gb_month * disk_gb / HOURS_PER_MONTH
@@ -43,7 +55,7 @@ class Listed:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Offer(Listed):
-    """A slice of a machine that can be rented on demand. What its row leaves out is None."""
+    """A slice of a machine that can be rented. What its row leaves out is None."""
 
     compute_cap: int | None = None
     """The GPU's compute capability times 100."""
@@ -51,6 +63,10 @@ class Offer(Listed):
     gpu_arch: str | None = None
     direct_ports: int | None = None
     """With 0, SSH goes through vast.ai's proxy alone."""
+
+    @property
+    def key(self) -> OfferKey:
+        return OfferKey(self.id, self.interruptible)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +105,8 @@ class Rental(Listed):
     created_at: datetime | None = None
     ssh: tuple[Endpoint, ...] = ()
     """The direct mapping of port 22 if there is one, then the proxy."""
+    min_bid: float = 0
+    """The least that may now be bid for its GPUs."""
 
     @property
     def state(self) -> RentalState:
@@ -117,6 +135,12 @@ class Rental(Listed):
         return self.state in (RentalState.OFFLINE, RentalState.STOPPED_OFFLINE)
 
     @property
+    def looks_outbid(self) -> bool:
+        """Reports differ: like any stop, or meant to run and shown as stopped."""
+        queued = (self.actual_status, self.cur_state) == ("exited", "stopped")
+        return self.state == RentalState.STOPPED or self.actual_status == "stopped" or queued
+
+    @property
     def has_gpu(self) -> bool:
         """Whether it should run and has been given its GPU, whatever its container does."""
         return self.intended_status == "running" and self.cur_state == "running"
@@ -129,10 +153,11 @@ def reports_outage(vast_status: str | None) -> bool:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OfferQuery:
-    """A search for on-demand offers, cheapest first. The server may get any filter wrong."""
+    """A search for offers of one type, cheapest first. The server may get any filter wrong."""
 
     disk_gb: float
     limit: int = 64
+    interruptible: bool = False
     offer_id: int | None = None
     min_ram_mb: float = 0
     min_gpu_ram_mb: float = 0
@@ -163,6 +188,8 @@ class RentalRequest:
     disk_gb: float
     onstart: str
     image_login: str | None = field(default=None, repr=False)
+    bid: float | None = None
+    """Dollars an hour for all its GPUs. None rents on demand."""
 
 
 @dataclass(frozen=True, slots=True)

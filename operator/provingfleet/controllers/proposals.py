@@ -12,6 +12,7 @@ from datetime import timedelta
 from functools import partial
 
 from provingfleet.api.base import GROUP, Resource
+from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import InstanceSpec, VastInstance
@@ -33,7 +34,7 @@ from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.fleet.blockers import Blocker, no_such_fleet
 from provingfleet.policy.history.record import ADVISOR
 from provingfleet.policy.instance.edits import pending_edit
-from provingfleet.policy.instance.specs import edited, new_instance, spec_patch
+from provingfleet.policy.instance.specs import capacity_type, edited, new_instance, spec_patch
 from provingfleet.policy.market import machine_notes
 from provingfleet.policy.tuning.outcome import answer
 
@@ -164,9 +165,13 @@ class ProposalController:
     ) -> _Write | Refusal | Blocker:
         spec = proposal.spec
         suffix = hashlib.sha256(str(proposal.metadata.uid).encode()).hexdigest()[:8]
+        # The shortlist may have an offer in both types, and has the better one first.
+        shown = next((each for each in fleet.status.offers if each.offer_id == spec.offer_id), None)
+        urgent = fleet.status.holds(ConditionType.EMERGENCY)
         wanted = InstanceSpec(
             fleet=fleet.name,
             offer_id=spec.offer_id,
+            capacity_type=capacity_type(fleet, shown) if shown and not urgent else None,
             priority=spec.priority,
             replaces=target.name if target and spec.action == ProposalAction.REPLACE else None,
             hold_until=self.clock.now() + min(spec.hold, MAX_HOLD) if spec.hold else None,

@@ -143,7 +143,9 @@ class World:
             self._deaths[rental.id] = asyncio.get_running_loop().call_later(
                 self._life_left[rental.id], self.vast.go_offline, rental.id
             )
-        return self.workers.boot(rental.id, self.natures[rental.id].host, rental.onstart or "")
+        host, timing = self.natures[rental.id].host, self.vast.timing
+        slow_start = timing.resuming - timing.starting if rental.back_from_pause else None
+        return self.workers.boot(rental.id, host, rental.onstart or "", slow_start)
 
     def stopped(self, rental: SimulatedRental) -> None:
         if death := self._deaths.pop(rental.id, None):

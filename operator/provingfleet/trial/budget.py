@@ -66,7 +66,7 @@ def choose(
     found: Iterable[Offer], spec: FleetSpec, limit: float, now: datetime, *, benchmark: bool
 ) -> list[Choice]:
     """The offers that the limit pays for, in the order in which the fleet would rent them."""
-    by_id = {each.id: each for each in found}
+    by_id = {each.id: each for each in found if not each.interruptible}
     ranking = offers.rank(by_id.values(), spec, MachineStats([], now), now)
     fitting = []
     for quote in ranking.quotes:

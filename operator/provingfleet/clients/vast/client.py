@@ -121,8 +121,9 @@ class VastClient:
 
     async def search(self, query: OfferQuery, *, for_launch: bool) -> list[Offer]:
         def read(reply: Reply) -> list[Offer]:
-            offers = filter(None, map(rows.parse_offer, reply.require("offers", list)))
-            return [each for each in offers if query.offer_id in (None, each.id)]
+            listed = reply.require("offers", list)
+            offers = (rows.parse_offer(each, interruptible=query.interruptible) for each in listed)
+            return [each for each in offers if each and query.offer_id in (None, each.id)]
 
         self._budget.take(query.limit, for_launch=for_launch)
         try:
@@ -163,6 +164,10 @@ class VastClient:
 
     async def set_label(self, vast_id: int, label: str) -> None:
         await self._change(vast_id, label=label)
+
+    async def set_bid(self, vast_id: int, dollars_per_hour: float) -> None:
+        path, body = f"/api/v0/instances/bid_price/{vast_id}/", requests.bid_body(dollars_per_hour)
+        await self._wire.call("bid", "PUT", path, Reply.confirm, body)
 
     async def reboot(self, vast_id: int) -> None:
         path = f"/api/v0/instances/reboot/{vast_id}/"

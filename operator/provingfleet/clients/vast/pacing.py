@@ -21,6 +21,7 @@ DOCUMENTED_GAPS: Mapping[str, float] = {
     "charges": 1,
     # vast.ai gives no figure for these, or one that it was not seen to enforce.
     "search": 1,
+    "bid": 1,
     "logs": 1,
     "attach": 1,
     "account": 1,

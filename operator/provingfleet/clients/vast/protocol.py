@@ -38,6 +38,9 @@ class Vast(Protocol):
     async def start(self, vast_id: int) -> bool:
         """False if the GPU is taken: the start then stays queued, with no time limit."""
 
+    async def set_bid(self, vast_id: int, dollars_per_hour: float) -> None:
+        """It is not known whether vast.ai reads this price for each GPU or for all of them."""
+
     async def reboot(self, vast_id: int) -> None: ...
 
     async def destroy(self, vast_id: int) -> None:

@@ -5,7 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from urllib.parse import urlencode
 
-from provingfleet.api.vast import OfferQuery, RentalRequest
+from provingfleet.api.vast import LEAST_BID, MOST_BID, OfferQuery, RentalRequest
+from provingfleet.clients.vast.errors import RejectedError
 from provingfleet.clients.vast.rows import RENTAL_COLUMNS, Row
 
 PAGE_SIZE = 25
@@ -46,7 +47,7 @@ def search_body(query: OfferQuery) -> Row:
     if query.max_download_dollars_per_gb is not None:  # A price of 0 is a filter too.
         filters["inet_down_cost"] = {"lte": query.max_download_dollars_per_gb}
     return filters | {
-        "type": "on-demand",
+        "type": "bid" if query.interruptible else "on-demand",
         "order": [["dph_total", "asc"]],
         "limit": query.limit,
         "allocated_storage": query.disk_gb,
@@ -66,7 +67,14 @@ def create_body(request: RentalRequest) -> Row:
         "user": "root",
         # Otherwise a GPU that was just taken gives a stopped rental, which bills for its disk.
         "cancel_unavail": True,
-    }
+    } | ({} if request.bid is None else bid_body(request.bid))
+
+
+def bid_body(dollars_per_hour: float) -> Row:
+    """Never a null price, which asks vast.ai to bid whatever wins."""
+    if not LEAST_BID <= dollars_per_hour <= MOST_BID:
+        raise RejectedError(f"a bid must be from ${LEAST_BID} to ${MOST_BID} an hour")
+    return {"client_id": "me", "price": dollars_per_hour}
 
 
 @lru_cache(maxsize=256)

@@ -1,12 +1,21 @@
 """vast.ai's rows as dataclasses. Any field can be null, of another type, or written by a host."""
 
+import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from provingfleet.api.text import one_line, redact
-from provingfleet.api.vast import HOURS_PER_MONTH, Charge, Endpoint, Offer, Rental
+from provingfleet.api.vast import (
+    HOURS_PER_MONTH,
+    LEAST_BID,
+    MOST_BID,
+    Charge,
+    Endpoint,
+    Offer,
+    Rental,
+)
 
 Row = dict[str, Any]
 
@@ -24,6 +33,7 @@ RENTAL_COLUMNS = (
     *("disk_space", "dph_base", "dph_total", "storage_cost", "inet_down", "inet_down_cost"),
     *("reliability2", "cuda_max_good", "geolocation", "verification"),
     *("public_ipaddr", "ports", "ssh_host", "ssh_port", "image_runtype"),
+    *("is_bid", "min_bid"),
 )
 """What a listing names: nothing that can hold a secret, or that changes by the second."""
 
@@ -53,18 +63,28 @@ def amount(value: object) -> float | None:
     return number(value, least=-LARGEST_NUMBER)
 
 
-def parse_offer(row: object) -> Offer | None:
-    """None unless the row can be rented on demand, and says what that gets and costs."""
-    if not isinstance(row, dict) or row.get("rentable") is False or row.get("is_bid") is True:
+def is_bid(row: Row) -> bool:
+    return row.get("is_bid") is True or row.get("rental_type") == "bid"
+
+
+def parse_offer(row: object, *, interruptible: bool = False) -> Offer | None:
+    """None unless the row can be rented in that way, and says what that gets and costs."""
+    if not isinstance(row, dict) or row.get("rentable") is False or is_bid(row) > interruptible:
         return None
     listed = _listed(row)
     needed = ("id", "machine_id", "gpu_name", "num_gpus", "gpu_ram_mb", "gpu_dollars_per_hour")
     prices = (number(row.get(name)) for name in ("storage_cost", "inet_down_cost"))
     if not all(listed[name] for name in needed) or None in prices:
         return None
+    if interruptible:
+        least = _as_bid(max(listed["gpu_dollars_per_hour"], number(row.get("min_bid")) or 0))
+        if least > MOST_BID:
+            return None
+        listed["gpu_dollars_per_hour"] = least
     ports = number(row.get("direct_port_count"))
     return Offer(
         **listed,
+        interruptible=interruptible,
         compute_cap=int(number(row.get("compute_cap")) or 0) or None,
         cpu_arch=_text(row.get("cpu_arch")),
         gpu_arch=_text(row.get("gpu_arch")),
@@ -93,7 +113,14 @@ def parse_rental(row: object) -> Rental | None:
         status_message=_message(row.get("status_msg")),
         created_at=_time(row.get("start_date")),
         ssh=_ssh(row),
+        interruptible=is_bid(row),
+        min_bid=_as_bid(least) if (least := number(row.get("min_bid"))) else 0,
     )
+
+
+def _as_bid(dollars: float) -> float:
+    """To the four places that prices are kept in. Rounded down, it would lose."""
+    return max(LEAST_BID, math.ceil(round(dollars * 1e4, 6)) / 1e4)
 
 
 def parse_charges(rows: Iterable[object]) -> list[Charge]:

@@ -9,7 +9,7 @@ from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Quote
-from provingfleet.api.vast import Offer, OfferQuery
+from provingfleet.api.vast import Offer, OfferKey, OfferQuery
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.vast import Vast, VastError
 from provingfleet.controllers.account.claims import Claims
@@ -52,7 +52,7 @@ class _Results:
     """What one fleet's queries found."""
 
     queries: list[OfferQuery]
-    offers: dict[int, Offer] = field(default_factory=dict)
+    offers: dict[OfferKey, Offer] = field(default_factory=dict)
     searched_at: datetime | None = None
     tried_at: datetime | None = None
     """When the last search ended, even if it failed."""
@@ -82,7 +82,7 @@ class Market:
 
     def __post_init__(self) -> None:
         self._results: dict[str, _Results] = {}
-        self._looked_up: dict[int, tuple[datetime, Offer | None]] = {}
+        self._looked_up: dict[OfferKey, tuple[datetime, Offer | None]] = {}
         self._gone: dict[int, datetime] = {}
         self._searches = Searches(clock=self.clock, vast=self.vast)
         self._claims = Claims(clock=self.clock, store=self.store)
@@ -112,8 +112,8 @@ class Market:
         self._claims.claim(fleet, offer)
 
     def unless_taken(
-        self, fleet: ProvingFleet, named: Mapping[int, Quote | Rejection]
-    ) -> dict[int, Quote | Rejection]:
+        self, fleet: ProvingFleet, named: Mapping[OfferKey, Quote | Rejection]
+    ) -> dict[OfferKey, Quote | Rejection]:
         """The named offers, with those that another fleet is going for rejected."""
         if not named:
             return {}
@@ -121,10 +121,10 @@ class Market:
         searched_at = results.searched_at if results and self._fresh_offers(fleet) else None
         taken = self._claims.taken(searched_at or now - _LOOKUP_LIFE, but_for=fleet.name)
         return {
-            id_: Rejection("taken", "another fleet is renting from its machine")
-            if isinstance(each, Quote) and taken.covers(id_, each.machine_id)
+            key: Rejection("taken", "another fleet is renting from its machine")
+            if isinstance(each, Quote) and taken.covers(key.id, each.machine_id)
             else each
-            for id_, each in named.items()
+            for key, each in named.items()
         }
 
     def trouble(self, fleet: ProvingFleet) -> Blocker | None:
@@ -158,22 +158,22 @@ class Market:
             results.ranking = None
 
     async def appraise(
-        self, fleet: ProvingFleet, offer_ids: Iterable[int]
-    ) -> dict[int, Quote | Rejection]:
+        self, fleet: ProvingFleet, keys: Iterable[OfferKey]
+    ) -> dict[OfferKey, Quote | Rejection]:
         """Judge named offers. One that cannot be looked up now is left out."""
-        found: dict[int, Quote | Rejection] = {}
+        found: dict[OfferKey, Quote | Rejection] = {}
         left = _LOOKUPS_A_PASS
-        for offer_id in offer_ids:
-            if not self._known(fleet, offer_id) and (left := left - 1) < 0:
+        for key in keys:
+            if not self._known(fleet, key) and (left := left - 1) < 0:
                 continue
             try:
-                offer = await self._look_up(fleet, offer_id)
+                offer = await self._look_up(fleet, key)
             except VastError as error:
-                log.warning("offer %d cannot be looked up: %s", offer_id, error)
+                log.warning("offer %d cannot be looked up: %s", key.id, error)
                 left = 0
                 continue
             stats, now = self.machines.stats, self.clock.now()
-            found[offer_id] = (
+            found[key] = (
                 offers.appraise(offer, fleet.spec, stats, now, short=_is_short(fleet))
                 if offer
                 else offers.NOT_LISTED
@@ -283,7 +283,7 @@ class Market:
             results = self._results[fleet.name] = _Results(queries)
         return results
 
-    def _fresh_offers(self, fleet: ProvingFleet) -> dict[int, Offer]:
+    def _fresh_offers(self, fleet: ProvingFleet) -> dict[OfferKey, Offer]:
         results = self._results.get(fleet.name)
         fresh = (
             results
@@ -292,29 +292,34 @@ class Market:
         )
         return results.offers if results and fresh else {}
 
-    def _known(self, fleet: ProvingFleet, offer_id: int) -> bool:
+    def _known(self, fleet: ProvingFleet, key: OfferKey) -> bool:
         """Whether looking it up takes no call."""
-        now, seen = self.clock.now(), self._looked_up.get(offer_id)
+        now, seen = self.clock.now(), self._looked_up.get(key)
         return (
-            offer_id in self._gone
-            or offer_id in self._fresh_offers(fleet)
+            key.id in self._gone
+            or key in self._fresh_offers(fleet)
             or bool(seen and now - seen[0] < _LOOKUP_LIFE)
         )
 
-    async def _look_up(self, fleet: ProvingFleet, offer_id: int) -> Offer | None:
+    async def _look_up(self, fleet: ProvingFleet, key: OfferKey) -> Offer | None:
         now = self.clock.now()
-        if offer_id in self._gone:
+        if key.id in self._gone:
             return None
-        if listed := self._fresh_offers(fleet).get(offer_id):
+        if listed := self._fresh_offers(fleet).get(key):
             return listed
         self._looked_up = {
             id_: seen for id_, seen in self._looked_up.items() if now - seen[0] < _LOOKUP_LIFE
         }
-        if seen := self._looked_up.get(offer_id):
+        if seen := self._looked_up.get(key):
             return seen[1]
-        query = OfferQuery(disk_gb=costs.disk_gb(fleet.spec), offer_id=offer_id, limit=1)
+        query = OfferQuery(
+            disk_gb=costs.disk_gb(fleet.spec),
+            offer_id=key.id,
+            interruptible=key.interruptible,
+            limit=1,
+        )
         offer = next(iter(await self.vast.search(query, for_launch=True)), None)
-        self._looked_up[offer_id] = now, offer
+        self._looked_up[key] = now, offer
         return offer
 
 

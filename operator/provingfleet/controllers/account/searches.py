@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from provingfleet.api.vast import Offer, OfferQuery
+from provingfleet.api.vast import Offer, OfferKey, OfferQuery
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.vast import RejectedError, UnavailableError, Vast, VastError
 from provingfleet.policy.market.paging import Search
@@ -17,7 +17,7 @@ _BUSY_ROWS = 3000
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    offers: dict[int, Offer]
+    offers: dict[OfferKey, Offer]
     at: datetime
     """When the oldest of its pages was asked for."""
     rows: int = 0
@@ -51,7 +51,7 @@ class Searches:
         now = self.clock.now()
         pages = [page for page in self._pages.values() if since < page[0] <= now]
         oldest = min((at for at, _ in pages), default=now)
-        return Found({each.id: each for _, rows in pages for each in rows}, oldest)
+        return Found({each.key: each for _, rows in pages for each in rows}, oldest)
 
     async def run(self, search: Search, *, since: datetime, for_launch: bool) -> Found:
         """Pages that were read after `since` are not asked for again."""

@@ -8,7 +8,7 @@ from datetime import timedelta
 from provingfleet.api.base import CREATED_BY_LABEL
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import FleetStatus, ProvingFleet
-from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import Proposal
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import ClusterError, RefusedError
@@ -172,13 +172,7 @@ class FleetController:
         return None
 
     async def _launch(self, fleet: ProvingFleet, step: Launch) -> None:
-        spec = InstanceSpec(
-            fleet=fleet.name,
-            offer_id=step.offer.offer_id,
-            priority=step.priority,
-            replaces=step.replaces,
-        )
-        made = await self.editor.launch(fleet.name, spec, PLANNER, step.why)
+        made = await self.editor.launch(fleet.name, step.spec(fleet), PLANNER, step.why)
         await self.events.record(fleet, "Launching", f"{made.name}: {step.why}.")
 
     async def _change(self, fleet: ProvingFleet | None, step: Change) -> None:

@@ -69,7 +69,7 @@ class Gate:
             view = await self._view(name)
             edits = gate.waiting(view)
             asking = [edit for edit in edits if _names_offer(edit) and not check_edit(view, edit)]
-            ids = [edit.instance.spec.offer_id or 0 for edit in asking]
+            ids = [gate.named_offer(view, edit.instance.spec) for edit in asking]
             named = await self.market.appraise(view.fleet, ids)
             if ids:  # The fleet may have changed during the lookup.
                 view = await self._view(name)
@@ -92,7 +92,7 @@ class Gate:
         if fleet and isinstance(view, FleetView):
             if grant.quote:
                 self.market.claim(fleet.name, grant.quote)
-            if view.installation and grant.action in (Action.LAUNCH, Action.RESUME):
+            if view.installation and grant.action in gate.ADDING:
                 await self.views.books.reserve(
                     fleet, lambda latest: not check_edit(replace(view, installation=latest), edit)
                 )
@@ -147,7 +147,7 @@ class Gate:
     async def _offers_for(
         self, view: FleetView, new: VastInstance
     ) -> tuple[Ranking | None, gate.NamedOffers]:
-        status, offer_id = view.fleet.status, new.spec.offer_id or 0
+        status, key = view.fleet.status, gate.named_offer(view, new.spec)
         ranking = self.market.ranking(view.fleet)
         if (
             ranking is None
@@ -157,13 +157,13 @@ class Gate:
             # A replica that does not lead makes no searches, and goes by the leader's shortlist.
             ranking = Ranking(view.now, tuple(status.offers), status.rejected_offers)
         quotes = ranking.quotes if ranking else ()
-        listed = next((each for each in quotes if each.offer_id == offer_id), None)
-        named: gate.NamedOffers = {offer_id: listed} if listed else {}
+        listed = next((each for each in quotes if each.key == key), None)
+        named: gate.NamedOffers = {key: listed} if listed else {}
         edit = pending_edit(new)
         if edit and _names_offer(edit) and not named and check_edit(view, edit) is None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOKUP_SECONDS):
-                    named = await self.market.appraise(view.fleet, [offer_id])
+                    named = await self.market.appraise(view.fleet, [key])
         return ranking, self.market.unless_taken(view.fleet, named)
 
     async def _view(self, name: str) -> FleetView:
@@ -201,8 +201,9 @@ def _names_offer(edit: Edit) -> bool:
 
 def _describe(grant: Grant) -> str:
     if offer := grant.quote:
+        kind = "launch of" if offer.bid is None else "bid for"
         return (
-            f"{grant.priority} launch of offer {offer.offer_id}: {offer.num_gpus}x"
+            f"{grant.priority} {kind} offer {offer.offer_id}: {offer.num_gpus}x"
             f" {offer.gpu_name} at ${offer.dollars_per_hour:.3f}/h, for about"
             f" {offer.proofs_per_hour:g} proofs/h."
         )

@@ -136,4 +136,6 @@ def _reachability(instance: VastInstance) -> object:
 def _machine_facts(instance: VastInstance) -> object:
     status = instance.status
     rates = status.benchmark_proofs_per_hour, status.measured_proofs_per_hour
-    return rates, status.granted_state, instance.finished
+    # While a bid proves, its count of proofs keeps its time without an interruption up to date.
+    bid = (status.interruptions, status.proofs) if status.is_bid else None
+    return rates, status.granted_state, instance.finished, bid

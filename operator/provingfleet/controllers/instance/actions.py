@@ -43,6 +43,7 @@ from provingfleet.policy.instance.observation import Observation
 log = logging.getLogger(__name__)
 
 _REBOOT_RETRIES = timedelta(minutes=5)
+_ASK_BACK_EVERY = timedelta(minutes=10)
 
 
 @dataclass(kw_only=True)
@@ -63,6 +64,7 @@ class Actions:
     def __post_init__(self) -> None:
         self._calls: dict[int, tuple[str, int, datetime]] = {}
         """By rental: the last call that vast.ai accepted, its grant, and when."""
+        self._asked_back: dict[int, datetime] = {}
 
     async def carry_out(
         self, instance: VastInstance, fleet: ProvingFleet | None, observation: Observation
@@ -70,6 +72,8 @@ class Actions:
         if fleet:
             instance = await self._cordon(instance, fleet, observation)
         status, grant = instance.status, instance.status.grant
+        if fleet and status.phase == Phase.INTERRUPTED:
+            await self._ask_back(instance, fleet, observation)
         if grant is None:
             return
         try:
@@ -87,6 +91,8 @@ class Actions:
                 await self._restart(instance, grant, observation)
             elif grant.action == Action.RECONFIGURE and not grant.done_at:
                 await self._reconfigure(instance, grant, fleet, observation)
+            elif grant.action == Action.REBID and grant.bid and not grant.done_at:
+                await self._rebid(instance, grant, grant.bid, observation)
         except NoSuchRentalError:
             self.queues.mirror.enqueue()
 
@@ -97,6 +103,7 @@ class Actions:
     async def release(self, instance: VastInstance, vast_id: int) -> None:
         """Delete the machine row of a worker that is off, so that Curio frees its tasks at once."""
         self._calls.pop(vast_id, None)
+        self._asked_back.pop(vast_id, None)
         fleet = self.store.fleet_of(instance)
         reading = self.demand.of_rental(fleet, instance) if fleet else None
         if reading and reading.curio and reading.snapshot:
@@ -169,7 +176,9 @@ class Actions:
         fleet: ProvingFleet | None,
         observation: Observation,
     ) -> None:
-        if not observation.rental.stopped:
+        # A paused bid can look stopped, and would start again by itself unless it is told.
+        untold = not (grant.done_at or self._last("stop", grant, observation))
+        if not observation.rental.stopped or (instance.status.is_bid and untold):
             if self._drained(instance, grant, fleet, observation) and self._due(
                 "stop", grant, observation
             ):
@@ -195,6 +204,8 @@ class Actions:
         elif self.clock.now() - grant.at < _disruption(fleet).resume_timeout:
             if self._last("start", grant, observation) is None:
                 await self._start(instance, grant, fleet, observation)
+        elif instance.status.is_bid:
+            await self._done(instance, grant)  # From here on it is Interrupted.
         elif cancelled_at and observation.listed_at >= cancelled_at and rental.stopped:
             failed_at = None if self.credit.exhausted() else self.clock.now()
             await self._done(instance, grant, resume_failed_at=failed_at)
@@ -223,6 +234,34 @@ class Actions:
             await self.events.record(instance, "ResumeFailed", str(error), warning=True)
             return
         self._called("start", grant, observation)
+
+    async def _ask_back(
+        self, instance: VastInstance, fleet: ProvingFleet, observation: Observation
+    ) -> None:
+        """Start a paused bid that looks stopped, in case it is, as after the credit ran out.
+
+        This needs no grant, since the caps count it at its full price all along.
+        """
+        rental, now = observation.rental, self.clock.now()
+        last = self._asked_back.get(rental.id)
+        braked = fleet.spec.suspend or fleet.halt or fleet.deleting
+        wanted = rental.stopped and instance.status.ever_ran and not braked
+        if wanted and (last is None or abs(now - last) >= _ASK_BACK_EVERY):
+            self._asked_back[rental.id] = now
+            try:
+                await self.vast.start(rental.id)
+            except VastError as error:
+                log.info("%s was not started: %s", instance.name, error)
+
+    async def _rebid(
+        self, instance: VastInstance, grant: Grant, bid: float, observation: Observation
+    ) -> None:
+        try:
+            await self.vast.set_bid(observation.rental.id, bid)
+        except (RejectedError, OutOfCreditError) as error:
+            await self.events.record(instance, "RebidFailed", str(error), warning=True)
+        await self._done(instance, grant)
+        self.queues.mirror.enqueue()
 
     async def _restart(
         self, instance: VastInstance, grant: Grant, observation: Observation

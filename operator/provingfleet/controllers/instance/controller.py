@@ -82,6 +82,8 @@ class InstanceController:
         if instance.status.phase == Phase.READY != before.phase and observation.tracked:
             rate = instance.status.proofs_per_hour
             await self.events.record(instance, "Ready", f"It gives {rate:g} proofs/h.")
+        if instance.status.phase == Phase.INTERRUPTED != before.phase:
+            await self.events.record(instance, "Interrupted", instance.status.message or "")
         if instance.status.stopped_itself not in (None, before.stopped_itself):
             await self._confirm_self_stop(instance, observation.rental.id)
             return timedelta(0)  # The log took a while, so the observation is old.

@@ -8,7 +8,7 @@ from itertools import islice
 from provingfleet.api.diagnosis import Diagnosis, DiagnosisStatus, Excerpt, FaultDomain, Verdict
 from provingfleet.api.evidence import Evidence, SshFault
 from provingfleet.api.grant import Action, State
-from provingfleet.api.instance import InstanceStatus, VastInstance
+from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.cluster import NotFoundError
 from provingfleet.clients.ssh import SshError
@@ -128,6 +128,7 @@ class DiagnosisController:
             ever_ran=status.ever_ran or rental.running,
             was_ready=status.ready_at is not None,
             stopped_on_purpose=status.granted_state != State.RUNNING,
+            interrupted=status.phase == Phase.INTERRUPTED,
             stopped_itself=status.stopped_itself is not None,
             resume_failed=status.resume_failed_at is not None,
             out_of_credit=self.credit.exhausted(),
@@ -148,7 +149,7 @@ class DiagnosisController:
             wanted_tasks=tuple(observation.source.tasks) if observation.source else (),
             expected_proofs_per_hour=status.machine.proofs_per_hour if status.machine else None,
         )
-        if not observation.tracked or rental.stopped:
+        if not observation.tracked or rental.stopped or evidence.interrupted:
             return evidence  # Even a request for logs is a call about a rental that is not ours.
         if evidence.ever_ran:
             evidence = await self._over_ssh(instance, evidence)

@@ -105,6 +105,7 @@ class Launcher:
             disk_gb=offer.disk_gb,
             onstart=onstart(self.ssh_public_key, fleet.spec.disruption.stop_without_operator_after),
             image_login=config.image_login,
+            bid=offer.bid,
         )
         try:
             vast_id = await self.vast.create(request, mark_sent)

@@ -5,7 +5,7 @@ The webhook, the gate and the planner all call them, so a missing webhook switch
 
 from provingfleet.api.fleet_spec import DeletionPolicy
 from provingfleet.api.grant import Action, Reason
-from provingfleet.policy.admission.launches import check_launch, check_resume
+from provingfleet.policy.admission.launches import check_launch, check_rebid, check_resume
 from provingfleet.policy.admission.reconfiguring import check_reconfigure
 from provingfleet.policy.admission.refusal import STALE_VIEW, Refusal
 from provingfleet.policy.admission.removals import check_reason, diagnosis_required
@@ -31,6 +31,8 @@ def check_edit(view: View, edit: Edit) -> Refusal | None:
             return check_launch(view, instance.spec.priority, instance.spec.replaces, edit.offer)
         if edit.action == Action.RESUME:
             return check_resume(view, instance)
+        if edit.action == Action.REBID:
+            return check_rebid(view, instance, instance.spec.bid or 0)
         if edit.action == Action.RECONFIGURE:
             return check_reconfigure(view, instance)
         teardown = view.fleet.deleting and view.spec.deletion_policy == DeletionPolicy.DESTROY

@@ -7,19 +7,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from provingfleet.api.conditions import ConditionType
-from provingfleet.api.fleet_spec import DeletionPolicy
+from provingfleet.api.fleet_spec import CapacityType, DeletionPolicy
 from provingfleet.api.grant import Action, Priority, Quote, State
-from provingfleet.api.instance import VastInstance
+from provingfleet.api.instance import InstanceSpec, VastInstance
+from provingfleet.api.vast import OfferKey
 from provingfleet.policy.admission import Refusal, check_edit, grants
 from provingfleet.policy.admission.offer_choice import choose_offer
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.fleet.blockers import SEARCHING, SUSPENDED, Blocker
 from provingfleet.policy.fleet.view import FleetView, View, total, without
 from provingfleet.policy.instance.edits import Edit, pending_edit
-from provingfleet.policy.market.offers import Ranking, Rejection
+from provingfleet.policy.market.offers import NO_BIDS, Ranking, Rejection
 
-NamedOffers = Mapping[int, Quote | Rejection]
-_ADDING = (Action.LAUNCH, Action.RESUME)
+NamedOffers = Mapping[OfferKey, Quote | Rejection]
+ADDING = (Action.LAUNCH, Action.RESUME, Action.REBID)
 
 
 def waiting(view: View) -> list[Edit]:
@@ -33,7 +34,7 @@ def waiting(view: View) -> list[Edit]:
     return sorted(
         edits,
         key=lambda edit: (
-            edit.action in _ADDING,
+            edit.action in ADDING,
             edit.instance.spec.priority != Priority.EMERGENCY,
             edit.instance.metadata.creation_timestamp or view.now,
             edit.instance.name,
@@ -41,26 +42,41 @@ def waiting(view: View) -> list[Edit]:
     )
 
 
+def named_offer(view: FleetView, spec: InstanceSpec) -> OfferKey:
+    """The offer that a launch names."""
+    if spec.capacity_type:
+        return OfferKey(spec.offer_id or 0, spec.capacity_type == CapacityType.INTERRUPTIBLE)
+    firm = CapacityType.ON_DEMAND in view.spec.offers.capacity_types or view.emergency
+    return OfferKey(spec.offer_id or 0, not firm)
+
+
 def decide(
     view: View, edit: Edit, ranking: Ranking | None, named: NamedOffers
 ) -> Edit | Refusal | Blocker:
     """Return the edit to grant with its offer, or its refusal, or what it must wait for."""
     offer_id = edit.instance.spec.offer_id
-    if edit.action == Action.LAUNCH and offer_id:
-        edit = replace(edit, offer=_unless_taken(view, named.get(offer_id)))
+    if edit.action == Action.LAUNCH and offer_id and isinstance(view, FleetView):
+        listed = named.get(named_offer(view, edit.instance.spec))
+        edit = replace(edit, offer=_unless_taken(view, listed))
     if refusal := check_edit(view, edit):
         return refusal
     if not isinstance(view, FleetView):
         return edit
     if view.spec.suspend and not view.fleet.deleting:
         return SUSPENDED
-    if edit.action in _ADDING and view.launch_blocker:
+    if edit.action in ADDING and view.launch_blocker:
         return view.launch_blocker
     if edit.action != Action.LAUNCH or edit.offer:
         return edit
     if offer_id:
         return SEARCHING
     wanted = view.desired - total(without(view.planned, edit.instance.spec.replaces))
+    if ranking and (kind := edit.instance.spec.capacity_type):
+        bids = kind == CapacityType.INTERRUPTIBLE
+        if bids and not view.spec.offers.allows_bids:
+            return check_edit(view, replace(edit, offer=NO_BIDS)) or SEARCHING
+        quotes = (each for each in ranking.quotes if each.key.interruptible == bids)
+        ranking = replace(ranking, quotes=tuple(quotes))
     offer = choose_offer(view, ranking, wanted)
     return replace(edit, offer=offer) if isinstance(offer, Quote) else offer
 

@@ -55,6 +55,7 @@ def issue(view: View, edit: Edit) -> Granted:
         at=view.now,
         priority=instance.spec.priority if launch else None,
         quote=edit.offer if isinstance(edit.offer, Quote) else None,
+        bid=instance.spec.bid if edit.action == Action.REBID else None,
         reason=reason,
         diagnosis=diagnosis.name if diagnosis and reason else None,
         by=edit.by,
@@ -106,10 +107,16 @@ def apply_grant(instance: VastInstance, grant: Grant) -> InstanceStatus:
         case Action.RESUME:
             status = status.but(granted_state=State.RUNNING, failure=None, resume_failed_at=None)
             status = status.but(phase=Phase.RESUMING)
+            if status.interruptions and status.interrupted_since:  # It was stopped while paused.
+                status = status.but(interruptions=status.interruptions.but(since=grant.at))
         case Action.STOP:
             status = status.but(granted_state=State.STOPPED)
         case Action.DESTROY:
             status = status.but(granted_state=State.DESTROYED)
+        case Action.REBID if status.machine and grant.bid:
+            hourly = round(grant.bid + status.machine.stopped_dollars_per_hour, 4)
+            hourly = max(hourly, status.machine.dollars_per_hour)
+            status = status.but(machine=status.machine.but(bid=grant.bid, dollars_per_hour=hourly))
         case Action.RECONFIGURE:
             status = status.but(restart=instance.spec.restart)
         case Action.RESTART | Action.REBOOT:

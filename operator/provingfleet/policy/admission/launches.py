@@ -1,4 +1,4 @@
-"""The rules for edits that add cost: launch and resume.
+"""The rules for edits that add cost: launch, resume and a higher bid.
 
 They hold a fleet to its rate limits and caps, and the first rule that refuses gives the answer.
 """
@@ -53,6 +53,29 @@ def check_resume(view: FleetView, instance: VastInstance) -> Refusal | None:
         traffic = costs.traffic_dollars_per_hour(machine, rate(instance.status))
         more = machine.dollars_per_hour - instance.status.dollars_per_hour, traffic, 0.0
     return _instance_limit(view, len(view.staying)) or (more and over_a_cap(view, *more))
+
+
+def check_rebid(view: FleetView, instance: VastInstance, bid: float) -> Refusal | None:
+    machine, filters = instance.status.machine, view.spec.offers
+    if machine is None or machine.bid is None:
+        return _bid_rejected("it is on demand, which cannot be changed. Remove spec.bid.")
+    if machine.num_gpus != 1:
+        return _bid_rejected(
+            f"it has {machine.num_gpus} GPUs, and vast.ai may read a new bid as the price of each."
+            " Remove spec.bid, and launch another bid."
+        )
+    hourly = bid + machine.stopped_dollars_per_hour
+    for field, most, price in (
+        ("maxDollarsPerHour", filters.max_dollars_per_hour, hourly),
+        ("maxDollarsPerProof", filters.max_dollars_per_proof, hourly / rate(instance.status)),
+    ):
+        if most is not None and price > most + EPSILON:
+            return _bid_rejected(f"it would pass spec.offers.{field}. Lower spec.bid.")
+    return _closed(view) or over_a_cap(view, max(0, hourly - machine.dollars_per_hour), 0, 0)
+
+
+def _bid_rejected(message: str) -> Refusal:
+    return Refusal(422, AdmissionRule.OFFER_REJECTED, message)
 
 
 def _closed(view: FleetView) -> Refusal | None:

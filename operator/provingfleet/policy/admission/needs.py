@@ -19,13 +19,14 @@ def still_needed(view: View, instance: VastInstance) -> Refusal | None:
         return Refusal(
             409, AdmissionRule.STILL_NEEDED, "the fleet is in an emergency. Wait until it is over."
         )
-    if instance.status.phase == Phase.STOPPED:
+    if instance.status.phase in (Phase.STOPPED, Phase.INTERRUPTED):
         return None
     # Only Ready machines can stand in for one that has been proving. A benchmark above the
     # estimate adds nothing to what they give.
     proving = is_ready(instance) or instance.status.ready_at is not None
     rest = without(view.ready if proving else view.counted, instance.name)
-    if view.covered_by(rest) or must_go_first(view, instance):
+    covered = view.covered_by(without(view.counted, instance.name))
+    if (covered and (not proving or view.covered_now_by(rest))) or must_go_first(view, instance):
         return None
     return Refusal(
         409,

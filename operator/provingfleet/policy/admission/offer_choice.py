@@ -7,7 +7,7 @@ from provingfleet.api.grant import Quote
 from provingfleet.policy.admission.refusal import Refusal
 from provingfleet.policy.admission.spend_limit import spend_limit
 from provingfleet.policy.budget import margin
-from provingfleet.policy.cost import choices, fleet_cost, lessons
+from provingfleet.policy.cost import choices, fleet_cost, lessons, on_demand
 from provingfleet.policy.cost.costs import cost_of, download_hours
 from provingfleet.policy.cost.fleet_cost import Group
 from provingfleet.policy.cost.spend import SpendRoom
@@ -40,7 +40,7 @@ def _first_of_best_fleet(view: FleetView, offers: list[Quote], wanted: float) ->
     While a few launches cannot get there, it is the offer with the cheapest proofs.
     """
     best = offers[0]
-    if not 0 < wanted <= best.proofs_per_hour * choices.MOST_AT_ONCE:
+    if not 0 < wanted <= best.delivered_per_hour * choices.MOST_AT_ONCE:
         return best
     planned = choices.planned_fleet(view)
     # A roll or a repair makes `wanted` differ from what the planned machines lack.
@@ -94,15 +94,17 @@ def untaken(view: FleetView, ranking: Ranking) -> list[Quote]:
 
 def affordable(view: FleetView, ranking: Ranking) -> list[Quote]:
     room = SpendRoom(view)
-    return [
+    fitting = [
         each
         for each in untaken(view, ranking)
         if room.cap_passed(*cost_of(each), download_hours(each)) is None
     ]
+    return on_demand.of_the_right_type(view, fitting)
 
 
 def _no_offer(view: FleetView, ranking: Ranking) -> Refusal | Blocker:
-    cheapest = min(untaken(view, ranking), key=lambda each: each.dollars_per_hour, default=None)
+    offers = on_demand.of_the_right_type(view, untaken(view, ranking))
+    cheapest = min(offers, key=lambda each: each.dollars_per_hour, default=None)
     if cheapest and (refusal := spend_limit(view, cheapest)):
         return refusal
     turned_down = ", ".join(f"{count} by {name}" for name, count in ranking.rejected.items())

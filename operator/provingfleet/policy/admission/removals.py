@@ -56,6 +56,8 @@ def check_reason(view: View, edit: Edit) -> Refusal | None:
         return STALE_VIEW
     if edit.reason == Reason.INACTIVE:
         return _not_inactive(view, instance)
+    if edit.reason == Reason.INTERRUPTED:
+        return _not_interrupted(instance)
     return still_needed(view, instance) or _over_budget(view, edit)
 
 
@@ -85,6 +87,12 @@ def _not_unhealthy(instance: VastInstance) -> Refusal | None:
             f"Diagnosis {latest.name} puts the cause ({latest.cause}) on the cluster's side, so"
             " another machine would fail too. Fix the cluster.",
         )
+    if instance.status.phase == Phase.INTERRUPTED:
+        return Refusal(
+            409,
+            AdmissionRule.NOT_UNHEALTHY,
+            "it is Interrupted, which is no fault. Wait for it, or give the reason Interrupted.",
+        )
     if latest and latest.verdict == Verdict.INCONCLUSIVE and not instance.spec.approved_by:
         return Refusal(
             409,
@@ -105,6 +113,16 @@ def _not_inactive(view: View, instance: VastInstance) -> Refusal | None:
         AdmissionRule.NOT_INACTIVE,
         f"it has not been inactive for {format_duration(timeout)}. {advice}, or give the true"
         " reason.",
+    )
+
+
+def _not_interrupted(instance: VastInstance) -> Refusal | None:
+    if instance.status.phase == Phase.INTERRUPTED:
+        return None
+    return Refusal(
+        409,
+        AdmissionRule.NOT_INACTIVE,
+        f"it is {instance.status.phase}, not Interrupted. Leave it, or give the true reason.",
     )
 
 

@@ -47,7 +47,7 @@ def _for_the_target(view: FleetView, room: SpendRoom) -> str:
     best = next(iter(view.fleet.status.offers), None)
     if best is None:
         return ""
-    count = math.ceil((view.desired - total(view.planned)) / best.proofs_per_hour - EPSILON)
+    count = math.ceil((view.desired - total(view.planned)) / best.delivered_per_hour - EPSILON)
     passed = list(room.shortfalls(*(each * count for each in cost_of(best)))) if count > 1 else []
     if not passed:
         return ""

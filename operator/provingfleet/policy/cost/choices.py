@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
-from provingfleet.policy.cost import fleet_cost
+from provingfleet.policy.cost import fleet_cost, on_demand
 from provingfleet.policy.cost.costs import running_dollars
 from provingfleet.policy.cost.fleet_cost import NOTHING, Cost, Group
 from provingfleet.policy.fleet.view import FleetView, total
@@ -26,11 +26,11 @@ def planned_fleet(view: FleetView) -> Group:
 
 
 def replaceable(view: FleetView) -> list[VastInstance]:
-    """Ready machines that nothing else has plans for."""
+    """Machines in service that nothing else has plans for."""
     taking_over = {each.name for each in view.successors.values()}
     return [
         each
-        for each in view.ready
+        for each in view.in_service
         if not (each.name in view.successors or each.name in taking_over or each.status.drift)
         and not on_hold(each, view.now)
     ]
@@ -42,9 +42,10 @@ class Removals:
     def __init__(self, view: FleetView, candidates: Iterable[VastInstance], added: int = 0) -> None:
         self._desired = view.desired
         self._fleet = planned_fleet(view)
+        kept = on_demand.kept(view)
         # Of two equal machines, the one that is still starting goes.
         self._machines = sorted(
-            candidates,
+            (each for each in candidates if each.name not in kept),
             key=lambda each: (-running_dollars_per_proof(each), is_ready(each), each.name),
         )[:_MOST_MACHINES]
         parts = tuple(
@@ -76,8 +77,8 @@ def several_offers(offers: Sequence[Quote], most: int, margin: float = 0) -> lis
 def _groups(offers: Sequence[Quote], margin: float) -> list[Group]:
     return [
         Group(
-            each.proofs_per_hour,
-            each.dollars_per_proof * each.proofs_per_hour * (1 + margin),
+            each.delivered_per_hour,
+            each.dollars_per_proof * each.delivered_per_hour * (1 + margin),
             (index,),
         )
         for index, each in enumerate(offers)

@@ -4,7 +4,7 @@ import math
 from datetime import timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec, ScalingMode, WorkerMode, WorkerSpec
-from provingfleet.api.grant import Quote
+from provingfleet.api.grant import BidRisk, Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import to_bytes
 from provingfleet.api.vast import Listed, Offer
@@ -15,6 +15,9 @@ from provingfleet.policy.market.rates import MachineStats
 INPUT_GB_PER_PROOF = 0.051
 _FIXED_STARTUP_HOURS = 40 / 60
 _UNSTATED_MBPS = 100
+RESTART_HOURS = 0.25
+"""From a start of the container to its next proof, with the parameters on its disk."""
+_MOST_LOST_BIDS = 10
 _EXPECTED_STAY = {
     ScalingMode.FIXED: timedelta(days=1),
     ScalingMode.FOLLOW_DEMAND: timedelta(hours=8),
@@ -69,13 +72,37 @@ def cost_of(offer: Quote) -> tuple[float, float, float]:
 
 
 def running_dollars(instance: VastInstance) -> float:
-    """An hour of a rental at work, traffic included. What its start cost is gone either way."""
-    return instance.status.dollars_per_hour + running_traffic(instance)
+    """An hour of a rental at work, traffic included. What its start cost is gone either way.
+
+    For a bid it is the mean of an hour, with its interruptions.
+    """
+    rent, machine = instance.status.dollars_per_hour, instance.status.machine
+    if machine and machine.risk:
+        rent = (rent + machine.risk.dollars_per_proving_hour) * machine.availability
+    return rent + running_traffic(instance)
 
 
 def running_traffic(instance: VastInstance) -> float:
     machine = instance.status.machine
     return traffic_dollars_per_hour(machine, capacity(instance)) if machine else 0
+
+
+def bid_risk(machine: Quote, stats: MachineStats) -> BidRisk:
+    """Each interruption is a pause, and then a restart or the whole start of a successor."""
+    seen = stats.interruptions
+    between, replaced = seen.hours_between(machine.machine_id), seen.given_up
+    restart = (1 - replaced) * RESTART_HOURS
+    hours = seen.pause_hours + restart + replaced * startup_hours(machine)
+    dollars = (
+        seen.pause_hours * machine.stopped_dollars_per_hour
+        + restart * machine.dollars_per_hour
+        + replaced * start_dollars(machine)
+    )
+    return BidRisk(
+        hours_between_interruptions=round(between, 1),
+        availability=max(0.01, round(between / (between + hours), 2)),
+        dollars_per_proving_hour=round(dollars / between, 4),
+    )
 
 
 def quote(
@@ -105,7 +132,14 @@ def quote(
         stopped_dollars_per_hour=round(listed.disk_dollars_per_hour(disk), 4),
         proofs_per_hour=max(0.1, round(rate, 1)),
         dollars_per_proof=0,
+        bid=listed.gpu_dollars_per_hour if listed.interruptible else None,
     )
     hours = max(1, stay / timedelta(hours=1))
     hourly = machine.dollars_per_hour + traffic_dollars_per_hour(machine, rate)
+    if listed.interruptible:
+        risk = bid_risk(machine, stats)
+        machine, hours = machine.but(risk=risk), hours * risk.availability
+        # Each bid that lost at once halves the faith in this price, so that none is tried for ever.
+        lost = min(stats.interruptions.lost_in_a_row(listed.machine_id), _MOST_LOST_BIDS)
+        hourly = (hourly + risk.dollars_per_proving_hour) * 2**lost
     return machine.but(dollars_per_proof=round((hourly + start_dollars(machine) / hours) / rate, 6))

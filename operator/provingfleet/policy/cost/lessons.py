@@ -74,6 +74,7 @@ def _lesson(
         and not _has_lasted(instance, ended_at)
         and status.rented_at >= (changed_at or status.rented_at)
         and grant.reason != Reason.OVERRIDE
+        and not (status.interrupted_since and status.ever_ran)
         and not view.fleet.halt
     )
     outcome = _ending(instance) if ended_at else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import FleetStatus
-from provingfleet.api.instance import Drift
+from provingfleet.api.instance import Drift, Phase
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.demand import sources
 from provingfleet.policy.fleet import windows
@@ -97,6 +97,8 @@ def _at_capacity(view: FleetView, ready: _Condition) -> _Condition:
             ConditionReason.CLUSTER_FAULT,
             f"Workers wait on your cluster ({cause}). See the Diagnoses.",
         )
+    if any(each.status.phase == Phase.INTERRUPTED for each in view.counted):
+        return False, Phase.INTERRUPTED, "Bids have lost their GPUs, and are being waited for."
     return False, ConditionReason.STARTING, "Machines are starting, which takes 1 to 2 hours."
 
 

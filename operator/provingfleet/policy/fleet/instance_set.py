@@ -35,6 +35,15 @@ class InstanceSet(tuple[VastInstance, ...]):
         return [each for each in self.counted if is_ready(each)]
 
     @cached_property
+    def in_service(self) -> list[VastInstance]:
+        """The Ready ones, and bids that were Ready and are paused or on their way back."""
+        return [
+            each
+            for each in self.counted
+            if is_ready(each) or (each.status.ready_at and each.status.interruptions)
+        ]
+
+    @cached_property
     def successors(self) -> dict[str, VastInstance]:
         """By the name of the instance that each replaces, while that one is still to go."""
         staying = {each.name: each for each in self.staying}

@@ -11,12 +11,12 @@ from datetime import datetime, timedelta
 from provingfleet.api.conditions import ConditionType
 from provingfleet.api.fleet import DemandState, Halt, ProvingFleet
 from provingfleet.api.fleet_spec import Disruption, FleetSpec, ScalingMode
-from provingfleet.api.instance import VastInstance
+from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.api.ledger import InstallationLimits
 from provingfleet.api.month import Rates
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.instance_set import InstanceSet
-from provingfleet.policy.instance.capacity import capacity, shown_capacity
+from provingfleet.policy.instance.capacity import capacity, rate, shown_capacity
 
 EPSILON = 1e-6
 _DEFAULT_DISRUPTION = Disruption()
@@ -52,6 +52,10 @@ class View:
     @property
     def ready(self) -> list[VastInstance]:
         return self.instances.ready
+
+    @property
+    def in_service(self) -> list[VastInstance]:
+        return self.instances.in_service
 
     @property
     def planned(self) -> list[VastInstance]:
@@ -100,6 +104,14 @@ class FleetView(View):
         return self.fleet.spec
 
     @property
+    def planned(self) -> list[VastInstance]:
+        """In an emergency, no launch waits for a paused bid."""
+        planned = self.instances.planned
+        if self.spec.offers.allows_bids and self.emergency:
+            return [each for each in planned if each.status.phase != Phase.INTERRUPTED]
+        return planned
+
+    @property
     def desired(self) -> int:
         """Read from the spec where it can be, since the status may lag behind an edit."""
         target = self.spec.target_proofs_per_hour
@@ -135,6 +147,11 @@ class FleetView(View):
     def covered_by(self, instances: Sequence[VastInstance]) -> bool:
         """Whether these alone give the desired capacity and `minInstances`."""
         return total(instances) + EPSILON >= self.desired and len(instances) >= self.min_instances
+
+    def covered_now_by(self, ready: Sequence[VastInstance]) -> bool:
+        """The same for machines that are proving, at the rates that they give while they do."""
+        enough = sum(rate(each.status) for each in ready) + EPSILON >= self.desired
+        return enough and len(ready) >= self.min_instances
 
     def shown_as_covered_by(self, instances: Sequence[VastInstance]) -> bool:
         """The same for the fleet's conditions, in which benchmarks count."""

@@ -20,6 +20,7 @@ from provingfleet.api.proposal import Outcome, Proposal
 from provingfleet.policy.history import proofs
 from provingfleet.policy.history.authors import DELETION, author, halt_write
 from provingfleet.policy.history.record import ADVISOR, OPERATOR, digest, record
+from provingfleet.policy.instance.interruption import LOST, PAUSED
 
 VANISHED, FLEET_DELETED = "Vanished", "FleetDeleted"
 _HALTS = {
@@ -63,7 +64,8 @@ def _told(obj: Resource) -> object:
     if isinstance(obj, VastInstance):
         status = obj.status
         held = status.condition(ConditionType.ADMITTED)
-        return obj.spec.fleet, status.grant, status.vast_id, status.finished_at, status.proofs, held
+        life = status.vast_id, status.finished_at, status.interruptions
+        return obj.spec.fleet, status.grant, life, status.proofs, held
     if isinstance(obj, ProvingFleet):
         stalled = obj.status.condition(ConditionType.STALLED)
         return obj.metadata.generation, obj.deleting, obj.status.last_halt, stalled
@@ -74,11 +76,23 @@ def _instance(instance: VastInstance) -> Iterator[Record]:
     status, grant = instance.status, instance.status.grant
     if grant and grant.action != Action.LAUNCH:
         teardown = FLEET_DELETED if grant.action == Action.DESTROY else None
-        fields = {"reason": grant.reason or teardown, "why": _why(instance, grant)}
+        fields = {
+            "reason": grant.reason or teardown,
+            "why": _why(instance, grant),
+            "bid": grant.bid,
+        }
         kind = Kind(grant.action.value)
         yield record(kind, instance, grant.sequence, grant.at, **fields, **_by(instance, grant))
     elif grant and status.vast_id:
         yield _launch(instance, grant)
+    if seen := status.interruptions:
+        facts = {"by": OPERATOR, **_hardware(instance)}
+        why = PAUSED if status.ever_ran else LOST
+        yield record(Kind.INTERRUPT, instance, seen.count, seen.since, why=why, **facts)
+        if seen.ended_at:
+            yield record(
+                Kind.RETURN, instance, seen.count, seen.ended_at, since=seen.since, **facts
+            )
     born = instance.metadata.creation_timestamp
     if born and instance.spec.fleet and instance.spec.vast_id and instance.metadata.generation == 1:
         why = "It has our label, and had no object."
@@ -145,7 +159,8 @@ def _why(instance: VastInstance, grant: Grant) -> str | None:
 
 def _hardware(instance: VastInstance) -> dict[str, Any]:
     machine = instance.status.machine
-    return {"machine_id": machine and machine.machine_id, "gpu": instance.status.gpu}
+    where = {"machine_id": machine and machine.machine_id, "gpu": instance.status.gpu}
+    return where | {"bid": machine and machine.bid}
 
 
 def _fleet(fleet: ProvingFleet) -> Iterator[Record]:

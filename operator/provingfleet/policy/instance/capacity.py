@@ -65,9 +65,14 @@ def trusted_rate(status: InstanceStatus) -> float | None:
 
 
 def capacity(instance: VastInstance) -> float:
-    """Its `rate` while it works or starts, and else 0."""
+    """Its `rate` while it works or starts, and else 0.
+
+    A bid counts for its mean with interruptions, and does so while it is waited for too.
+    """
     status = instance.status
-    return rate(status) if status.proofs_per_hour else 0
+    if not status.proofs_per_hour:
+        return 0
+    return rate(status) * status.machine.availability if status.machine else rate(status)
 
 
 def shown_capacity(instance: VastInstance) -> float:
@@ -93,7 +98,7 @@ def is_unhealthy(status: InstanceStatus) -> bool:
 def with_totals(status: InstanceStatus) -> InstanceStatus:
     """Derive its capacity, its cost and the verdict to show from the rest of the status."""
     counted = (
-        status.phase in _COUNTED
+        (status.phase in _COUNTED or (status.phase == Phase.INTERRUPTED and status.ever_ran))
         and status.granted_state == State.RUNNING
         and not is_unhealthy(status)
     )
@@ -104,7 +109,7 @@ def with_totals(status: InstanceStatus) -> InstanceStatus:
         dollars = status.machine.stopped_dollars_per_hour
     else:
         # Whatever may bill in full at any moment counts in full: an unclear launch, a queued
-        # start, an offline host.
+        # start, an offline host, a paused bid.
         dollars = status.machine.dollars_per_hour
     return status.but(
         proofs_per_hour=proofs,

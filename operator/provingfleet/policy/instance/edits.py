@@ -36,6 +36,7 @@ def pending_edit(instance: VastInstance) -> Edit | None:
         status.phase == Phase.READY
         and wanted == status.granted_state
         and spec.restart == status.restart
+        and spec.bid is None
     ):
         return None  # This shortcut covers nearly every instance at every pass.
     if instance.finished or status.granted_state == State.DESTROYED:
@@ -56,6 +57,8 @@ def pending_edit(instance: VastInstance) -> Edit | None:
         if spec.restart.reconfigure:
             return Edit(Action.RECONFIGURE, instance)
         return Edit(Action.REBOOT if spec.restart.reboot else Action.RESTART, instance, spec.reason)
+    if spec.bid and spec.fleet and status.rented_at and status.machine:
+        return Edit(Action.REBID, instance) if spec.bid > (status.machine.bid or 0) else None
     return None
 
 

@@ -22,7 +22,7 @@ _USUAL_START = timedelta(hours=3)
 
 def suspicion(status: InstanceStatus, observation: Observation) -> Suspicion | None:
     """Why a tracked rental is due for a Diagnosis."""
-    if status.granted_state != State.RUNNING or status.phase == Phase.RESUMING:
+    if status.granted_state != State.RUNNING or status.phase in (Phase.RESUMING, Phase.INTERRUPTED):
         return None
     unhealed = Suspicion.NOT_HEALED if status.failure else None
     return _at_vast(status, observation) or _on_host(status, observation) or unhealed

@@ -21,7 +21,7 @@ from provingfleet.api.instance import (
 )
 from provingfleet.api.text import one_line
 from provingfleet.policy.fleet.fault_domain import has_settled
-from provingfleet.policy.instance import self_stop
+from provingfleet.policy.instance import interruption, self_stop
 from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.drift import drift
 from provingfleet.policy.instance.health_checks import suspicion
@@ -31,6 +31,7 @@ from provingfleet.policy.market.rates import MachineStats
 from provingfleet.policy.verdicts.conclusion import Cause
 
 _OTHER_IMAGE = "other"
+_NOT_STARTING = (Phase.READY, Phase.STOPPED, Phase.DRAINING, Phase.RESUMING, Phase.INTERRUPTED)
 
 
 def sent(instance: VastInstance, fleet: ProvingFleet, label: str, now: datetime) -> InstanceStatus:
@@ -74,6 +75,7 @@ def observed(
     status, now = observe(instance.status, observation, stats), observation.now
     after = fleet.spec.disruption.stop_without_operator_after
     status = self_stop.observed(instance.status, status, observation, after)
+    status = interruption.observed(status, observation, stats)
     status = with_waivers(status, fleet.spec.offers)
     status = adopted(status, fleet, observation.rental.image)
     if status.image is None:
@@ -126,6 +128,8 @@ def diagnosed(instance: VastInstance, name: str, found: DiagnosisStatus) -> Inst
     status = status.but(diagnosis=last)
     if status.granted_state == State.DESTROYED:
         return with_totals(status)  # It keeps the failure that it is removed for.
+    if status.phase == Phase.INTERRUPTED:
+        return status  # The look may have begun before the listing showed why it is silent.
     failure = _failure(status.failure, found, observed_at)
     since = status.troubled_since or (failure.since if failure else None)
     if failure is None and status.failure and status.starting_since:
@@ -177,7 +181,7 @@ def _backend(fleet: ProvingFleet) -> CuzkBackend | None:
 
 def _starting_since(status: InstanceStatus, observation: Observation) -> datetime | None:
     """When the start began. A restart or reboot keeps it, or a worker could start for ever."""
-    if status.phase in (Phase.READY, Phase.STOPPED, Phase.DRAINING, Phase.RESUMING):
+    if status.phase in _NOT_STARTING:
         return None
     return status.starting_since or (observation.now if observation.rental.running else None)
 

@@ -116,7 +116,9 @@ def _from_vast(
     if machine is None:
         machine = costs.quote(rental, rental.disk_gb, stats, timedelta(days=3))
     elif rental.gpu_dollars_per_hour:  # A price that vast.ai left out is not a price of 0.
-        hourly = round(rental.dollars_per_hour(rental.disk_gb), 4)
+        # vast.ai has been seen to bill less than a bid, and may bill all of it at any time.
+        unbilled = max(0, (machine.bid or 0) - rental.gpu_dollars_per_hour)
+        hourly = round(rental.dollars_per_hour(rental.disk_gb) + unbilled, 4)
         disk = round(rental.disk_dollars_per_hour(rental.disk_gb), 4)
         if (hourly, disk) != (machine.dollars_per_hour, machine.stopped_dollars_per_hour):
             machine = machine.but(dollars_per_hour=hourly, stopped_dollars_per_hour=disk)

@@ -30,7 +30,7 @@ def observed(
     # The worker counts from a visit, and this process may not know of the last one.
     answered_at = probe.answered_at if probe else None
     touched_at = max(filter(None, (answered_at, status.started_at)), default=seen.now)
-    if before.phase not in (Phase.STOPPED, Phase.RESUMING):
+    if before.phase not in (Phase.STOPPED, Phase.RESUMING, Phase.INTERRUPTED):
         if not after or seen.now - touched_at < after / 2:
             return status.but(stopped_itself=None)
         # It has run since we last saw it down, so an older `inactiveSince` must not expire it.

@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from provingfleet.api.base import CREATED_BY_LABEL, FINALIZER, FLEET_LABEL, Metadata
-from provingfleet.api.grant import Action, Reason, State
+from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import CapacityType
+from provingfleet.api.grant import Action, Quote, Reason, State
 from provingfleet.api.instance import InstanceSpec, RestartRequest, VastInstance
 
 
@@ -17,6 +19,13 @@ def new_instance(name: str, spec: InstanceSpec, author: str) -> VastInstance:
     return VastInstance(
         metadata=Metadata(name=name, labels=labels, finalizers=[FINALIZER]), spec=spec
     )
+
+
+def capacity_type(fleet: ProvingFleet, offer: Quote) -> CapacityType | None:
+    """What a launch must say to get this offer. A fleet that never bids need say nothing."""
+    if not fleet.spec.offers.allows_bids:
+        return None
+    return CapacityType.ON_DEMAND if offer.bid is None else CapacityType.INTERRUPTIBLE
 
 
 def edited(

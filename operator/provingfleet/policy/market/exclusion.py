@@ -41,6 +41,8 @@ def _failed(machine: Quote, filters: OfferFilters) -> dict[str, str]:
         failed["verified"] = set()
     if machine.gpu_name and gpus and gpu_key(machine.gpu_name) not in gpus:
         failed["gpuNames"] = gpus
+    if machine.bid is not None and not filters.allows_bids:
+        failed["capacityTypes"] = set()
     return {
         name: f"{name}:{hashlib.sha256(','.join(sorted(value)).encode()).hexdigest()[:10]}"
         for name, value in failed.items()

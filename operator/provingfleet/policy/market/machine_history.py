@@ -16,6 +16,7 @@ from provingfleet.api.machine import MachineFailure, MachineStatus, Measurement
 from provingfleet.api.vast import reports_outage
 from provingfleet.policy.instance.capacity import is_ready, trusted_rate
 from provingfleet.policy.instance.self_stop import lost_its_gpu
+from provingfleet.policy.market import interruptions
 from provingfleet.policy.market.rates import FAILURE_LIFE, unexpired
 from provingfleet.policy.verdicts import Cause
 
@@ -43,6 +44,8 @@ def learn(
     known, status = unexpired(known, now), instance.status
     if not instance.finished:
         known = known.but(measurement=_measurement(known.measurement, status, now))
+    if status.is_bid:
+        known = known.but(bids=interruptions.learn(known.bids, status, now))
     new = all(each.vast_id != status.vast_id for each in known.failures)
     if new and (entry := _failure(known, instance, fleet, peers) or _vanished(known, instance)):
         known = unexpired(known.but(failures=[entry, *known.failures][:_FAILURES_KEPT]), now)
@@ -118,7 +121,7 @@ def _failure(
     failure, grant, vast_id = status.failure, status.grant, status.vast_id
     if grant is None or vast_id is None or status.granted_state != State.DESTROYED:
         return None
-    if lost_its_gpu(status):
+    if lost_its_gpu(status) or status.interrupted_since:
         return None
     if failure is None:
         if grant.reason != Reason.INACTIVE or status.ever_ran:

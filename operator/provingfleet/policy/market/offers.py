@@ -31,6 +31,7 @@ class Rejection:
 
 
 NOT_LISTED = Rejection("notListed", "it is not on the market")
+NO_BIDS = Rejection("capacityTypes", "it is a bid, and the fleet does not list Interruptible")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,9 @@ def queries(spec: FleetSpec) -> list[OfferQuery]:
         max_download_dollars_per_gb=filters.max_download_dollars_per_gb,
     )
     sizes = sorted(size * 1024 * RAM_TOLERANCE for size in RAM_CLASSES)
-    return [least, *(replace(least, min_ram_mb=mb) for mb in sizes if mb > least.min_ram_mb)]
+    firm = [least, *(replace(least, min_ram_mb=mb) for mb in sizes if mb > least.min_ram_mb)]
+    # A fleet that only bids still needs offers on demand, for an emergency.
+    return firm + [replace(each, interruptible=True) for each in firm if filters.allows_bids]
 
 
 def loose_query(spec: FleetSpec) -> OfferQuery:
@@ -191,6 +194,8 @@ def _rejection(
     where = offer.country or "an unstated country"
     if offer.machine_id in stats.avoided:
         return Rejection("avoid", f"machine {offer.machine_id} is avoided by a VastMachine")
+    if offer.interruptible and not wanted.allows_bids:
+        return NO_BIDS
     if offer.ram_mb < _min_ram_mb(spec):
         return Rejection("minRam", f"{offer.ram_mb / 1024:.0f}Gi of RAM")
     if offer.gpu_ram_mb < _min_vram_mb(wanted):

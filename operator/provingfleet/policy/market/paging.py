@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from provingfleet.api.fleet_spec import FleetSpec
-from provingfleet.api.vast import Offer, OfferQuery
+from provingfleet.api.vast import Offer, OfferKey, OfferQuery
 from provingfleet.policy.market import offers
 
 ENOUGH = 8
@@ -55,7 +55,7 @@ class Search:
         loosen: bool = True,
     ) -> None:
         """With `loosen`, a search that gets no row at all is repeated without filters."""
-        self.found: dict[int, Offer] = {}
+        self.found: dict[OfferKey, Offer] = {}
         self.bookmarks = dict(bookmarks or {})
         self._usable, self._enough, self._extra_pages = usable, enough, extra_pages
         self._barred = frozenset(sorted(barred)[:_MOST_BARRED])
@@ -94,7 +94,7 @@ class Search:
         first, cursor = self._queries[0], self._cursor
         new = [each for each in rows if each.id not in self._seen]
         self._seen |= {each.id: each for each in new}
-        self.found |= {each.id: each for each in rows}
+        self.found |= {each.key: each for each in rows}
         usable = sum(map(self._usable, new))
         self._count += usable
         if usable and cursor and self._fruitful is None:

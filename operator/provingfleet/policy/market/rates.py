@@ -9,7 +9,9 @@ from functools import cache
 from itertools import chain
 from statistics import median
 
+from provingfleet.api.bids import BidRun
 from provingfleet.api.machine import MachineStatus, Measurement, VastMachine
+from provingfleet.policy.market import interruptions
 
 MEASUREMENT_LIFE = timedelta(days=30)
 FAILURE_LIFE = timedelta(days=7)
@@ -55,7 +57,8 @@ def unexpired(status: MachineStatus, now: datetime) -> MachineStatus:
     if measurement and now - measurement.at > MEASUREMENT_LIFE:
         measurement = None
     failures = [each for each in status.failures if now < max(each.until, each.at + FAILURE_LIFE)]
-    return MachineStatus(measurement=measurement, failures=failures)
+    bids = interruptions.unexpired(status.bids, now)
+    return MachineStatus(measurement=measurement, failures=failures, bids=bids)
 
 
 class MachineStats:
@@ -67,8 +70,11 @@ class MachineStats:
         self.last_resorts: set[int] = set()
         """Those of the `failed` whose bans are old, and were never confirmed by contrast."""
         self._measured: dict[int, Measurement] = {}
+        bids: dict[int, list[BidRun]] = {}
         for machine in machines:
             status = unexpired(machine.status, now)
+            if status.bids:
+                bids[machine.spec.machine_id] = status.bids
             if machine.spec.avoid:
                 self.avoided.add(machine.spec.machine_id)
             if bans := [each for each in status.failures if now < each.until]:
@@ -77,6 +83,7 @@ class MachineStats:
                     self.last_resorts.add(machine.spec.machine_id)
             if status.measurement:
                 self._measured[machine.spec.machine_id] = status.measurement
+        self.interruptions = interruptions.InterruptionStats(bids)
         errors: dict[int, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
         self._slow_at: dict[int, list[datetime]] = defaultdict(list)
         for seen in self._measured.values():

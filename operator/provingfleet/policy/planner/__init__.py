@@ -12,7 +12,7 @@ from provingfleet.policy.fleet.blockers import SEARCHING, SUSPENDED, Blocker
 from provingfleet.policy.fleet.view import FleetView, View
 from provingfleet.policy.instance.health_checks import due_for_diagnosis
 from provingfleet.policy.market.offers import Ranking
-from provingfleet.policy.planner import repair, rolls, shedding, shrink, swaps, warm
+from provingfleet.policy.planner import bids, repair, rolls, shedding, shrink, swaps, warm
 from provingfleet.policy.planner.grow import grow
 from provingfleet.policy.planner.steps import Change, Diagnose, Launch
 
@@ -44,6 +44,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         )
         removals: tuple[Callable[[FleetView], Iterator[Change | Diagnose | None]], ...] = (
             shedding.shedding,
+            lambda view: bids.paused(view, ranking),
             rolls.mending,
             repair.repairs,
             warm.expiries,
@@ -64,6 +65,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
         or rolls.canary(view, ranking)
         or rolls.roll(view, ranking)
         or swaps.saving(view, ranking)
+        or bids.share(view, ranking)
     )
     if not (searched or isinstance(found, Launch | Change)) and any(rolls.making_room(view)):
         found = SEARCHING

@@ -1,7 +1,8 @@
 """What a spec would do to a fleet: the planner and admission, run forward on a copy.
 
 The world that they meet is a kind one. Each launch becomes Ready at its estimated rate, each
-repair works, each Diagnosis repeats the last, and demand and the market stand still.
+repair works, each Diagnosis repeats the last, and demand and the market stand still. A bid counts
+for what it is expected to deliver, and a paused one that is worth waiting for stays.
 """
 
 import math
@@ -14,7 +15,7 @@ from itertools import count
 from provingfleet.api.base import Metadata
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import Action, Quote, Reason
-from provingfleet.api.instance import InstanceSpec, Phase, VastInstance
+from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.api.vast import HOURS_PER_MONTH, Offer
 from provingfleet.policy.admission import gate, grants
 from provingfleet.policy.admission.refusal import AdmissionRule
@@ -50,6 +51,7 @@ _VERBS = {
     Action.RESTART: "restarts",
     Action.REBOOT: "reboots",
     Action.RECONFIGURE: "reconfigures",
+    Action.REBID: "raises the bid of",
 }
 
 
@@ -118,7 +120,7 @@ def as_offer(quote: Quote) -> Offer:
         gpu_name=quote.gpu_name,
         num_gpus=quote.num_gpus,
         ram_mb=quote.ram_gib * 1024,
-        gpu_dollars_per_hour=quote.dollars_per_hour - disk_price,
+        gpu_dollars_per_hour=quote.bid or quote.dollars_per_hour - disk_price,
         storage_dollars_per_gb_month=disk_price * HOURS_PER_MONTH / (quote.disk_gb or math.inf),
         download_mbps=quote.download_mbps,
         download_dollars_per_gb=quote.download_dollars_per_gb,
@@ -129,6 +131,7 @@ def as_offer(quote: Quote) -> Offer:
         cuda=math.inf,
         reliability=1,
         verified=quote.verified is not False,
+        interruptible=quote.bid is not None,
     )
 
 
@@ -281,14 +284,11 @@ class _Copy:
             return replace(step.edit, instance=step.edit.instance.but(spec=step.spec(self.now)))
         # A name that no object can have.
         name = f"new#{sum(each.action == Action.LAUNCH for each in self.moves) + 1}"
-        spec = InstanceSpec(fleet=self._fleet.name, priority=step.priority).but(
-            offer_id=step.offer.offer_id, replaces=step.replaces
-        )
         metadata = Metadata(name=name, uid=name, creation_timestamp=self.now)
-        return Edit(Action.LAUNCH, VastInstance(metadata=metadata, spec=spec))
+        return Edit(Action.LAUNCH, VastInstance(metadata=metadata, spec=step.spec(self._fleet)))
 
     def _admit(self, view: FleetView, asked: Edit, ranking: Ranking, why: str) -> bool:
-        named = {each.offer_id or 0: each for each in ranking.quotes}
+        named = {each.key: each for each in ranking.quotes}
         edit = gate.decide(view, asked, ranking, named)
         if not isinstance(edit, Edit):
             return False

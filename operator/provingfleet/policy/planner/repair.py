@@ -112,7 +112,7 @@ def expiries(view: View, keep: timedelta) -> Iterator[Change | Diagnose | None]:
     timeout = view.disruption.inactive_timeout
     for each in view.staying:
         since = each.status.inactive_since
-        if since is None or on_hold(each, view.now):
+        if since is None or on_hold(each, view.now) or each.status.phase == Phase.INTERRUPTED:
             continue
         pooled = bool(keep) and _in_pool(each)
         limit = keep if pooled else timeout

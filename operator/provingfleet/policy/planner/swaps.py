@@ -26,7 +26,7 @@ _TIME_TO_MEASURE = timedelta(hours=2)
 
 def saving(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
     """The swap that saves most, once its own download and startup are paid for."""
-    calm = view.covered_by(view.ready) and not (view.emergency or view.launch_blocker)
+    calm = view.covered_by(view.in_service) and not (view.emergency or view.launch_blocker)
     room = calm and disturbed(view) < min(budget(view), windows.allowed(view))
     wanted = view.spec.scaling.replace_for_savings and room
     if ranking is None or not wanted or view.desired == 0 or lessons.paused_until(view):
@@ -57,7 +57,7 @@ def _swaps(
     view: FleetView, olds: list[VastInstance], offers: list[Quote]
 ) -> Iterator[tuple[Cost, VastInstance, Quote]]:
     """The fleet's cost after each swap, the largest machine to go, and the offer to rent first."""
-    margin = lessons.swap_margin(view, view.ready)
+    margin = lessons.swap_margin(view, view.in_service)
     removals = choices.Removals(view, olds, added=1)
     spare = total(view.planned) - view.desired
     groups = choices.single_offers(offers, margin)
@@ -71,7 +71,7 @@ def _swaps(
             continue
         # Each new machine must be needed without the old one, or it would never be launched.
         new = [offers[index] for index in group.members]
-        but_one = group.proofs_per_hour - min(each.proofs_per_hour for each in new)
+        but_one = group.proofs_per_hour - min(each.delivered_per_hour for each in new)
         if capacity(old) - spare - but_one > EPSILON and fit_together(view, new):
             yield after, old, new[0]
 

@@ -17,6 +17,7 @@ class Cause(StrEnum):
     UNTRACKED = "Untracked"
     STOPPED = "Stopped"
     STOPPED_ITSELF = "StoppedItself"
+    INTERRUPTED = "Interrupted"
     OUT_OF_CREDIT = "OutOfCredit"
     CONTRACT_ENDED = "ContractEnded"
     RESUME_FAILED = "ResumeFailed"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from random import Random
 
-from provingfleet.api.vast import Offer
+from provingfleet.api.vast import LEAST_BID, Offer
 from provingfleet.sandbox.market.timeline import Timeline
 from provingfleet.sandbox.market.truth import Truth
 from provingfleet.sandbox.virtual_time import EPOCH
@@ -58,6 +58,8 @@ _DOWNLOAD_PRICE = (0, 0, 0.0026, 0.0026, 0.0053, 0.026, 0.05)
 _DISK_PRICE = (0.03, 0.12, 0.2, 0.2, 0.31, 0.47, 0.94)
 _RELIABILITY = (0.84, 0.944, 0.98, 0.993, 0.997, 0.9985, 0.9996)
 _PRICE_STEP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+# The least bid over the price on demand.
+_BID_SHARE = (0.05, 0.15, 0.5, 0.73, 0.86, 0.94, 1)
 
 
 def synthetic(seed: int, days: float, start: datetime = EPOCH) -> Timeline:
@@ -65,9 +67,13 @@ def synthetic(seed: int, days: float, start: datetime = EPOCH) -> Timeline:
     chance, truth = Random(f"market {seed}"), Truth(seed)
     machines = [_machine(chance, truth, index) for index in range(_MACHINES)]
     listed = [each if chance.random() < _LISTED else () for each in machines]
+    bidding = Random(f"least bids {seed}")
+    shares = {each[0].machine_id: _draw(bidding, _BID_SHARE) for each in machines}
     snapshots = []
     for _ in range(max(1, math.ceil(min(days, MAX_DAYS)))):
-        snapshots.append(tuple(offer for offers in listed for offer in offers))
+        on_demand = [offer for offers in listed for offer in offers]
+        bids = (_as_bid(each, shares[each.machine_id]) for each in on_demand)
+        snapshots.append((*on_demand, *bids))
         listed = [_next_day(chance, *pair) for pair in zip(machines, listed, strict=True)]
     return Timeline(
         start=start,
@@ -123,6 +129,11 @@ def _next_day(
     step = _draw(chance, _PRICE_STEP)
     factor = 1 - step if chance.random() < _CUTS else 1 + step
     return tuple(_priced(offer, factor) for offer in today)
+
+
+def _as_bid(offer: Offer, share: float) -> Offer:
+    least = max(LEAST_BID, round(offer.gpu_dollars_per_hour * share, 4))
+    return replace(offer, gpu_dollars_per_hour=least, interruptible=True)
 
 
 def _priced(offer: Offer, factor: float) -> Offer:

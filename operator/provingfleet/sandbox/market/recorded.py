@@ -10,8 +10,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from provingfleet.api.text import one_line
-from provingfleet.api.vast import Offer
+from provingfleet.api.vast import Offer, OfferKey
 from provingfleet.clients.vast import parse_offer
+from provingfleet.clients.vast.rows import is_bid
 from provingfleet.clients.vast.sizes import holds_more
 from provingfleet.sandbox.market.timeline import Timeline
 from provingfleet.sandbox.market.truth import Truth
@@ -107,17 +108,17 @@ def _documents(data: bytes) -> list[object]:
 
 
 def _timeline(rows: list[object], truth: Truth, start: datetime) -> Timeline:
-    snapshots: dict[datetime | None, dict[int, Offer]] = {}
+    snapshots: dict[datetime | None, dict[OfferKey, Offer]] = {}
     skipped = 0
     for number, row in enumerate(rows, 1):
-        if isinstance(row, dict) and (offer := parse_offer(row)):
+        if isinstance(row, dict) and (offer := parse_offer(row, interruptible=is_bid(row))):
             # In this world a rental outlives its listing, so no contract ends.
             offer = truth.complete(replace(offer, ends_at=None) if offer.ends_at else offer)
-            snapshots.setdefault(_time(row.get("scraped_at"), number), {})[offer.id] = offer
+            snapshots.setdefault(_time(row.get("scraped_at"), number), {})[offer.key] = offer
         else:
             skipped += 1
     if not snapshots:
-        raise OffersError(f"it holds no on-demand offer with {_NEEDED}. {_HOW}")
+        raise OffersError(f"it holds no offer with {_NEEDED}. {_HOW}")
     if None in snapshots and len(snapshots) > 1:
         raise OffersError("only some rows have scraped_at. Give it on every row, or on none.")
     ordered = sorted((time or start, tuple(each.values())) for time, each in snapshots.items())

@@ -18,7 +18,7 @@ class Timeline:
     snapshots: tuple[tuple[Offer, ...], ...]
     period: timedelta
     skipped: int = 0
-    """Rows of the file that were no on-demand offer with a price."""
+    """Rows of the file that were no offer with a price."""
 
     def offers(self, at: datetime) -> Sequence[Offer]:
         """The same object for as long as a snapshot lasts, so a caller can cache by identity."""

@@ -8,6 +8,7 @@ from provingfleet.api.vast import Offer
 from provingfleet.policy.cost.costs import INPUT_GB_PER_PROOF
 from provingfleet.policy.market.hardware import image_cuda
 from provingfleet.sandbox.curio import NODE
+from provingfleet.sandbox.market.interruptions import Interruptions
 from provingfleet.sandbox.market.truth import SETUP
 from provingfleet.sandbox.simulation.outcome import Cost, Outcome, Sample, proofs_due
 from provingfleet.sandbox.simulation.trial import Trial
@@ -37,6 +38,7 @@ class Arena:
             curio=trial.curio(self.clock),
             timing=Timing(loading=self._loading),
             gpu_taken_chance=trial.gpu_taken_chance,
+            interruptions=Interruptions(trial.seed, trial.hours_between_interruptions),
             credit=1e9,
         )
         self.world.vast.set_image_cuda(image_cuda(trial.fleet.spec))

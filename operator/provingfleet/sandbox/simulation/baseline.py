@@ -3,7 +3,9 @@
 import asyncio
 from datetime import datetime, timedelta
 
+from provingfleet.api.fleet_spec import CapacityType
 from provingfleet.api.gateway import Backend, Roster
+from provingfleet.api.units import fraction
 from provingfleet.api.vast import Offer, RentalRequest
 from provingfleet.api.worker import SshTarget, WorkerConfig, curio_name
 from provingfleet.clients.vast import NO_PACING, VastClient
@@ -17,7 +19,7 @@ from provingfleet.sandbox.simulation.trial import Trial
 from provingfleet.sandbox.vast import SimulatedRental
 
 _KEY = "ssh-ed25519 AAAAscript"
-_BOOT_DEADLINE = timedelta(minutes=30)
+_BOOT_DEADLINE = _PAUSE_DEADLINE = timedelta(minutes=30)
 
 
 async def run_baseline(trial: Trial) -> Outcome:
@@ -34,7 +36,8 @@ async def run_baseline(trial: Trial) -> Outcome:
 class _Script:
     """It sees the whole market, and never goes back to a machine that did not boot.
 
-    In mode Cuzk its rentals work behind the same gateway as the operator's.
+    In mode Cuzk its rentals work behind the same gateway as the operator's. If the fleet allows
+    bids it bids the least, and replaces a bid that has been paused for half an hour.
     """
 
     def __init__(self, trial: Trial, arena: Arena) -> None:
@@ -53,14 +56,20 @@ class _Script:
         self._gateway.layer = trial.layer
         self._backends: dict[int, Backend] = {}
         self._duds: set[int] = set()
+        self._paused_at: dict[int, datetime] = {}
         self._benchmarked: set[int] = set()
         self._setups: list[asyncio.Task[None]] = []
 
     async def look(self) -> None:
         now, held = self._world.clock.now(), self._vast.rentals
         self._benchmarked |= self._world.proving
+        paused = (each.id for each in held.values() if each.outbid)
+        self._paused_at = {id_: self._paused_at.get(id_, now) for id_ in paused}
         for rental in list(held.values()):
-            if not rental.boots and now - rental.created_at >= _BOOT_DEADLINE:
+            if rental.outbid:
+                if not rental.boots or now - self._paused_at[rental.id] >= _PAUSE_DEADLINE:
+                    await self._client.destroy(rental.id)
+            elif not rental.boots and now - rental.created_at >= _BOOT_DEADLINE:
                 self._duds.add(rental.offer.machine_id)
                 await self._client.destroy(rental.id)
             elif rental.offline:
@@ -91,11 +100,17 @@ class _Script:
         recent = sum(now - each.created_at < limits.launches.per for each in ever)
         return recent < limits.launches.count and len(self._vast.rentals) < limits.max_instances
 
+    def _listed(self) -> list[Offer]:
+        filters, held = self._spec.offers, self._vast.rentals.values()
+        firm = sum(self._rate(each) for each in held if not each.offer.interruptible)
+        if firm < self._spec.target_proofs_per_hour * fraction(filters.on_demand_share):
+            return self._vast.on_offer()
+        kinds = {each == CapacityType.INTERRUPTIBLE for each in filters.capacity_types}
+        return [offer for bids in sorted(kinds) for offer in self._vast.on_offer(bids)]
+
     def _cheapest(self) -> Offer | None:
         room = costs.hourly_cap(self._spec) - self._vast.committed_dollars_per_hour()
-        by_price = sorted(
-            self._vast.on_offer(), key=lambda o: (o.dollars_per_hour(self._disk), o.id)
-        )
+        by_price = sorted(self._listed(), key=lambda o: (o.dollars_per_hour(self._disk), o.id))
         for offer in by_price:
             if offer.dollars_per_hour(self._disk) > room:
                 break
@@ -110,6 +125,7 @@ class _Script:
             image="simulated",
             disk_gb=self._disk,
             onstart=ONSTART,
+            bid=offer.gpu_dollars_per_hour if offer.interruptible else None,
         )
         vast_id = await self._client.create(request, lambda: asyncio.sleep(0))
         await self._client.attach_ssh_key(vast_id, _KEY)
@@ -118,6 +134,8 @@ class _Script:
     async def _set_up(self, rental: SimulatedRental) -> None:
         """As soon as it is up, not at the next look."""
         await asyncio.sleep(LOADING_SECONDS + 1)
+        while rental.interruptions and not (rental.up or rental.destroyed_at):
+            await asyncio.sleep(LOADING_SECONDS)
         if rental.up:
             worker, target = self._spec.worker, SshTarget(rental.ssh, None)
             proofs = tuple(worker.proofs)

@@ -14,6 +14,7 @@ from provingfleet.policy.market import offers
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.curio import SHAPES, Layer, SimulatedCurio
 from provingfleet.sandbox.market import GpuWorld, Truth
+from provingfleet.sandbox.market.interruptions import MEAN_HOURS
 from provingfleet.sandbox.vast import Market
 from provingfleet.sandbox.virtual_time import EPOCH
 
@@ -39,6 +40,8 @@ class Trial:
     """That of a stopped rental finding its GPU rented to someone else."""
     world: GpuWorld = GpuWorld.ASSUMED
     """Whether the planner's table of GPUs is right."""
+    hours_between_interruptions: tuple[float, ...] = MEAN_HOURS
+    """A machine's mean time to the interruption of a bid is one of these, each as likely."""
     poll: timedelta = STEP
     """The operator's. A real one polls every 30 s, which takes several times as long to run."""
     on_step: Callable[[], None] | None = None

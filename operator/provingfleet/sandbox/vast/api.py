@@ -7,7 +7,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+from provingfleet.api.vast import LEAST_BID, MOST_BID
 from provingfleet.sandbox.vast import faults, queries, rows
+from provingfleet.sandbox.vast.auction import Auction
 from provingfleet.sandbox.vast.messages import Request, Response, refusal, reply, text
 from provingfleet.sandbox.vast.rental import SimulatedRental
 from provingfleet.sandbox.vast.rentals import Rentals
@@ -30,6 +32,7 @@ _ROUTES = {
     ("PUT", "/api/v0/instances/{}/"): "change",
     ("DELETE", "/api/v0/instances/{}/"): "destroy",
     ("PUT", "/api/v0/instances/reboot/{}/"): "reboot",
+    ("PUT", "/api/v0/instances/bid_price/{}/"): "bid",
     ("PUT", "/api/v0/instances/request_logs/{}/"): "logs",
     ("POST", "/api/v0/instances/{}/ssh/"): "attach",
     ("GET", "/api/v0/users/current/"): "account",
@@ -53,6 +56,7 @@ class Api:
     def __init__(
         self,
         rentals: Rentals,
+        auction: Auction,
         search: queries.Search,
         ordered_faults: faults.Faults,
         *,
@@ -61,6 +65,7 @@ class Api:
         thresholds: dict[str, float],
     ) -> None:
         self._rentals, self._search, self._faults = rentals, search, ordered_faults
+        self._auction = auction
         self.listing = queries.Listing(rentals)
         self.two_factor = False
         self.api_key, self._account_id, self._thresholds = api_key, account_id, thresholds
@@ -73,6 +78,7 @@ class Api:
             "change": self._change,
             "destroy": self._destroy,
             "reboot": self._reboot,
+            "bid": self._bid,
             "logs": self._logs,
             "attach": self._attach,
         }
@@ -195,15 +201,19 @@ class Api:
         image, label, onstart = body["image"], body.get("label"), body.get("onstart")
         if len(image) > 1024 or len(onstart or "") > 16_384 or len(label or "") > 256:
             raise ValueError(_TOO_LONG)
-        if body.get("price") is not None:
-            return refusal(400, "invalid_price", "The simulator takes no bids.")
+        bid = None if body.get("price") is None else _price(body["price"])
         if self._rentals.books.credit <= 0:
             return faults.NO_CREDIT
-        offer = next((each for each in self._search.on_offer() if each.id == offer_id), None)
+        listed = self._search.unrented(bid is not None)
+        offer = next((each for each in listed if each.id == offer_id), None)
         if offer is None:
             return faults.no_such_offer(offer_id)
+        lost = bid is not None and not self._auction.wins(offer, bid)
+        if lost and body.get("cancel_unavail") and not self._auction.losers_stay:
+            return faults.no_such_offer(offer_id)
         rental = self._rentals.create(
-            offer,
+            replace(offer, gpu_dollars_per_hour=bid) if bid else offer,
+            min_bid=offer.gpu_dollars_per_hour if bid else 0,
             running=not stopped and body.get("target_state") != "stopped",
             label=label,
             image=image,
@@ -215,8 +225,21 @@ class Api:
             image_login=body.get("image_login"),
         )
         self._rentals.record("create", rental)
-        key = rental.container_key
-        return reply({"success": not stopped, "new_contract": rental.id, "instance_api_key": key})
+        if lost:
+            self._rentals.pause(rental)
+        elif bid:
+            self._auction.won(rental)
+        made = {"new_contract": rental.id, "instance_api_key": rental.container_key}
+        return reply({"success": not (stopped or lost)} | made)
+
+    def _bid(self, rental: SimulatedRental, request: Request) -> Response:
+        if not rental.offer.interruptible:
+            raise ValueError("The instance is not interruptible.")
+        # With no price, vast.ai picks one that wins.
+        price = request.json().get("price")
+        self._auction.rebid(rental, rental.min_bid if price is None else _price(price))
+        self._rentals.record("bid", rental)
+        return _DONE
 
     def _show(self, rental: SimulatedRental, request: Request) -> Response:
         now = self._rentals.clock.now().timestamp()
@@ -267,6 +290,12 @@ class Api:
             ready_at = rentals.clock.now() + timedelta(seconds=rentals.timing.log_upload)
             self._uploads[path] = ready_at, log
         return reply({"success": True, "result_url": request.origin + path})
+
+
+def _price(given: str | float) -> float:
+    if not LEAST_BID <= float(given) <= MOST_BID:
+        raise ValueError(f"price must be from {LEAST_BID} to {MOST_BID}")
+    return float(given)
 
 
 @lru_cache(maxsize=64)

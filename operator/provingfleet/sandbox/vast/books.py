@@ -7,7 +7,7 @@ from typing import Literal
 
 from provingfleet.clients.clock import Clock
 
-Action = Literal["create", "stop", "start", "reboot", "destroy", "label"]
+Action = Literal["create", "stop", "start", "reboot", "destroy", "label", "bid"]
 
 _HOUR = timedelta(hours=1)
 _ALWAYS = datetime.min.replace(tzinfo=UTC)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, time, timedelta
 
 from provingfleet.api.vast import Offer
 from provingfleet.sandbox.vast import faults, rows
+from provingfleet.sandbox.vast.auction import Auction
 from provingfleet.sandbox.vast.market import Market
 from provingfleet.sandbox.vast.messages import Request, Response, refusal, reply
 from provingfleet.sandbox.vast.rentals import Rentals
@@ -20,8 +21,10 @@ _COMPUTED = ("dph_total", "num_gpus")
 
 
 class Search:
-    def __init__(self, rentals: Rentals, market: Market, daily_rows: int | None) -> None:
-        self._rentals = rentals
+    def __init__(
+        self, rentals: Rentals, auction: Auction, market: Market, daily_rows: int | None
+    ) -> None:
+        self._rentals, self._auction = rentals, auction
         self.market = market
         self.daily_rows = daily_rows
         self.most_rows = _MOST_OFFERS
@@ -30,14 +33,23 @@ class Search:
         self.rows_by_day: Counter[datetime] = Counter()
         """It counts the rows asked for, in case vast.ai counts those and not the rows sent."""
 
-    def on_offer(self) -> list[Offer]:
+    def on_offer(self, interruptible: bool = False) -> list[Offer]:
+        """A machine that a rival holds takes no bid, and can still be rented on demand."""
+        listed = self.unrented(interruptible)
+        if not interruptible:
+            return listed
+        return [each for each in listed if not self._auction.is_taken(each.machine_id)]
+
+    def unrented(self, interruptible: bool) -> list[Offer]:
         """A rented machine lists no slice, since vast.ai does not say which slices overlap."""
         rented = {each.offer.machine_id for each in self._rentals.live.values()}
         now = self._rentals.clock.now()
         return [
             each
             for each in self.market.offers(now)
-            if each.machine_id not in rented and (each.ends_at is None or each.ends_at > now)
+            if each.interruptible == interruptible
+            and each.machine_id not in rented
+            and (each.ends_at is None or each.ends_at > now)
         ]
 
     def answer(self, request: Request, fault: str | None) -> Response:
@@ -48,7 +60,8 @@ class Search:
             return faults.quota_exhausted(seconds, self.daily_rows)
         self.rows_by_day[today] += limit
         disk_gb = float(body.get("allocated_storage", 8))
-        found = [rows.offer_row(each, disk_gb) for each in self.on_offer()]
+        listed = self.on_offer(body.get("type") in ("bid", "interruptible"))
+        found = [rows.offer_row(each, disk_gb) for each in listed]
         filters = {
             name: {op: given for op, given in value.items() if (name, op) not in self.ignored}
             for name, value in body.items()

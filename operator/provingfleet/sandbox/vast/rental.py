@@ -12,7 +12,7 @@ from provingfleet.api.vast import Endpoint, Offer
 class SimulatedRental:
     id: int
     offer: Offer
-    """As it was when rented: the price stays, whatever the market does."""
+    """As it was when rented: the price stays, whatever the market does. A bid is its price."""
     label: str | None
     image: str
     disk_gb: float
@@ -42,6 +42,12 @@ class SimulatedRental:
     """How often its own key has stopped it."""
     offline: bool = False
     gpu_taken: bool = False
+    min_bid: float = 0
+    outbid: bool = False
+    """Someone else has its GPU. Unless it is stopped meanwhile, it starts again by itself."""
+    interruptions: int = 0
+    back_from_pause: bool = False
+    """Its next boot follows an interruption."""
     destroyed_at: datetime | None = None
 
     @property
@@ -113,6 +119,8 @@ class Timing:
     starting: float = 45
     """A resume, a reboot, or the return of a host."""
     stopping: float = 45
+    resuming: float = 900
+    """From the end of an interruption until the worker proves again, `starting` included."""
     log_upload: float = 45
     reply: float = 0
     """From acting on a call to answering it."""

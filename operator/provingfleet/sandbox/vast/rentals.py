@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 from random import Random
@@ -118,6 +119,25 @@ class Rentals:
         if not rental.destroyed_at and (rental.cur_state, rental.next_state) == _QUEUED:
             self._bring_up(rental)
 
+    def pause(self, rental: SimulatedRental) -> None:
+        """It is outbid, with no warning."""
+        if not rental.outbid:
+            rental.outbid, rental.cur_state = True, "stopped"
+            rental.interruptions += rental.next_state == "running"
+            self._take_down(rental, "offline" if rental.offline else _at_rest(rental))
+        self.changed(rental)
+
+    def unpause(self, rental: SimulatedRental) -> None:
+        rental.outbid = False
+        if rental.next_state == "running":
+            rental.back_from_pause = True
+            self._bring_up(rental)
+        self.changed(rental)
+
+    def set_price(self, rental: SimulatedRental, dollars_per_hour: float) -> None:
+        rental.offer = replace(rental.offer, gpu_dollars_per_hour=dollars_per_hour)
+        self.changed(rental)
+
     def boot(self, rental: SimulatedRental) -> None:
         self._cancel_step(rental)
         machine_id = rental.offer.machine_id
@@ -130,6 +150,7 @@ class Rentals:
             rental.boots += 1
             self.keys.run_onstart(rental)
             rental.ssh = self.hosts.started(rental)
+            rental.back_from_pause = False
         self.changed(rental)
 
     def changed(self, rental: SimulatedRental) -> None:
@@ -166,7 +187,8 @@ class Rentals:
 
     def _bring_up(self, rental: SimulatedRental) -> None:
         self._cancel_step(rental)
-        queued = rental.offline or (rental.cur_state == "stopped" and rental.gpu_taken)
+        taken = rental.outbid or (rental.cur_state == "stopped" and rental.gpu_taken)
+        queued = rental.offline or taken
         if not queued and not rental.up:
             rental.cur_state = "running"
             if rental.boots:

@@ -51,7 +51,7 @@ def rental_row(rental: SimulatedRental) -> Row:
     direct, proxy = (*rental.ssh, None, None)[:2]
     mapped = rental.offer.direct_ports != 0 and "ssh_direc" in rental.runtype
     mapping = [{"HostIp": "0.0.0.0", "HostPort": str(direct.port)}] if direct and mapped else None
-    return _common(rental.offer, rental.disk_gb) | {
+    row = _common(rental.offer, rental.disk_gb) | {
         "id": rental.id,
         "cpu_ram": rental.offer.ram_mb / _GPU_FRAC,
         "disk_space": rental.disk_gb,
@@ -74,7 +74,16 @@ def rental_row(rental: SimulatedRental) -> Row:
         "ports": {"22/tcp": mapping} if mapping and rental.up else None,
         "ssh_host": proxy and proxy.host,
         "ssh_port": proxy and proxy.port,
+        "min_bid": rental.min_bid or None,
     }
+    return row | _outbid(rental) if rental.outbid and rental.next_state == "running" else row
+
+
+def _outbid(rental: SimulatedRental) -> Row:
+    """Two shapes have been reported, and a rental's id decides which it shows."""
+    if rental.id % 2:
+        return {"intended_status": "stopped", "next_state": "stopped"}
+    return {} if rental.offline else {"actual_status": "stopped"}
 
 
 def with_duration(row: Row, now: float) -> Row:
@@ -137,7 +146,8 @@ def _common(offer: Offer, disk_gb: float) -> Row:
         "verification": "verified" if offer.verified else "unverified",
         "hosting_type": 0,
         "external": None,
-        "is_bid": False,
+        "is_bid": offer.interruptible,
+        "min_bid": offer.gpu_dollars_per_hour if offer.interruptible else None,
         "score": None,
         "end_date": offer.ends_at and offer.ends_at.timestamp(),
     }

@@ -11,6 +11,7 @@ import httpx
 from provingfleet.api.vast import Offer
 from provingfleet.clients.clock import Clock
 from provingfleet.sandbox.vast.api import THRESHOLDS, Api
+from provingfleet.sandbox.vast.auction import Auction, Schedule
 from provingfleet.sandbox.vast.books import Books, Entry
 from provingfleet.sandbox.vast.faults import LATER_PAGE, Faults
 from provingfleet.sandbox.vast.market import Market, make_offer
@@ -40,6 +41,7 @@ class SimulatedVast:
         daily_rows: int | None = None,
         gpu_taken_chance: float = 0,
         account_id: int = 4242,
+        interruptions: Schedule | None = None,
     ) -> None:
         """`gpu_taken_chance` is that of a stopped rental finding its GPU rented to someone else."""
         chance = chance or Random(0)
@@ -48,10 +50,13 @@ class SimulatedVast:
             clock, self.books, hosts or EmptyHosts(), timing or Timing(), chance
         )
         self._rentals.gpu_taken_chance = gpu_taken_chance
-        self._search = Search(self._rentals, market, daily_rows)
+        self.timing = self._rentals.timing
+        self._auction = Auction(self._rentals, interruptions)
+        self._search = Search(self._rentals, self._auction, market, daily_rows)
         self._faults = Faults(chance)
         self._api = Api(
             self._rentals,
+            self._auction,
             self._search,
             self._faults,
             api_key=api_key,
@@ -87,8 +92,8 @@ class SimulatedVast:
     def transport(self) -> httpx.AsyncBaseTransport:
         return _Transport(self)
 
-    def on_offer(self) -> list[Offer]:
-        return self._search.on_offer()
+    def on_offer(self, interruptible: bool = False) -> list[Offer]:
+        return self._search.on_offer(interruptible)
 
     def cap_search(self, rows: int) -> None:
         """A search returns no more rows than this, whatever limit it asks for."""
@@ -193,6 +198,21 @@ class SimulatedVast:
         """vast.ai stops the rental unasked."""
         self._rentals.cut_off(self.rentals[vast_id])
 
+    def interrupt(self, machine_id: int, seconds: float | None = None) -> None:
+        """No bid holds or wins the machine for that long, or until `end_interruption`."""
+        self._auction.take(machine_id, seconds)
+
+    def outbid(self, machine_id: int, price: float, seconds: float | None = None) -> None:
+        """Like `interrupt`, but a bid of `price` wins the machine back."""
+        self._auction.take(machine_id, seconds, float(price))
+
+    def end_interruption(self, machine_id: int) -> None:
+        self._auction.release(machine_id)
+
+    def keep_losing_bids(self, kept: bool = True) -> None:
+        """A bid that loses leaves a stopped rental, even if its create asked for none."""
+        self._auction.losers_stay = kept
+
     def vanish(self, vast_id: int) -> None:
         """The rental is destroyed by someone else, so the journal has no entry for it."""
         self._rentals.destroy(self.rentals[vast_id])
@@ -217,6 +237,7 @@ class SimulatedVast:
             *(self.go_offline, self.come_online, self.never_boot, self.evict, self.vanish),
             *(self.take_gpu, self.free_gpu, self.require_two_factor, self.set_image_cuda),
             *(self.add_account_key, self.lose_attaches, self.rewrite_keys, self.null_columns),
+            *(self.interrupt, self.outbid, self.end_interruption, self.keep_losing_bids),
         )
         return {each.__name__: each for each in methods}
 

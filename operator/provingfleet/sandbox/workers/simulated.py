@@ -125,7 +125,9 @@ class SimulatedWorkers:
         self.daemons: dict[int, SimulatedCuzk] = {}
         self._made = 0
 
-    def boot(self, vast_id: int, host: Host, onstart: str = "") -> tuple[Endpoint, ...]:
+    def boot(
+        self, vast_id: int, host: Host, onstart: str = "", slow_start: float | None = None
+    ) -> tuple[Endpoint, ...]:
         """Starts the container; gives its direct endpoint and its proxy. The first `host` stays."""
         container = self._containers.get(vast_id)
         if container is None:
@@ -135,7 +137,7 @@ class SimulatedWorkers:
             self.daemons[vast_id] = worker.cuzk
             self._containers[vast_id] = container
             self.network.containers |= {container.direct: container, container.proxy: container}
-        container.up = True
+        container.up, container.worker.slow_start = True, slow_start
         if container.worker.dead_man.stop_after is None and (told := _STOP_AFTER.search(onstart)):
             container.worker.dead_man.stop_after = int(told[1])
         container.worker.start()

@@ -74,6 +74,8 @@ class Worker:
         self.curio_exits: list[str] = []
         """The error of each."""
         self.warm = False
+        self.slow_start: float | None = None
+        """The seconds that its daemons take to start again, if not the host's usual."""
         self.stopped_curio = False
         """It is Connecting because its checks failed while Curio ran."""
         self._around = around
@@ -275,7 +277,8 @@ class Worker:
             self._enter(WorkerPhase.WAITING)
             return
         warm_up = 0 if warm else self.host.benchmark_seconds * _WARM_UP_SHARE
-        self._step(WorkerPhase.STARTING, self.host.start_seconds + warm_up, self._start_curio)
+        seconds = (not warm and self.slow_start) or self.host.start_seconds + warm_up
+        self._step(WorkerPhase.STARTING, seconds, self._start_curio)
 
     def _start_curio(self) -> None:
         if self.blocker:

@@ -88,6 +88,9 @@ def _not_running(evidence: Evidence, state: Line) -> Conclusion | None:
     rental = evidence.rental
     if rental.ends_at and rental.ends_at <= evidence.now:
         return failed(Cause.CONTRACT_ENDED, Remedy.REPLACE, "Its contract has ended.", state)
+    if evidence.interrupted:
+        summary = "Its bid has lost the GPU, which is no fault of the machine."
+        return inconclusive(Cause.INTERRUPTED, summary, state)
     if evidence.out_of_credit and rental.stopped and not evidence.stopped_on_purpose:
         return cluster_fault(Cause.OUT_OF_CREDIT, "The vast.ai account is out of credit.", state)
     if evidence.resume_failed:
