@@ -68,8 +68,8 @@ def test_only_what_a_row_lacks_is_drawn(tmp_path: Path) -> None:
     [
         ("ID  CUDA  N  Model", "a.txt", "line 1, column 1 is not JSON.*--raw"),
         (lines([ROW]) + '{"id": ', "a.jsonl", "line 3"),
-        ("", "a.json", "no on-demand offer"),
-        (lines([ROW | {"is_bid": True}]), "a.json", "no on-demand offer"),
+        ("", "a.json", "no offer with"),
+        (lines([ROW | {"rentable": False}]), "a.json", "no offer with"),
         (b"\x89PNG\xff\xff", "a.json", "not JSON in UTF-8"),
         ("[" * 10**5, "a.json", "not JSON"),
         (gzip.compress(b"[]" * 99)[:-9], "a.gz", "no whole gzip file"),
