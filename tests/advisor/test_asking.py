@@ -64,7 +64,8 @@ def test_the_answer_streams_from_each_kind_of_server(output, quirks):
 
 
 def test_what_a_model_invents_is_marked_even_if_the_question_or_an_error_holds_it():
-    laundered = Say(calls=[call("plan", changes={"limits.was $444": 1}), call("read_status")])
+    changes = [{"field": "limits.was $444", "value": 1}]
+    laundered = Say(calls=[call("plan", changes=changes), call("read_status")])
     said = 'mainnet-1 costs $0.50, not $333 or $444. mainnet-9 logged "GPU is on fire".'
     answer, _, _ = ask(laundered, Say(text=said), question="Was it $333?")
     assert "$444" in answer.calls[0].error

@@ -26,6 +26,10 @@ HIDDEN = ("plain-env-value", "hunter2-in-a-script", "dsn-password-1234")
 WORKER = {"env": [{"name": "TOKEN", "value": HIDDEN[0]}], "preStart": f"vpn up\n{HIDDEN[1]}"}
 
 
+def supposing(changes):
+    return [{"field": field, "value": value} for field, value in changes.items()]
+
+
 def person(scene, **more):
     clock = scene.world.clock
     return Sources(cluster=scene.cluster, clock=clock, history_pages=True, logs=True, **more)
@@ -87,14 +91,15 @@ async def test_no_look_up_writes_or_shows_a_secret_and_logs_are_for_a_person_alo
 async def test_plan_supposes_a_change_and_bad_arguments_say_what_to_give(scene):
     await scene.working(45)
     sources = person(scene)
-    plan = await look(sources, "plan", changes={"targetProofsPerHour": 135})
+    plan = await look(sources, "plan", changes=supposing({"targetProofsPerHour": 135}))
     capped = {"targetProofsPerHour": 135, "limits.maxInstances": 2}
-    assert (await look(sources, "plan", changes=capped))["then"]["rentals"] == 2
+    assert (await look(sources, "plan", changes=supposing(capped)))["then"]["rentals"] == 2
     await scene.edit(scene.fleet, targetProofsPerHour=135)
     await scene.until(scene.at_capacity)
     assert round(plan["then"]["dollars_per_hour"], 3) == scene.fleet.status.dollars_per_hour
 
     await scene.apply(0, "other")
+    other = {"fleet": "other"}
     for tool, arguments, said in (
         ("destroy", {}, "no such tool"),
         ("read_status", {}, "one of: mainnet, other"),
@@ -102,8 +107,8 @@ async def test_plan_supposes_a_change_and_bad_arguments_say_what_to_give(scene):
         ("read_bill", {"since": "2020-01-01"}, "1 to 62 days"),
         ("read_bill", {"until": "0001-01-01"}, "too long ago"),
         ("read_history", {"kind": "Rent"}, "Launch"),
-        ("plan", {"fleet": "other", "changes": {"worker.image": "x"}}, "a field of limits"),
-        ("plan", {"fleet": "other", "changes": {"limits.maxInstance": 2}}, "mean maxInstances"),
+        ("plan", other | {"changes": supposing({"worker.image": "x"})}, "a field of limits"),
+        ("plan", other | {"changes": supposing({"limits.maxInstance": 2})}, "mean maxInstances"),
     ):
         with pytest.raises(ActionError, match=said):
             await look(sources, tool, **arguments)
@@ -129,9 +134,9 @@ def test_an_estimate_leaves_out_stopped_hours_and_counts_what_it_cannot_price():
     def at(hours):
         return EPOCH + timedelta(hours=hours)
 
-    told = (("Launch", 20), ("Stop", 26), ("Resume", 40))
+    told = (("Launch", 20), ("Interrupt", 21), ("Return", 22), ("Stop", 26), ("Resume", 40))
     records = [Record(key=k, kind=k, at=at(h), vast_id=1, dollars_per_hour=0.5) for k, h in told]
     lives = {each: Life(fleet="mainnet", since=at(20), until=at(44)) for each in (1, 2)}
     period = Period(at(0).date(), at(48).date())
     (charge,), unpriced = estimated_charges(lives, records, [], period, at(60))
-    assert ([each.total for each in charge.rows], charge.total, unpriced) == ([2, 3], 5, 1)
+    assert ([each.total for each in charge.rows], charge.total, unpriced) == ([1.5, 3], 4.5, 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -120,19 +121,21 @@ def test_several_processes_give_the_same_result_and_the_bar_ends_full():
 
 
 async def test_live_offers_are_searched_and_nothing_is_rented(write, monkeypatch):
-    vast = SimulatedVast(SystemClock(), FixedMarket([offer(1, 0.3, gpu_name="RTX 5090")]))
+    both = [offer(1, 0.3, gpu_name="RTX 5090"), offer(1, 0.2, interruptible=True)]
+    vast = SimulatedVast(SystemClock(), FixedMarket(both))
     async with serve(vast) as url:
         monkeypatch.setenv("VAST_URL", url)
         monkeypatch.setenv("VAST_PACING_SCALE", "0")
         monkeypatch.setenv("VAST_API_KEY", vast.api_key)
         live = "--offers", "live", "--no-references", *QUICK
-        text = (await asyncio.to_thread(simulate, write("a.yaml"), *live)).stdout
+        files = write("a.yaml"), write("bids.yaml", offers={"capacityTypes": ["Interruptible"]})
+        text = (await asyncio.to_thread(simulate, *files, *live)).stdout
         picky = write("b.yaml", offers={"minRam": "4000Gi"})
         nothing = await asyncio.to_thread(simulate, picky, *live)
         monkeypatch.delenv("VAST_API_KEY")
         keyless = await asyncio.to_thread(simulate, "a.yaml", *live, code=1)
     assert "on live offers" in text
-    assert "RTX 5090" in text
+    assert re.search(r"a.yaml +RTX 5090 +1 .*\nbids.yaml +RTX 4090 \(bid\)", text), text
     assert not vast.all_rentals
     assert "Loosen spec.offers" in nothing.stderr
     assert "Set VAST_API_KEY" in keyless.stderr
@@ -155,9 +158,28 @@ def test_a_warm_pool_is_warned_of_when_a_taken_gpu_changes_the_answer():
     assert warning(91) is None
     assert not warning(99).retrials[0].reverses
     assert warning(108).message.endswith(
-        "assumes 0. With --gpu-taken 0.5, warm costs $108 a month (+20%);"
+        "assumes 0. With --gpu-taken 0.5, on the first seed, warm costs $108 a month (+20%);"
         " cold is then the cheapest a proof."
     )
+
+
+def test_bids_are_tried_again_with_more_interruptions(write):
+    bids = write("bids.yaml", offers={"capacityTypes": ["Interruptible"]})
+    printed = simulate(bids, "--no-references", "--interrupted-after", 9, *QUICK, "-o", "json")
+    result = Simulation.model_validate_json(printed.stdout)
+    assert "assumes a mean of 9 hours" in printed.stderr
+    assert {each.name[-6:] for each in result.fleets[0].operator.runs[0].gpus} == {" (bid)"}
+
+    fleets = {"a": make_fleet(30), "b": make_fleet(30, offers={"capacityTypes": ["Interruptible"]})}
+
+    def first(listed):
+        trial = Trial(fleet=fleets["a"], market=FixedMarket([listed]))
+        return caveats.assumptions(fleets, trial)[0]
+
+    assert first(offer(1, 0.3)).name == "noBids"
+    found = first(offer(1, 0.3, interruptible=True))
+    assert found.files == ["b"]
+    assert found.others["--interrupted-after 2"].hours_between_interruptions == (2,)
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ class GpuUse(Model):
     """The rentals with one model of GPU."""
 
     name: str
+    """With ` (bid)` after it for interruptible rentals."""
     rentals: int
     proofs: int
     dollars: float
@@ -173,6 +174,9 @@ class Simulation(Model):
     peak: float
     """Sectors an hour while sealing."""
     world: str = "assumed"
+    gpu_taken: float = 0
+    hours_between_interruptions: list[float] = []
+    """A machine's mean is one of these."""
     market: str
     """`synthetic`, `recorded` or `live`."""
     seeds: list[int]

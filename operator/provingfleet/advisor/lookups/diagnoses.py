@@ -48,6 +48,7 @@ def _diagnosis(reading: Reading, diagnosis: Diagnosis) -> Row:
         remedy=status.remedy,
         summary=reading.data(status.summary),
         quotes=[reading.data(each.text, 300) for each in status.quotes[:_MOST_QUOTES]],
+        odd_lines=[reading.data(each.text, 300) for each in status.odd_lines or ()][:_MOST_QUOTES],
     )
 
 

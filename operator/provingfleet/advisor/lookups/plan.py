@@ -56,8 +56,8 @@ def _changed(fleet: ProvingFleet, changes: Mapping[str, Any]) -> ProvingFleet:
         section, _, name = field.removeprefix("spec.").partition(".")
         if section == "targetProofsPerHour" and not name:
             spec[section] = value
-        elif section in _SECTIONS and (name or isinstance(value, dict)):
-            spec[section] |= {name: value} if name else value
+        elif section in _SECTIONS and name:
+            spec[section][name] = value
         else:
             raise ActionError(f"Suppose targetProofsPerHour, or a field of {', '.join(_SECTIONS)}.")
     try:

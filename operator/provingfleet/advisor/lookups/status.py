@@ -60,6 +60,7 @@ def _rental(reading: Reading, instance: VastInstance) -> Row:
         machine_id=machine and machine.machine_id,
         gpu=reading.data(now.gpu, 40),
         phase=now.phase,
+        is_a_bid=bool(machine and machine.bid) or None,
         progress=reading.data(now.progress, 16),
         rented=when(now.rented_at),
         proofs_per_hour=round(now.proofs_per_hour, 1),

@@ -1,7 +1,7 @@
 """The look-ups as a model calls them. Their schemas are generated from these classes."""
 
 from datetime import date, timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, ValidationError, WithJsonSchema
 
@@ -9,6 +9,7 @@ from provingfleet.advisor.actions import Action, ActionError, faults
 from provingfleet.advisor.briefing import Row
 from provingfleet.advisor.lookups import bill, diagnoses, history, plan, spec, status
 from provingfleet.advisor.lookups.sources import Reading, Sources
+from provingfleet.advisor.tuning.actions import SETTING, Setting
 from provingfleet.policy.cost.bill import Period
 from provingfleet.policy.history.record import utc_day
 
@@ -16,9 +17,9 @@ MOST_DAYS = 62
 _USUAL_DAYS = 8
 """So that every weekday's name has a day before it to compare with."""
 
-Day = Annotated[date | None, WithJsonSchema({"type": "string"})]
+Day = Annotated[date, WithJsonSchema({"type": "string"})] | None
 Page = Annotated[int, Field(ge=1, le=10_000)]
-Word = Annotated[str | None, Field(max_length=63), WithJsonSchema({"type": "string"})]
+Word = Annotated[str, Field(max_length=63)] | None
 
 
 class Lookup(Action):
@@ -103,13 +104,11 @@ class Plan(Lookup):
 
     tool = "plan"
 
-    changes: Annotated[dict[str, Any], WithJsonSchema({"type": "object"})] = Field(
-        default={}, max_length=10
-    )
-    """Settings to suppose, such as {"targetProofsPerHour": 600, "limits.maxInstances": 30}."""
+    changes: list[Annotated[Setting, WithJsonSchema(SETTING)]] = Field(default=[], max_length=10)
+    """Fields to suppose, such as targetProofsPerHour or limits.maxInstances."""
 
     async def read(self, reading: Reading) -> Row:
-        return await plan.plan(reading, self.changes)
+        return await plan.plan(reading, {each.field: each.value for each in self.changes})
 
 
 LOOKUPS: tuple[type[Lookup], ...] = (

@@ -20,7 +20,7 @@ _VALUES: list[dict[str, Any]] = [
     {"type": "array", "items": {"type": "string"}},
 ]
 # Spelt out, since many servers cannot follow a reference in a tool's schema.
-_SETTING = {
+SETTING = {
     "type": "object",
     "properties": {"field": {"type": "string"}, "value": {"anyOf": _VALUES}},
     "required": ["field", "value"],
@@ -35,7 +35,7 @@ class LookAtPolicy(Action):
 
 
 class OnChange(Action):
-    changes: list[Annotated[Setting, WithJsonSchema(_SETTING)]] = Field(
+    changes: list[Annotated[Setting, WithJsonSchema(SETTING)]] = Field(
         min_length=1, max_length=MAX_CHANGES
     )
     """Fields as look_at_policy names them. Null restores the default."""

@@ -20,6 +20,7 @@ from provingfleet.cli.simulate.market import open_market
 from provingfleet.cli.simulate.report import report, title
 from provingfleet.policy.tuning.study import without_gaps
 from provingfleet.sandbox.market import GpuWorld, OffersError
+from provingfleet.sandbox.market.interruptions import MEAN_HOURS
 from provingfleet.sandbox.simulation import Comparison, Trial
 from provingfleet.sandbox.simulation.chart import draw
 from provingfleet.sandbox.simulation.owning import OwnMachine
@@ -107,6 +108,14 @@ def command(
     world: Annotated[
         GpuWorld, typer.Option(help="Whether GPUs are as fast as the planner guesses.")
     ] = GpuWorld.ASSUMED,
+    interrupted_after: Annotated[
+        float | None,
+        typer.Option(
+            parser=_between(0.1, 10_000),
+            metavar="HOURS",
+            help="Every bid's mean time to an interruption. Default: 2, 12 or 72, by machine.",
+        ),
+    ] = None,
     poll: Annotated[
         timedelta,
         typer.Option(parser=duration, metavar="DURATION", help="The operator's poll interval."),
@@ -174,7 +183,7 @@ def command(
         note(f"error: {error}")
         raise typer.Exit(1) from None
     if listed.skipped:
-        note(f"Skipped {listed.skipped} rows that are no on-demand offer with a price.")
+        note(f"Skipped {listed.skipped} rows that are no offer with a price.")
     first = Trial(
         fleet=next(iter(fleets.values())),
         market=listed,
@@ -185,6 +194,7 @@ def command(
         peak=peak,
         gpu_taken_chance=gpu_taken,
         world=world,
+        hours_between_interruptions=(interrupted_after,) if interrupted_after else MEAN_HOURS,
         poll=poll,
     )
     study = Study(

@@ -6,7 +6,7 @@ from functools import partial
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.recent import Recent
-from provingfleet.api.vast import Offer
+from provingfleet.api.vast import Offer, OfferKey
 from provingfleet.cli.access import open_vast, search_market
 from provingfleet.cli.output import CommandError, note
 from provingfleet.sandbox.market import Timeline, load_offers, synthetic
@@ -34,8 +34,8 @@ def open_market(
 
 async def _search(fleets: Iterable[ProvingFleet]) -> list[Offer]:
     """Every file sees what any file's search found."""
-    found: dict[int, Offer] = {}
+    found: dict[OfferKey, Offer] = {}
     async with open_vast("the scope misc") as vast:
         for fleet in fleets:
-            found |= {each.id: each for each in await search_market(vast, fleet.spec)}
+            found |= {each.key: each for each in await search_market(vast, fleet.spec)}
     return list(found.values())

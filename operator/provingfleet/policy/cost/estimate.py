@@ -10,6 +10,8 @@ from provingfleet.policy.cost.bill import Period
 from provingfleet.policy.history.rentals import Life
 
 _HOUR = timedelta(hours=1)
+_PAUSES = RecordKind.STOP, RecordKind.INTERRUPT
+_STARTS = RecordKind.RESUME, RecordKind.RETURN
 
 
 def estimated_charges(
@@ -27,7 +29,7 @@ def estimated_charges(
     prices |= {e.vast_id: e.status.machine.dollars_per_hour for e in instances if e.status.machine}
     switches: dict[int | None, list[Record]] = {}
     for each in records:
-        if each.kind in (RecordKind.STOP, RecordKind.RESUME):
+        if each.kind in (*_PAUSES, *_STARTS):
             switches.setdefault(each.vast_id, []).append(each)
     charges, unpriced = [], 0
     for vast_id, life in lives.items():
@@ -50,7 +52,7 @@ def _running(
 ) -> Iterator[tuple[datetime, datetime]]:
     since = life.since
     for each in switches:
-        if each.kind == RecordKind.RESUME:
+        if each.kind in _STARTS:
             since = since or each.at
         elif since:
             yield since, each.at

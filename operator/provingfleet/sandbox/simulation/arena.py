@@ -70,7 +70,7 @@ class Arena:
             done, busy_seconds = books.done[vast_id], books.busy_seconds[vast_id]
             if daemon := self.world.workers.daemons.get(vast_id):
                 done, busy_seconds = done + daemon.proved, busy_seconds + daemon.busy_seconds
-            gpu = rental.offer.gpu_name
+            gpu = rental.offer.gpu_name + " (bid)" * rental.offer.interruptible
             used.append(GpuUse(name=gpu, rentals=1, proofs=done, dollars=bill.total))
             if rental.destroyed_at and not done:
                 cost.failed += bill.total

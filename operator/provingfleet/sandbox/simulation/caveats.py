@@ -1,12 +1,16 @@
 """What a simulation assumes, and whether its answer turns on it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.simulation import DAYS_A_MONTH, Caveat, Retrial, Run
 from provingfleet.sandbox.market import GpuWorld
+from provingfleet.sandbox.market.interruptions import MEAN_HOURS
 from provingfleet.sandbox.simulation.trial import Trial
+from provingfleet.sandbox.virtual_time import EPOCH
 
 _MATTERS = 0.03
 """A smaller change in a run's price or proofs is no news."""
@@ -47,7 +51,7 @@ def weigh(
         said = [_moved(file, usual[file], now, days) for file, now in runs.items()]
         said.append(f"{winner} is then the cheapest a proof" if reverses else None)
         if any(said):
-            sentences.append(f"With {option}, {'; '.join(filter(None, said))}.")
+            sentences.append(f"With {option}, on the first seed, {'; '.join(filter(None, said))}.")
     if retrials and not sentences:
         return None
     message = " ".join([assumption.message, *sentences])
@@ -87,6 +91,30 @@ def _warm_pool(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Ass
         )
 
 
+def _bids(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
+    files = [file for file, each in fleets.items() if each.spec.offers.allows_bids]
+    if not files:
+        return
+    hours = range(math.ceil(trial.days * 24))
+    listings = (trial.market.offers(EPOCH + timedelta(hours=each)) for each in hours)
+    if not any(offer.interruptible for listed in listings for offer in listed):
+        yield Assumption(
+            "noBids",
+            f"These offers hold no bid, so {' and '.join(files)} can place none."
+            " Use --offers live, or add rows whose rental_type is bid.",
+        )
+        return
+    means = trial.hours_between_interruptions
+    other = min(MEAN_HOURS) if max(means) > min(MEAN_HOURS) else max(MEAN_HOURS)
+    yield Assumption(
+        "interruptions",
+        "What bids save turns on how often they are interrupted. Nobody has measured that, and"
+        f" this run assumes a mean of {' or '.join(f'{each:g}' for each in means)} hours.",
+        files,
+        {f"--interrupted-after {other:g}": replace(trial, hours_between_interruptions=(other,))},
+    )
+
+
 def _rates(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumption]:
     others = (each for each in GpuWorld if each != trial.world)
     yield Assumption(
@@ -120,4 +148,4 @@ def _work(fleets: Mapping[str, ProvingFleet], trial: Trial) -> Iterator[Assumpti
         )
 
 
-_RULES = (_warm_pool, _rates, _length, _work)
+_RULES = (_warm_pool, _bids, _rates, _length, _work)

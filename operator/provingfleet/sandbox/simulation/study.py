@@ -82,6 +82,8 @@ def conduct(
         demand=study.first.demand,
         peak=study.first.sectors_per_hour,
         world=study.first.world,
+        gpu_taken=study.first.gpu_taken_chance,
+        hours_between_interruptions=list(study.first.hours_between_interruptions),
         market=study.source,
         seeds=list(study.seeds),
         fleets=results,
