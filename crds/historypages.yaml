@@ -112,6 +112,10 @@ spec:
                     bid:
                       description: What an interruptible rental bids for its GPUs, in dollars an hour.
                       type: number
+                    interruptions:
+                      description: In the End of a bid, how often it was interrupted.
+                      type: integer
+                      format: int64
                     choice:
                       description: How a launch's offer ranked.
                       type: object

@@ -46,6 +46,13 @@ def test_each_way_of_saving_gives_the_same_offers(tmp_path: Path, text: str, enc
     assert seen == [(1, 0.8, "CH"), (2, 0.8, "CH")]
 
 
+def test_a_bid_row_is_another_offer_for_the_same_slice(tmp_path: Path) -> None:
+    rows = [ROW | {"rental_type": "on-demand"}, ROW | {"rental_type": "bid", "dph_base": 0.3}]
+    offers = load_offers(saved(tmp_path, lines(rows))).offers(EPOCH)
+    seen = [(each.key, each.gpu_dollars_per_hour) for each in offers]
+    assert seen == [((1, False), 0.8), ((1, True), 0.3)]
+
+
 def test_snapshots_follow_their_times_and_then_repeat(tmp_path: Path) -> None:
     rows = [ROW | {"dph_base": day, "scraped_at": f"2026-07-0{day}T05:00Z"} for day in (3, 1, 2)]
     market = load_offers(saved(tmp_path, gzip.compress(lines(rows).encode()), "a.jsonl.gz"))

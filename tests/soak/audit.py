@@ -80,6 +80,8 @@ class Audit:
             self._finds_a_way_out(fleet)
             self._spent_months.look(fleet)
         self._pretenders_go()
+        for machine_id in self.truth.bids.blamed(self.truth) if self.truth.bids else ():
+            self.breach(10, f"machine {machine_id} was banned for an interruption")
         self._calls.look()
 
     def _finds_a_way_out(self, fleet):

@@ -42,6 +42,8 @@ class Episodes:
         sparse = self.setting.kind == "sparse" and not self.log
         cuzk = self.setting.cuzk
         name = pick(self.chance, _WHEN_SPARSE if sparse else _IN_CUZK if cuzk else _WEIGHTS)
+        if self.truth.bids and self.truth.bids.chance.random() < 0.6:
+            name = "interruptions"
         if cuzk and not self.truth.in_cuzk("mainnet"):
             name = "new_mode"
         self._note(f"{name} for {seconds / 3600:.1f} h")
@@ -144,6 +146,9 @@ class Episodes:
         await asyncio.sleep(3600)
 
     # The market and the spec
+
+    async def interruptions(self, seconds):
+        await self.truth.bids.interruptions(self.truth, min(seconds, 12 * 3600), self._note)
 
     async def new_offers(self, seconds):
         self.setting.list_mixed(self.chance.randint(1, 4))

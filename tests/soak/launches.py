@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from itertools import combinations
 
+from provingfleet.api.units import fraction
 from tests.soak.truth import HOUR, fleet_of
 
 _SAME_OFFER = 3
@@ -18,6 +19,8 @@ _SHED_IN_VAIN = 6 * HOUR
 _OWN_COUNTS_AFTER = 1.5 * HOUR
 # An estimate may be this much too kind, and a saving below this share repays no download.
 _HOPE, _LEAST_SAVING = 1.15, 0.02
+# The rivals of a soak take a bid away about once an hour.
+_LEAST_AVAILABLE = 0.3
 
 
 class Launches:
@@ -81,6 +84,11 @@ class Launches:
         # Until work shows more, a machine may count for an estimate, which a slow host lowers.
         promised = {each: truth.rates(each.offer)[0] for each in truth.vast.all_rentals.values()}
         kept = min(1, *(truth.rate(each) / rate for each, rate in promised.items()))
+        promised = {each: rate * _trusted(each) for each, rate in promised.items()}
+        share = fraction(truth.fleets[fleet].spec.offers.on_demand_share)
+        firm = sum(promised[each] for each in held if not each.offer.interruptible)
+        if not rental.offer.interruptible and firm * kept < truth.needed(fleet) * share:
+            return True
         needed = truth.needed(fleet) + self._own_uncounted(fleet)
         emergency = truth.sees_work(fleet) and not truth.scene.world.proving
         if emergency or sum(promised[each] for each in held) * kept < needed:
@@ -91,7 +99,8 @@ class Launches:
             - truth.needed(fleet)
         )
         # It may be one of several that stand in for a large machine together.
-        if any(_per_proof(each, truth.rate(each)) > self._hoped(rental) for each in held):
+        prices = (_per_proof(each, truth.rate(each) * _trusted(each)) for each in held)
+        if any(each > self._hoped(rental) for each in prices):
             return True
         price = rental.committed_dollars_per_hour * (1 + _LEAST_SAVING)
         return any(
@@ -109,6 +118,11 @@ class Launches:
 
     def _hoped(self, rental):
         return _per_proof(rental, max(self.truth.rates(rental.offer))) * (1 + _LEAST_SAVING)
+
+
+def _trusted(rental):
+    """The least share of its rate that a machine may be counted for."""
+    return _LEAST_AVAILABLE if rental.offer.interruptible else 1
 
 
 def _per_proof(rental, rate):

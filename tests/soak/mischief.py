@@ -53,6 +53,13 @@ class Mischief:
             self.log.append(f"{self.scene.now():%d %H:%M:%S} FAULT {name}")
             self._under_way[name] = asyncio.create_task(self._run(name))
 
+    def begin_interruptions(self, seconds):
+        def note(what):
+            self.log.append(f"{self.scene.now():%d %H:%M:%S} FAULT {what}")
+
+        rivals = self.truth.bids.interruptions(self.truth, seconds, note)
+        self._under_way["interruptions"] = asyncio.create_task(rivals)
+
     async def end(self):
         await asyncio.gather(*self._under_way.values())
         self.vast.heal()

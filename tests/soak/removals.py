@@ -60,7 +60,7 @@ class Removals:
         truth = self.truth
         self.note(fleet)
         asked = rental.label.split("/")[-1] in truth.asked
-        if asked or not truth.sound(rental) or truth.drifted(fleet, rental):
+        if asked or truth.paused(rental) or not truth.sound(rental) or truth.drifted(fleet, rental):
             return True
         if self._cover(fleet, rental) >= min(n for _, n, _ in self._lately[fleet]) * _ROUNDING:
             return True

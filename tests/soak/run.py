@@ -8,6 +8,7 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 
+from tests.soak.bids import bid_setting
 from tests.soak.cuzk.setting import CuzkSetting, cuzk_setting
 from tests.soak.guards import GUARDS, switched_off
 from tests.soak.seeds import day, week
@@ -55,6 +56,7 @@ def _arguments():
     parser.add_argument("--first", type=int, default=0, help="the first seed of both")
     parser.add_argument("--jobs", type=int, help="how many processes; one a core if absent")
     parser.add_argument("--mode", choices=("Curio", "Cuzk"), help="only the seeds of this mode")
+    parser.add_argument("--bids", action="store_true", help="only the seeds with bids")
     parser.add_argument("--no-guards", action="store_true")
     parser.add_argument("--story", type=int, metavar="SEED", help="print what happened on one day")
     parser.add_argument("--week-story", type=int, metavar="SEED", help="the same for one week")
@@ -63,6 +65,7 @@ def _arguments():
 
 def _seeds(options, count):
     seeds = range(options.first, options.first + count)
+    seeds = [each for each in seeds if bid_setting(each) or not options.bids]
     return [s for s in seeds if options.mode in (None, "Cuzk" if cuzk_setting(s) else "Curio")]
 
 

@@ -6,6 +6,7 @@ from random import Random
 
 from provingfleet.sandbox.virtual_time import run_virtual
 from tests.soak.audit import Audit
+from tests.soak.bids import bid_setting
 from tests.soak.budgets import budgets
 from tests.soak.cuzk.setting import cuzk_setting
 from tests.soak.episodes import Episodes
@@ -21,7 +22,9 @@ _REST_HOURS = (4, 12, 48)
 
 def day(seed, tell=lambda story: None):
     """The breaches of one seed. `tell` is given all that happened."""
-    return storm(seed, tell, cuzk=cuzk_setting(seed)) if seed % 3 == 0 else _episodes(seed, 1, tell)
+    if seed % 3:
+        return _episodes(seed, 1, tell)
+    return storm(seed, tell, cuzk=cuzk_setting(seed), bids=bid_setting(seed))
 
 
 def week(seed, tell=lambda story: None):
@@ -34,8 +37,10 @@ def _episodes(seed, days, tell):
         setting = Setting(chance, long=days > 1, cuzk=cuzk_setting(seed))
         options, limits = budgets(seed, days)
         setting.limits |= limits
+        if bids := bid_setting(seed):
+            setting.spec["offers"] = setting.spec.get("offers", {}) | bids.filters
         scene = Scene(
-            setting.market,
+            bids.market(setting.market) if bids else setting.market,
             seed=seed,
             options={"poll": setting.poll} | options,
             nature=setting.nature,
@@ -43,7 +48,9 @@ def _episodes(seed, days, tell):
         )
         scene.audited = False
         truth = Truth(scene, setting.rates)
-        episodes, said = Episodes(scene, truth, setting, chance), f"{setting} {options}"
+        truth.bids = bids
+        episodes = Episodes(scene, truth, setting, chance)
+        said = f"{setting} {options} {bids or ''}"
         async with scene, Audit(truth) as audit:
             await setting.apply(scene, truth)
             work = asyncio.create_task(setting.post_work(scene, truth))

@@ -22,7 +22,7 @@ _MEAN_GAP_SECONDS = 15 * 60
 _QUIET_WRITES = 12
 
 
-def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None):
+def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None, bids=None):
     """The breaches of one day. `tell` is given all that happened."""
 
     async def main():
@@ -30,11 +30,12 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None):
         # Most of a day's CPU goes to polls that find nothing, so most seeds poll less often.
         poll = timedelta(seconds=chance.choices((30, 120), (1, 19))[0])
         market, timing = plain_market(60), Timing(reply=0.3)
+        market = bids.market(market) if bids else market
         options, monthly = budgets(seed)
         scene = Scene(market, seed=seed, options={"poll": poll} | options, timing=timing)
         scene.audited = False
         truth = Truth(scene)
-        truth.stormy = True
+        truth.stormy, truth.bids = True, bids
         if cuzk:
             cuzk.slow_down(scene)
             cuzk.install(scene, truth)
@@ -65,7 +66,10 @@ async def _day(scene, audit, mischief, chance, monthly):
         worker=cuzk.worker() if cuzk else WITH_SECRETS,
         demand=CURIO if not cuzk or cuzk.reads_curio else {},
         advisor={"mode": "Apply"},
+        offers=truth.bids.filters if truth.bids else {},
     )
+    if truth.bids:
+        mischief.begin_interruptions(_FAULTS_END.total_seconds() * 0.8)
     while scene.now() - began < _FAULTS_END:
         await asyncio.sleep(chance.expovariate(1 / _MEAN_GAP_SECONDS))
         mischief.strike()

@@ -42,6 +42,8 @@ class Truth:
         """The kind of work that is posted."""
         self.cuzk = None
         """The `CuzkSetting`, if the seed has one."""
+        self.bids = None
+        """The `BidSetting`, if the seed has one."""
         self.spells = []
         self.stormy = False
         """Faults and people overlap, so a launch cannot be put down to one cause."""
@@ -88,6 +90,11 @@ class Truth:
         self.changed()
 
     # Machines
+
+    def paused(self, rental):
+        """It is outbid, or has only just got its GPU back, which takes time to be seen."""
+        back_at = rental.unpaused_at
+        return rental.outbid or (back_at is not None and self.now() - back_at < HOUR / 4)
 
     def held(self, fleet):
         return self.scene.auditor.rentals_of(fleet)
@@ -176,7 +183,7 @@ class Truth:
         traffic, per_proof = wants.max_download_dollars_per_gb, wants.max_dollars_per_proof
         return [
             each
-            for each in self.vast.on_offer()
+            for each in self.vast.on_offer("OnDemand" not in wants.capacity_types)
             if each.machine_id not in self.bad_hosts
             and (not wants.gpu_names or each.gpu_name in wants.gpu_names)
             and (traffic is None or each.download_dollars_per_gb <= traffic)

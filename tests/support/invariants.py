@@ -261,12 +261,20 @@ class Auditor:
             self.breach(3, f"{entry.action} of foreign rental {entry.vast_id}")
         if entry.action == "create":
             self._created(rental)
+        elif entry.action == "bid":
+            self._rebid(rental)
         elif entry.action in ("stop", "destroy"):
             # A queued start is cancelled by a stop, which the next grant may overtake.
             latest = self._granted[entry.vast_id][-2:]
             if not {"destroy": {"Destroy"}, "stop": {"Stop", "Resume"}}[entry.action] & set(latest):
                 self.breach(6, f"{entry.action} of rental {entry.vast_id} with no grant")
         self.on_call(entry.action, rental)
+
+    def _rebid(self, rental):
+        _, _, fleet, name = rental.label.split("/")
+        if "Rebid" not in self._granted[rental.id]:
+            self.breach(5, f"the bid of {name} was raised with no grant")
+        self._within_caps(fleet, name)
 
     def _created(self, rental):
         _, _, fleet, name = rental.label.split("/")
@@ -277,6 +285,8 @@ class Auditor:
             self._cuzk_rentals.add(rental.id)
             self._keeps_no_secret(rental.id, [rental.image, rental.env, rental.onstart, name])
         self._within_caps(fleet, name)
+        if rental.offer.interruptible and not any(spec.offers.allows_bids for spec in specs):
+            self.breach(5, f"{name} is a bid, which {fleet} does not allow")
         if len(held) > max(spec.limits.max_instances for spec in specs):
             self.breach(5, f"{name} brought {fleet} to {len(held)} rentals")
         grants = self._launches[fleet]

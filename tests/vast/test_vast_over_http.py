@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.vast import AuthError, UnavailableError, UnclearError, VastSettings
-from provingfleet.sandbox.vast import SimulatedVast, Timing, demo_market, serve
+from provingfleet.sandbox.vast import SimulatedVast, Timing, WithBids, demo_market, serve
 from tests.support.vast import KEY, rent
 
 OFFER = 5_001
@@ -45,7 +45,7 @@ distribution("vastai").entry_points["vastai"].load()()
 @pytest.fixture
 def sim():
     timing = Timing(loading=0, starting=0, stopping=0, log_upload=0)
-    return SimulatedVast(SystemClock(), demo_market(), api_key=KEY, timing=timing)
+    return SimulatedVast(SystemClock(), WithBids(demo_market()), api_key=KEY, timing=timing)
 
 
 @pytest.fixture
@@ -203,3 +203,12 @@ async def test_the_official_cli_works_against_the_simulator(cli_python, sim, url
     await vastai("destroy", "instance", vast_id, "-y")
     assert [each.action for each in sim.journal] == ["create", "stop", "start", "destroy"]
     assert sim.dollars_per_hour() == 0
+    bid, *_ = json.loads(await vastai("search", "offers", query, "--type", "bid", "--raw"))
+    price = ("--bid_price", bid["min_bid"])
+    created = json.loads(await vastai("create", "instance", bid["id"], *price, *options))
+    rental = sim.rentals[created["new_contract"]]
+    assert (rental.offer.interruptible, rental.rates[0]) == (True, bid["min_bid"])
+    sim.outbid(bid["machine_id"], 2)
+    assert not rental.up
+    await vastai("change", "bid", rental.id, "--price", 2)
+    assert rental.rates[0] == 2

@@ -189,6 +189,7 @@ def instance_row(instance: VastInstance, now: datetime) -> Row:
     return row(
         name=instance.name,
         phase=status.phase,
+        interruptible=status.is_bid or None,
         progress=data(status.progress, 16),
         wanted=spec.state if spec.state != State.RUNNING else None,
         age=_span(status.rented_at, now),
@@ -220,6 +221,7 @@ def offer_row(offer: Quote) -> Row:
         proofs_per_hour=round(offer.proofs_per_hour),
         dollars_per_hour=round(offer.dollars_per_hour, 3),
         dollars_per_proof=round(offer.dollars_per_proof, 4),
+        interruptible=offer.bid is not None or None,
     )
 
 

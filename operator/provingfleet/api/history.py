@@ -82,6 +82,8 @@ class Record(Model):
     """The price of a launch."""
     bid: float | None = None
     """What an interruptible rental bids for its GPUs, in dollars an hour."""
+    interruptions: int | None = None
+    """In the End of a bid, how often it was interrupted."""
     choice: Choice | None = None
     """How a launch's offer ranked."""
     since: Time | None = None

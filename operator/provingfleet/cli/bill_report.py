@@ -28,6 +28,7 @@ _CSV_COLUMNS = {
     By.RENTAL: (
         *("fleet", "instance", "vastId", "label", *_COST_KEYS, *_USE_KEYS),
         *("machineId", "gpuModel", "rentedAt", "endedAt", "ended", "why"),
+        *("bid", "interruptions"),
     ),
     By.MACHINE: ("machineId", "gpuModel", "rentals", *_COST_KEYS, *_USE_KEYS),
     By.FLEET: ("fleet", *_COST_KEYS, *_USE_KEYS),
@@ -58,6 +59,10 @@ class Report:
                 {"fleet": name, **_cost(cost)} for name, cost in bill.by_fleet(lines).items()
             ],
             "rentals": [_rental(each) for each in lines],
+            "capacityTypes": [
+                {"capacityType": kind, "rentals": len(own), **_cost(bill.total(own))}
+                for kind, own in bill.by_type(lines).items()
+            ],
             "machines": [_machine(*each) for each in bill.by_machine(lines).items()],
             "days": [{"day": day.isoformat(), **_cost(cost)} for day, cost in days],
             "notes": self.notes,
@@ -76,6 +81,8 @@ class Report:
             yield "There are none."
             return
         yield from self._fleets()
+        if any(each.fleet and each.life.bid for each in self.lines):
+            yield from ("", *self._types())
         if by in (None, By.DAY):
             yield from ("", *self._days())
         if by == By.MACHINE:
@@ -95,6 +102,13 @@ class Report:
         if None in sums:
             rows.append((_NOT_OURS, *cells(sums[None])))
         return table(("FLEET", *_COSTS, *_USE[:2]), rows)
+
+    def _types(self) -> list[str]:
+        rows = [
+            (kind, len(own), sum(each.life.interruptions for each in own), *_use(bill.total(own)))
+            for kind, own in bill.by_type(self.lines).items()
+        ]
+        return table(("TYPE", "RENTALS", "INTERRUPTIONS", *_USE), rows)
 
     def _days(self) -> list[str]:
         days = bill.by_day(self.lines, self.period)
@@ -120,7 +134,7 @@ class Report:
                 each.fleet or _NOT_OURS,
                 each.instance or each.label,
                 each.vast_id,
-                each.life.gpu,
+                f"{each.life.gpu} (bid)" if each.life.bid else each.life.gpu,
                 *_use(each.cost),
                 ": ".join(filter(None, (each.life.ended, each.life.why))),
             )
@@ -172,6 +186,8 @@ def _rental(line: Line) -> dict[str, object]:
         "endedAt": life.until and life.until.isoformat(timespec="seconds"),
         "ended": life.ended,
         "why": life.why,
+        "bid": life.bid,
+        "interruptions": None if life.bid is None else life.interruptions,
     }
 
 

@@ -126,8 +126,9 @@ def _offers(fleet: ProvingFleet, ranking: Ranking) -> list[Check]:
     if not (fitting := budget.affordable()):
         return from_findings("offers", fleet, budget.first_machine())
     best = fitting[0]
+    how = "" if best.bid is None else ", as a bid,"
     found = (
-        f"{len(fitting)} fit. The best is {best.num_gpus}x {best.gpu_name} at"
+        f"{len(fitting)} fit. The best is {best.num_gpus}x {best.gpu_name}{how} at"
         f" {dollars(best.dollars_per_hour, 3)}/h, about {dollars(best.dollars_per_proof, 4)} a"
         " proof."
     )

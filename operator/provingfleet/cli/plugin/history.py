@@ -119,11 +119,13 @@ def _story(record: Record) -> str:
     parts = [why if reason and why and reason in why else ": ".join(filter(None, (reason, why)))]
     if record.kind == RecordKind.LAUNCH:
         price = dollars(record.dollars_per_hour, 3)
-        parts.append(f"{record.gpu} on machine {record.machine_id} at {price}/h")
+        how = "" if record.bid is None else ", as a bid"
+        parts.append(f"{record.gpu} on machine {record.machine_id} at {price}/h{how}")
     if record.choice:
         parts.append(_choice(record.choice))
     if record.since:
-        parts.append(f"held for {roughly(record.at - record.since)}")
+        what = "paused" if record.kind == RecordKind.RETURN else "held"
+        parts.append(f"{what} for {roughly(record.at - record.since)}")
     if record.proofs is not None:
         parts.append(f"{record.proofs:,} proofs")
     *earlier, last = [each for each in parts if each] or [""]

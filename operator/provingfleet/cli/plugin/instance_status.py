@@ -86,6 +86,10 @@ def _rental(instance: VastInstance, now: datetime) -> Iterator[Row]:
         size = f"{quote.ram_gib}Gi of RAM, {quote.disk_gb:g} GB of disk"
         gpu = f"{quote.num_gpus}x {quote.gpu_name}"
         yield "Machine", _joined(", ", f"id {quote.machine_id}", gpu, size, quote.country)
+    if quote and quote.bid:
+        count = status.interruptions.count if status.interruptions else 0
+        expected = f"it is expected to prove {quote.availability:.0%} of the time"
+        yield "Bid", f"{dollars(quote.bid, 4)}/h; interruptions so far: {count}; {expected}"
     if status.image:
         yield "Image", status.image
     if fleet and quote and not instance.finished:

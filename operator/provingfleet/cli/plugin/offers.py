@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.fleet_spec import CapacityType
+from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.cli.access import ManifestOption, open_vast, read_manifest, search_market
 from provingfleet.cli.output import dollars, note, table
@@ -24,6 +26,7 @@ _OTHER_CAUSES = {
     "contractEndsSoon": "the contract ends too soon",
     "disk": "no room for spec.worker.disk",
 }
+_BIDS = "A bid's $/PROOF is that of a delivered proof, with the interruptions expected of it."
 _NO_FLEET = ProvingFleet.model_validate(
     {
         "metadata": {"name": "none"},
@@ -54,15 +57,15 @@ async def command(
     found, stats, held = await _asked(session, fleet, file)
     live = live or found.metadata.uid is None
     quotes, rejected = found.status.offers, found.status.rejected_offers
-    details: dict[int, Rejection] = {}
+    details: list[tuple[int, Rejection]] = []
     if live:
         now = session.now()
         async with open_vast("the scope misc") as vast:
             market = await search_market(vast, found.spec, stats)
         ranking = rank(market, found.spec, stats, now)
         quotes, rejected = list(ranking.quotes), dict(ranking.rejected)
-        appraised = {each.id: appraise(each, found.spec, stats, now) for each in market}
-        details = {id_: why for id_, why in appraised.items() if isinstance(why, Rejection)}
+        appraised = ((each.id, appraise(each, found.spec, stats, now)) for each in market)
+        details = [(id_, why) for id_, why in appraised if isinstance(why, Rejection)]
     rented = {each.status.machine.offer_id for each in held if each.status.machine}
     quotes = [each for each in quotes if each.offer_id not in rented]
     rows = [
@@ -80,21 +83,29 @@ async def command(
         for each in quotes[:limit]
     ]
     lines = table(_COLUMNS, rows) if rows else ["No offer fits."]
+    if any(each.risk for each in quotes[:limit]):
+        typed = [(*row, *_type(each)) for row, each in zip(rows, quotes, strict=False)]
+        lines = [*table((*_COLUMNS, "TYPE", "AVAILABLE"), typed), "", _BIDS]
     if not (rows or live):
         lines = ["The operator's shortlist has no offer. Try --live."]
     if rejected:
-        lines += ["", *_rejections(rejected, details)]
+        lines += ["", *_rejections(rejected, dict(details))]
     data = {
         "fleet": None if found is _NO_FLEET else found.name,
         "source": "live" if live else "shortlist",
         "offers": quotes[:limit],
         "rejected": rejected,
         "rejections": [
-            {"offerId": id_, "filter": why.filter, "detail": why.detail}
-            for id_, why in details.items()
+            {"offerId": id_, "filter": why.filter, "detail": why.detail} for id_, why in details
         ],
     }
     session.emit(data, lines)
+
+
+def _type(offer: Quote) -> tuple[str, str | None]:
+    if offer.bid is None:
+        return CapacityType.ON_DEMAND, None
+    return CapacityType.INTERRUPTIBLE, f"{offer.availability:.0%}"
 
 
 async def _asked(

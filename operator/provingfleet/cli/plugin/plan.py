@@ -5,6 +5,7 @@ from typing import Any
 
 from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import ScalingMode
+from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import roughly
 from provingfleet.api.vast import Offer
@@ -113,6 +114,8 @@ def _notes(
             "The shortlist was found under the old filters, and is not checked for VRAM, cores,"
             f" CUDA, reliability, verification or room on disk. {_WITH_KEY}"
         )
+    if fleet.spec.offers.allows_bids:
+        yield "A bid counts for the proofs that it is expected to deliver, and at its full price."
     if fleet.halt:
         yield "The fleet is halted, and applying the manifest does not lift that."
     if fleet.spec.scaling.mode == ScalingMode.FOLLOW_DEMAND:
@@ -151,6 +154,10 @@ def _data(result: Preview) -> dict[str, Any]:
     }
 
 
+def _gpus(machine: Quote) -> str:
+    return f"{machine.num_gpus}x {machine.gpu_name}{'' if machine.bid is None else ' (bid)'}"
+
+
 def _lines(result: Preview, unsure: bool) -> Iterator[str]:
     def standing(title: str, each: Standing) -> tuple[object, ...]:
         return title, each.instances, f"{each.proofs_per_hour:g}", dollars(each.dollars_per_hour)
@@ -160,7 +167,7 @@ def _lines(result: Preview, unsure: bool) -> Iterator[str]:
             roughly(each.after),
             each.action,
             each.instance,
-            each.machine and f"{each.machine.num_gpus}x {each.machine.gpu_name}",
+            each.machine and _gpus(each.machine),
             f"{'+' * (each.more_dollars_per_hour >= 0)}{dollars(each.more_dollars_per_hour, 3)}",
             each.why,
         )

@@ -72,7 +72,7 @@ class Budget:
 
     def most_proofs_per_hour(self) -> float:
         """If every machine could be had at the price of the offer that suits the caps best."""
-        return max(self._most_of(each) * each.proofs_per_hour for each in self._quotes)
+        return max(self._most_of(each) * each.delivered_per_hour for each in self._quotes)
 
     def whole_fleet(self) -> Iterator[Finding]:
         """Why `minInstances` or the target would not be reached."""
@@ -84,7 +84,7 @@ class Budget:
                 f" {most} at today's offers. Raise the cap, or lower minInstances.",
                 fatal=True,
             )
-        best = max(self._quotes, key=lambda each: self._most_of(each) * each.proofs_per_hour)
+        best = max(self._quotes, key=lambda each: self._most_of(each) * each.delivered_per_hour)
         if (reach := self.most_proofs_per_hour()) < target * _NEAR_ENOUGH:
             yield Finding(
                 f"The target is {target:,} proofs/h, but {self._limit(best)} allows about"
@@ -96,7 +96,7 @@ class Budget:
         cap = self._spec.limits.max_dollars_per_month
         if cap is None or self._spec.scaling.mode != ScalingMode.FIXED:
             return
-        per_proof = min(sum(cost_of(each)[:2]) / each.proofs_per_hour for each in self._quotes)
+        per_proof = min(sum(cost_of(each)[:2]) / each.delivered_per_hour for each in self._quotes)
         day = per_proof * proofs_per_hour * 24
         if day * _MONTH_DAYS > cap:
             yield Finding(

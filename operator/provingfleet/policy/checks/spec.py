@@ -7,7 +7,7 @@ from datetime import timedelta
 from provingfleet.api.fleet import HALT_ANNOTATION, ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec, Proof, WorkerMode, WorkerSpec
 from provingfleet.api.gateway import tasks_of
-from provingfleet.api.units import format_duration, to_bytes
+from provingfleet.api.units import format_duration, fraction, to_bytes
 from provingfleet.api.worker import parameters_gb
 from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -67,6 +67,7 @@ def spec_findings(fleet: ProvingFleet) -> Iterator[Finding]:
         if fault := windows.fault(each.schedule):
             yield Finding(f"In spec.disruption.budgets, {fault}", fatal=True)
     yield from _tasks_and_proofs(fleet.spec)
+    yield from _bids(fleet.spec)
 
 
 def wants_machines(spec: FleetSpec) -> bool:
@@ -106,6 +107,20 @@ def _tasks_and_proofs(spec: FleetSpec) -> Iterator[Finding]:
         yield Finding(
             f"spec.worker.proofs has {idle[0]}, which no task of spec.demand.curio.tasks asks for."
             f" Each rental pays for its parameters, and its work is not counted. {advice}"
+        )
+
+
+def _bids(spec: FleetSpec) -> Iterator[Finding]:
+    if spec.offers.allows_bids and spec.worker.mode == WorkerMode.CURIO:
+        yield Finding(
+            "spec.offers.capacityTypes has Interruptible in mode Curio. An interruption strands"
+            " the worker's tasks until Curio gives up on it, and each successor downloads 135Gi."
+            " Set spec.worker.mode to Cuzk, or rent on demand."
+        )
+    if not spec.offers.allows_bids and fraction(spec.offers.on_demand_share):
+        yield Finding(
+            "spec.offers.onDemandShare has no effect, since spec.offers.capacityTypes does not"
+            " have Interruptible. Add that, or leave the share out."
         )
 
 

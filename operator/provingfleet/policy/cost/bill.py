@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import TypeVar
 
+from provingfleet.api.fleet_spec import CapacityType
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proofs import DayProofs
 from provingfleet.api.vast import Charge
@@ -176,6 +177,14 @@ def by_machine(lines: Iterable[Line]) -> dict[int | None, list[Line]]:
     """Our rentals by physical machine, the dearest first. None has those of unknown machines."""
     grouped = _grouped((each for each in lines if each.fleet), lambda each: each.life.machine_id)
     return dict(sorted(grouped.items(), key=lambda each: (each[0] is None, -total(each[1]).total)))
+
+
+def by_type(lines: Iterable[Line]) -> dict[CapacityType, list[Line]]:
+    """Our rentals. One that is not known to be a bid counts as on demand."""
+    return _grouped(
+        sorted((each for each in lines if each.fleet), key=lambda each: bool(each.life.bid)),
+        lambda each: CapacityType.INTERRUPTIBLE if each.life.bid else CapacityType.ON_DEMAND,
+    )
 
 
 def by_day(lines: Sequence[Line], period: Period) -> dict[date, Cost]:

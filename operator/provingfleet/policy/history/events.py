@@ -136,6 +136,7 @@ def _end(instance: VastInstance, at: datetime) -> Record:
         reason=reason,
         why=why,
         since=status.rented_at or status.sent_at,
+        interruptions=status.interruptions and status.interruptions.count,
         proofs=status.proofs.total if status.proofs and proofs.is_final(status) else None,
         **(_by(instance, grant) if grant and reason != VANISHED else {}),
         **_hardware(instance),

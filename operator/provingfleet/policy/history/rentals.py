@@ -25,6 +25,8 @@ class Life:
     ended: str | None = None
     """Why it ended, as one word."""
     why: str | None = None
+    bid: float | None = None
+    interruptions: int = 0
     counted: bool = False
     """Whether the operator has counted its proofs, so that a day with no count had none."""
 
@@ -61,6 +63,8 @@ def _ended(end: Record, *, counted: bool) -> Life:
         until=end.at,
         ended=end.reason,
         why=end.why,
+        bid=end.bid,
+        interruptions=end.interruptions or 0,
         counted=counted,
     )
 
@@ -73,5 +77,7 @@ def _held(instance: VastInstance) -> Life:
         machine_id=status.machine.machine_id if status.machine else None,
         gpu=status.gpu,
         since=status.rented_at,
+        bid=status.machine.bid if status.machine else None,
+        interruptions=status.interruptions.count if status.interruptions else 0,
         counted=status.proofs is not None and instance.spec.fleet is not None,
     )

@@ -15,7 +15,7 @@ from provingfleet.policy.instance.capacity import with_totals
 from provingfleet.policy.instance.observation import Observation
 from provingfleet.policy.market.rates import MachineStats
 
-PAUSED = "Someone else has its GPU. It starts again by itself if its bid wins."
+PAUSED = "vast.ai has paused it, most likely for another renter. It starts again if its bid wins."
 LOST = "Its bid lost, so it never ran."
 
 # An availability that moves by less than this is not worth a write.

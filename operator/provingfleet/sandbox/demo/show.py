@@ -28,7 +28,7 @@ from provingfleet.sandbox.demo.home import NAMESPACE, Home
 from provingfleet.sandbox.demo.mishaps import Mishaps
 from provingfleet.sandbox.processes import LOOPBACK
 from provingfleet.sandbox.stack import Pod, Stack, brisk_world
-from provingfleet.sandbox.vast import demo_market
+from provingfleet.sandbox.vast import WithBids, demo_market
 
 FLEET = Path(__file__).with_name("fleet.yaml")
 FLEETS = {WorkerMode.CUZK: FLEET, WorkerMode.CURIO: FLEET.with_name("fleet-curio.yaml")}
@@ -63,7 +63,7 @@ class Demo:
     def __init__(self, home: Home, tell: Callable[[str], None]) -> None:
         self._home = home
         self._tell = tell
-        self._world = brisk_world(demo_market(600))
+        self._world = brisk_world(WithBids(demo_market(600)))
         self._stack = Stack(
             home.plane,
             self._world,

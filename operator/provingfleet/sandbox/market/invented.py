@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from random import Random
 
-from provingfleet.api.vast import LEAST_BID, Offer
+from provingfleet.api.vast import Offer
 from provingfleet.sandbox.market.timeline import Timeline
 from provingfleet.sandbox.market.truth import Truth
+from provingfleet.sandbox.vast.market import as_bid
 from provingfleet.sandbox.virtual_time import EPOCH
 
 MAX_DAYS = 60
@@ -72,7 +73,7 @@ def synthetic(seed: int, days: float, start: datetime = EPOCH) -> Timeline:
     snapshots = []
     for _ in range(max(1, math.ceil(min(days, MAX_DAYS)))):
         on_demand = [offer for offers in listed for offer in offers]
-        bids = (_as_bid(each, shares[each.machine_id]) for each in on_demand)
+        bids = (as_bid(each, shares[each.machine_id]) for each in on_demand)
         snapshots.append((*on_demand, *bids))
         listed = [_next_day(chance, *pair) for pair in zip(machines, listed, strict=True)]
     return Timeline(
@@ -129,11 +130,6 @@ def _next_day(
     step = _draw(chance, _PRICE_STEP)
     factor = 1 - step if chance.random() < _CUTS else 1 + step
     return tuple(_priced(offer, factor) for offer in today)
-
-
-def _as_bid(offer: Offer, share: float) -> Offer:
-    least = max(LEAST_BID, round(offer.gpu_dollars_per_hour * share, 4))
-    return replace(offer, gpu_dollars_per_hour=least, interruptible=True)
 
 
 def _priced(offer: Offer, factor: float) -> Offer:

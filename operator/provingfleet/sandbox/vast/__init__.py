@@ -2,7 +2,7 @@
 
 from provingfleet.sandbox.vast.books import Bill, Entry
 from provingfleet.sandbox.vast.faults import SHAPES, shapes_for
-from provingfleet.sandbox.vast.market import FixedMarket, Market, demo_market, make_offer
+from provingfleet.sandbox.vast.market import FixedMarket, Market, WithBids, demo_market, make_offer
 from provingfleet.sandbox.vast.rental import Hosts, SimulatedRental, Timing
 from provingfleet.sandbox.vast.server import serve
 from provingfleet.sandbox.vast.simulator import SimulatedVast
@@ -17,6 +17,7 @@ __all__ = [
     "SimulatedRental",
     "SimulatedVast",
     "Timing",
+    "WithBids",
     "demo_market",
     "make_offer",
     "serve",

@@ -1,12 +1,12 @@
 """What is on offer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from random import Random
 from typing import Any, Protocol
 
-from provingfleet.api.vast import Offer
+from provingfleet.api.vast import LEAST_BID, Offer
 
 # Invented, in the range of real listings: name, MB of VRAM, USD an hour for one GPU, and its
 # compute capability.
@@ -39,6 +39,28 @@ class FixedMarket:
 
     def offers(self, at: datetime) -> Sequence[Offer]:
         return self.listed
+
+
+class WithBids:
+    """A market in which every offer on demand can also be bid for."""
+
+    def __init__(self, market: Market, share: Callable[[Offer], float] = lambda offer: 0.7) -> None:
+        """`share` gives the least bid over the price on demand."""
+        self.market, self._share = market, share
+        self._bids: dict[Offer, Offer] = {}
+
+    def offers(self, at: datetime) -> Sequence[Offer]:
+        listed = self.market.offers(at)
+        self._bids = {each: self._bids.get(each) or self._as_bid(each) for each in listed}
+        return [*listed, *self._bids.values()]
+
+    def _as_bid(self, offer: Offer) -> Offer:
+        return as_bid(offer, self._share(offer))
+
+
+def as_bid(offer: Offer, share: float) -> Offer:
+    least = max(LEAST_BID, round(offer.gpu_dollars_per_hour * share, 4))
+    return replace(offer, gpu_dollars_per_hour=least, interruptible=True)
 
 
 def make_offer(id: int = 1, **fields: Any) -> Offer:

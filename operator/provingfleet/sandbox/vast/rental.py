@@ -46,6 +46,7 @@ class SimulatedRental:
     outbid: bool = False
     """Someone else has its GPU. Unless it is stopped meanwhile, it starts again by itself."""
     interruptions: int = 0
+    unpaused_at: datetime | None = None
     back_from_pause: bool = False
     """Its next boot follows an interruption."""
     destroyed_at: datetime | None = None

@@ -128,7 +128,7 @@ class Rentals:
         self.changed(rental)
 
     def unpause(self, rental: SimulatedRental) -> None:
-        rental.outbid = False
+        rental.outbid, rental.unpaused_at = False, self.clock.now()
         if rental.next_state == "running":
             rental.back_from_pause = True
             self._bring_up(rental)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from provingfleet.api.base import FINALIZER, FLEET_LABEL, Metadata
+from provingfleet.api.fleet_spec import CapacityType
 from provingfleet.api.grant import Action
 from provingfleet.api.instance import InstanceSpec, VastInstance
 from provingfleet.api.units import roughly
@@ -27,6 +28,10 @@ async def command(
     offer: Annotated[
         int | None,
         typer.Option(min=1, metavar="ID", help="The offer to rent. By default, the best."),
+    ] = None,
+    capacity_type: Annotated[
+        CapacityType | None,
+        typer.Option(case_sensitive=False, help="How to rent it. By default, as the fleet allows."),
     ] = None,
     yes: Yes = False,
     timeout: Timeout = TIMEOUT,
@@ -55,7 +60,7 @@ async def command(
         annotations=sign(1, PLUGIN, f"to replace {old.name}"),
         finalizers=[FINALIZER],
     )
-    spec = InstanceSpec(fleet=fleet, offer_id=offer, replaces=old.name)
+    spec = InstanceSpec(fleet=fleet, offer_id=offer, capacity_type=capacity_type, replaces=old.name)
     new = VastInstance(metadata=metadata, spec=spec)
     try:
         new = await (await session.cluster()).create(new)
