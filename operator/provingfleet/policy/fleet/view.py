@@ -107,7 +107,7 @@ class FleetView(View):
     def planned(self) -> list[VastInstance]:
         """In an emergency, no launch waits for a paused bid."""
         planned = self.instances.planned
-        if self.spec.offers.allows_bids and self.emergency:
+        if self.emergency:
             return [each for each in planned if each.status.phase != Phase.INTERRUPTED]
         return planned
 

@@ -119,6 +119,8 @@ def share(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
         return None
     firm = replace(ranking, quotes=tuple(each for each in ranking.quotes if each.bid is None))
     if not missing:
+        if CapacityType.ON_DEMAND not in view.spec.offers.capacity_types:
+            return None
         # Among machines on demand alone, no swap can take from the share.
         spec = view.spec.but(offers=view.spec.offers.but(capacity_types=[CapacityType.ON_DEMAND]))
         return swaps.saving(replace(view, fleet=view.fleet.but(spec=spec)), firm)
