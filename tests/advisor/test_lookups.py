@@ -106,6 +106,8 @@ async def test_plan_supposes_a_change_and_bad_arguments_say_what_to_give(scene):
         ("read_bill", {"since": "Tuesday"}, "since"),
         ("read_bill", {"since": "2020-01-01"}, "1 to 62 days"),
         ("read_bill", {"until": "0001-01-01"}, "too long ago"),
+        ("read_bill", {"fleet": "mainet"}, "no such fleet"),
+        ("read_history", {"fleet": "mainet"}, "no such fleet"),
         ("read_history", {"kind": "Rent"}, "Launch"),
         ("plan", other | {"changes": supposing({"worker.image": "x"})}, "a field of limits"),
         ("plan", other | {"changes": supposing({"limits.maxInstance": 2})}, "mean maxInstances"),

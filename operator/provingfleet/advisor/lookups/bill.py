@@ -43,6 +43,7 @@ async def bill(reading: Reading, period: Period) -> Row:
     installation = bills.installation_in(charges, known, instances) or sources.cluster.namespace
     lines = bills.itemize(charges, installation, known, period, now)
     lines = [each for each in lines if each.fleet and reading.covers(each.fleet)]
+    reading.check_name(lines)
     lines = bills.with_proofs(lines, period, tallies(records, instances), {})
     lines.sort(key=lambda each: -each.cost.total)
     launches = Counter(

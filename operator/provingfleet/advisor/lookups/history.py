@@ -29,6 +29,7 @@ async def history(
         # Unless they are asked for, they would crowd out the rest.
         and (kind or instance or each.reason not in (Verdict.HEALTHY, Verdict.STARTING))
     ]
+    reading.check_name(found)
     return row(
         since=period.first.isoformat(),
         until=period.last.isoformat(),

@@ -1,6 +1,6 @@
 """What the look-ups may read, and how its text is made fit for a prompt."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Self
@@ -66,6 +66,11 @@ class Reading:
             names = ", ".join(each.name for each in self.every_fleet)
             raise ActionError(f"Give fleet as one of: {names}." if names else "There is no fleet.")
         return found[0]
+
+    def check_name(self, found: Sized) -> None:
+        """A deleted fleet still has a past. A misspelt one must not pass for one with none."""
+        if self.named and not (found or any(self.covers(each.name) for each in self.every_fleet)):
+            raise ActionError("There is no such fleet, and nothing of these days bears its name.")
 
     async def records(self, first: date, last: date = date.max) -> list[Record]:
         """The oldest first."""
