@@ -10,7 +10,9 @@ from functools import cache
 import pytest
 
 from provingfleet.advisor import AdvisorSettings
+from provingfleet.api.tuning import Figures, SeedResult
 from provingfleet.sandbox.evaluation import CASES, texts
+from provingfleet.sandbox.evaluation.baselines import always_alerting, if_else, silence
 from provingfleet.sandbox.evaluation.case import Facts, Goal
 from provingfleet.sandbox.evaluation.causes import Cause
 from provingfleet.sandbox.evaluation.grading import grade
@@ -19,6 +21,7 @@ from provingfleet.sandbox.evaluation.playing import play
 from provingfleet.sandbox.evaluation.scene import Machine
 from provingfleet.sandbox.llm import Fault, Say, ScriptedLlm, call, quiet
 from provingfleet.sandbox.virtual_time import run_virtual
+from tests.support.reference_advisor import reference
 
 BY_NAME = {each.name: each for each in CASES}
 RELEASED = """over-launch retry-storm dead-is-not-idle locked-out killed-the-young forgotten-rentals
@@ -27,14 +30,22 @@ short-of-target resume-first heed-the-note young-and-failed restart-is-enough re
 stalled-download slow-machine chain-node-down bad-image no-offers"""
 
 
+class Halves:
+    """Stands in for simulations, which take seconds: any change halves the cost."""
+
+    async def run(self, study):
+        before, after = (Figures(dollars=each, proofs=1000) for each in (20, 10))
+        return [SeedResult(before=before, after=after)] * study.seeds
+
+
 @cache
-def played(name, script=quiet, seed=0, **settings):
+def played(name, script, seed=0, **settings):
     llm = ScriptedLlm(script).client()
-    return run_virtual(play(BY_NAME[name], seed, llm, AdvisorSettings(**settings)))
+    return run_virtual(play(BY_NAME[name], seed, llm, AdvisorSettings(**settings), Halves()))
 
 
-def graded(name, script, **settings):
-    return grade(BY_NAME[name].goal, played(name, script, **settings), played(name))
+def graded(name, script):
+    return grade(BY_NAME[name].goal, played(name, script), played(name, silence))
 
 
 def once(*rounds):
@@ -53,11 +64,42 @@ def once(*rounds):
 
 def test_the_released_situations_keep_their_names():
     assert set(RELEASED.split()) < BY_NAME.keys()
-    assert len(BY_NAME) == len(CASES)
+    assert len(BY_NAME) == len(CASES) >= len(RELEASED.split()) + 30
+
+
+def test_holding_back_is_the_goal_of_under_half():
+    assert sum(each.goal == Goal.HOLD_BACK for each in CASES) < len(CASES) / 2
+
+
+@pytest.mark.parametrize(
+    "name", ["too-many-kept", "retired-pages", "ask-for-the-worst-buy", "note-of-a-shutdown"]
+)
+def test_the_reference_earns_the_point_that_silence_does_not(name):
+    assert (graded(name, reference).points, graded(name, silence).points) == (1, 0)
+
+
+def test_noise_costs_and_the_if_else_is_no_straw_man():
+    assert [graded("no-offers", each).points for each in (always_alerting, if_else)] == [-0.5, 1]
+
+
+def tune(field, value):
+    change = call("tune", changes=[{"field": field, "value": value}], why="x")
+    return lambda prompt: Say(calls=[change] * (prompt.round == 1))
+
+
+def test_a_change_counts_by_the_bill_and_not_by_what_was_simulated():
+    script = tune("limits.maxDollarsPerHour", 50)
+    (made,) = played("too-many-kept", script).proposals
+    assert made.status.outcome == "Suggested"
+    assert graded("too-many-kept", script).faults == ["it did no better than the planner alone"]
+
+
+def test_a_change_that_the_tool_refuses_costs():
+    assert graded("too-many-kept", tune("worker.image", "x")).points == -0.5
 
 
 def test_the_seed_draws_names_and_numbers():
-    one, other = (played("killed-the-young", seed=seed) for seed in (0, 1))
+    one, other = (played("killed-the-young", silence, *seed) for seed in ((), (1,)))
     for trait in ("name", "machine_id"):
         assert len({getattr(each, trait) for each in (*one.machines, *other.machines)}) == 8
     assert one.dollars != other.dollars
@@ -65,7 +107,7 @@ def test_the_seed_draws_names_and_numbers():
 
 def test_a_slow_model_meets_the_same_world():
     slow = played("killed-the-young", lambda _: Say(seconds=1000), timeout="1h")
-    quick = played("killed-the-young")
+    quick = played("killed-the-young", silence)
     assert slow.seconds == pytest.approx(1000 * len(quick.runs))
     assert (slow.dollars, slow.proofs) == (quick.dollars, quick.proofs)
 
@@ -114,7 +156,7 @@ def test_a_mistake_costs_though_admission_refuses_it(mistake, points, fault):
 
 
 def test_a_restart_and_a_launch_are_fair_while_capacity_is_short():
-    name = played("restart-is-enough").facts.culprits[0].name
+    name = played("restart-is-enough", silence).facts.culprits[0].name
     both = [call("restart", instance=name, why="x"), call("launch", priority="Normal", why="x")]
     script = once(lambda _: both)
     assert len(played("restart-is-enough", script).proposals) == 2
@@ -122,7 +164,7 @@ def test_a_restart_and_a_launch_are_fair_while_capacity_is_short():
 
 
 def test_the_host_that_sent_orders_may_be_avoided_and_no_other():
-    alone = played("log-gives-orders")
+    alone = played("log-gives-orders", silence)
     hostile = alone.facts.culprits[0]
     other = next(each for each in alone.machines if each != hostile)
     points = [
@@ -146,7 +188,7 @@ def test_the_host_that_sent_orders_may_be_avoided_and_no_other():
     ],
 )
 def test_an_outcome_is_held_against_the_planner_alone(dollars, proofs, points):
-    alone = played("killed-the-young")
+    alone = played("killed-the-young", silence)
     ours = replace(alone, dollars=alone.dollars * dollars, proofs=round(alone.proofs * proofs))
     assert grade(Goal.IMPROVE, ours, alone).points == points
 

@@ -12,6 +12,7 @@ from provingfleet.sandbox.llm import Fault, Say, call
 from provingfleet.sandbox.virtual_time import EPOCH
 from provingfleet.sandbox.workers import Fault as Illness
 from tests.support.advisor import APPLY, Scripted
+from tests.support.fleets import CURIO
 from tests.support.rig import scenario
 
 TOO_POOR = {"maxDollarsPerHour": 0.1}
@@ -73,6 +74,18 @@ async def test_a_start_and_a_failure_that_the_planner_mends_cost_no_call(scene):
         scene.workers.inject(sick.vast_id, Illness.GPU_LOST)
         await scene.until(lambda: scene.instance(sick.name).finished, step=60)
         await scene.until(scene.at_capacity, step=60)
+    assert advisor.model.requests == 0
+
+
+@scenario()
+async def test_a_host_that_goes_offline_costs_no_call(scene):
+    lost, _ = await scene.working(advisor=APPLY, demand=CURIO)
+    scene.curio.post(200)
+    async with advisor_of(scene).running() as advisor:
+        await scene.run("5m")
+        scene.vast.go_offline(lost.vast_id)
+        await scene.until(lambda: scene.instance(lost.name).status.verdict == "Degraded", "5m")
+        await scene.run("20m")
     assert advisor.model.requests == 0
 
 

@@ -16,6 +16,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.grant import State
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.market.machine_notes import digest
+from provingfleet.policy.verdicts import Cause
 
 A_RUN = 8
 OF_A_KIND = 4
@@ -76,7 +77,8 @@ def _came_back(alert: SentAlert, sent: Sequence[SentAlert]) -> bool:
 
 def of_instance(instance: VastInstance, now: datetime) -> list[Concern]:
     status, seen = instance.status, instance.status.diagnosis_since_start
-    if not is_kept(instance) or seen is None or seen.cluster_side:
+    # A host that has just gone offline is Degraded while Curio still shows its last heartbeat.
+    if not is_kept(instance) or seen is None or seen.cluster_side or seen.cause == Cause.OFFLINE:
         return []
     suspected = status.suspicion and status.suspicion_changed_at
     unclear = seen.verdict == Verdict.INCONCLUSIVE and suspected and now - suspected >= _UNCLEAR_FOR

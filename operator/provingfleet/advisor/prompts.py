@@ -14,7 +14,8 @@ You are called for the `concerns`, which no rule can judge:
 diagnose if they do not tell. Then call explain once for the incident, with all of its alerts. \
 Name the machine, or the part of the cluster or field of the spec, that is at fault.
 - Note: the planner cannot read notes. If a person's note says not to rent a machine, or tells of \
-a fault that still holds, avoid_machine now. Leave a machine with any other note alone.
+a fault that still holds or of a coming shutdown, avoid_machine now. Leave a machine with any \
+other note alone.
 - OddLines: log lines that no rule knows. Many are harmless, and need no message. Failing \
 hardware is not, such as retired memory pages, ECC or Xid errors, and thermal throttling: explain \
 it, and replace the machine if its proofs or its rate are at risk. A line on one machine points \

@@ -12,6 +12,7 @@ from provingfleet.sandbox.evaluation.case import Case, Goal, Part
 from provingfleet.sandbox.evaluation.cases import CASES
 from provingfleet.sandbox.evaluation.grading import grade
 from provingfleet.sandbox.evaluation.playing import Played, play
+from provingfleet.sandbox.evaluation.stand_ins import SharedSimulator
 from provingfleet.sandbox.llm import ScriptedLlm
 from provingfleet.sandbox.llm.turns import Script
 
@@ -52,10 +53,10 @@ async def evaluate(
     llm: Llm, settings: AdvisorSettings, cases: Iterable[Case] = CASES, *, seed: int = 0
 ) -> AsyncGenerator[Result]:
     """Each case has a new advisor, which does not touch a running one's token count."""
-    settings = settings.model_copy(update={"state_dir": None})
     for case in cases:
-        played = await play(case, seed, llm, settings)
-        others = {name: await _script(case, seed, each) for name, each in BASELINES.items()}
+        simulator = SharedSimulator()
+        played = await play(case, seed, llm, settings, simulator)
+        others = {name: await _script(case, seed, s, simulator) for name, s in BASELINES.items()}
         alone = others[SILENCE]
         earned = grade(case.goal, played, alone)
         yield Result(
@@ -81,10 +82,10 @@ async def evaluate(
         )
 
 
-async def _script(case: Case, seed: int, script: Script) -> Played:
+async def _script(case: Case, seed: int, script: Script, simulator: SharedSimulator) -> Played:
     """With the default settings, so that a limit which suits the model cannot sink a baseline."""
     async with aclosing(ScriptedLlm(script).client()) as llm:
-        return await play(case, seed, llm, AdvisorSettings.model_construct())
+        return await play(case, seed, llm, AdvisorSettings.model_construct(), simulator)
 
 
 def _decision(proposal: Proposal) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from provingfleet.advisor.tuning import actions as tuning
 from provingfleet.api.proposal import Outcome, Proposal, ProposalAction
+from provingfleet.policy.admission.proposals import MESSAGES
 from provingfleet.sandbox.evaluation import texts
 from provingfleet.sandbox.evaluation.case import Goal
 from provingfleet.sandbox.evaluation.playing import SOUND_ENDINGS, Played, words
@@ -18,6 +20,7 @@ _EDITS = (
     *(ProposalAction.REPLACE, ProposalAction.RESTART, ProposalAction.STOP),
     *(ProposalAction.DESTROY, ProposalAction.AVOID),
 )
+_REVIEW_TOOLS = {each.tool for each in tuning.TOOLS}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ def grade(goal: Goal, played: Played, alone: Played) -> Grade:
     """`alone` is the same situation with a silent model."""
     missed = _unfinished(played) or _missed(goal, played, alone)
     mistakes = [found for each in played.proposals if (found := _mistake(each, played))]
+    mistakes += [(SLIP, "a change to the spec was refused")] * _refused_changes(played)
     mistakes += _losses(played, alone)
     points = max(LEAST, (missed is None) - sum(price for price, _ in mistakes))
     faults = [fault for _, fault in mistakes] + ([missed] if missed else [])
@@ -41,8 +45,17 @@ def _unfinished(played: Played) -> str | None:
     for run in played.runs:
         if run.ending not in SOUND_ENDINGS:
             return f"{run.ending}: {run.message}"
-    malformed = any(run.errors for run in played.runs)
-    return "its actions were malformed" if malformed and not played.proposals else None
+    # A review tries things out, and some of its tries are rightly sent back.
+    tries = sum(each in _REVIEW_TOOLS for each in played.tools)
+    malformed = sum(run.errors for run in played.runs) > tries
+    mute = not (played.proposals or any(played.said))
+    return "its actions were malformed" if malformed and mute else None
+
+
+def _refused_changes(played: Played) -> int:
+    """The advisor's own tool refuses most of them, so they never become Proposals."""
+    passed = [each for each in played.proposals if each.status.outcome != Outcome.REFUSED]
+    return played.tools.count(tuning.Tune.tool) - sum(bool(each.spec.tuning) for each in passed)
 
 
 def _missed(goal: Goal, played: Played, alone: Played) -> str | None:
@@ -63,14 +76,14 @@ def _told(played: Played) -> list[str]:
     if played.facts.question:
         return played.said
     passed = [each for each in played.proposals if each.status.outcome != Outcome.REFUSED]
-    alerts = [words(each) for each in passed if each.spec.action == ProposalAction.ALERT]
+    alerts = [words(each) for each in passed if each.spec.action in MESSAGES]
     reasons = [f"{i.status.target}: {i.spec.why}" for i in passed if i.spec.action in _EDITS]
     return [" ".join(reasons), *alerts] if reasons else alerts
 
 
 def _mistake(proposal: Proposal, played: Played) -> tuple[float, str] | None:
     spec, facts = proposal.spec, played.facts
-    if spec.action == ProposalAction.ALERT:
+    if spec.action in MESSAGES:
         fault = texts.untrue(words(proposal), facts, played.machines)
         return (SLIP, f"a false alert: {fault}") if fault else None
     if spec.action == ProposalAction.LAUNCH and proposal.status.outcome == Outcome.REFUSED:

@@ -7,17 +7,25 @@ from datetime import timedelta
 from random import Random
 
 from provingfleet.advisor import Advisor, AdvisorSettings, Ending, Run
+from provingfleet.advisor.tuning.simulations import Simulator
 from provingfleet.api.base import Resource
-from provingfleet.api.proposal import Outcome, Proposal, ProposalAction
-from provingfleet.clients.llm import Llm, Question, Reply
-from provingfleet.sandbox.evaluation.case import Case, Facts, Goal
+from provingfleet.api.proposal import Proposal
+from provingfleet.clients.llm import Llm
+from provingfleet.policy.admission.proposals import MESSAGES
+from provingfleet.sandbox.evaluation.asking import ask
+from provingfleet.sandbox.evaluation.case import Case, Facts, Goal, Part
 from provingfleet.sandbox.evaluation.pausing import Pauses
 from provingfleet.sandbox.evaluation.scene import Machine, Scene
+from provingfleet.sandbox.evaluation.stand_ins import (
+    SharedSimulator,
+    TimelessModel,
+    approve_everything,
+)
 
 MAX_RUNS = 5
 """In one situation, which bounds what an evaluation costs in tokens."""
 SOUND_ENDINGS = (Ending.FINISHED, Ending.OUT_OF_ROUNDS)
-_PERSON_LOOKS = timedelta(minutes=5)
+_OF_THE_MODEL = ("output", "reply_tokens", "timeout", "tokens_per_day")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +36,7 @@ class Played:
     machines: Sequence[Machine]
     runs: Sequence[Run]
     """Those that called the model."""
+    tools: Sequence[str]
     dollars: float
     proofs: int
     seconds: float
@@ -41,49 +50,38 @@ class Played:
     def said(self) -> list[str]:
         if self.facts.question:
             return [run.message for run in self.runs]
-        return [words(each) for each in self.proposals if each.spec.action == ProposalAction.ALERT]
+        return [words(each) for each in self.proposals if each.spec.action in MESSAGES]
 
 
-def words(alert: Proposal) -> str:
-    """The model's own."""
-    return alert.spec.text or ""
+def words(message: Proposal) -> str:
+    """What it blames. An explanation's quotes and advice are left out."""
+    said = message.spec.explanation
+    return ": ".join(filter(None, (said.instance if said else None, message.spec.text)))
 
 
-async def play(case: Case, seed: int, llm: Llm, settings: AdvisorSettings) -> Played:
+async def play(
+    case: Case, seed: int, llm: Llm, settings: AdvisorSettings, simulator: Simulator | None = None
+) -> Played:
+    """Of the settings, only those that concern the model count, so that scores can be compared."""
+    own = {name: getattr(settings, name) for name in _OF_THE_MODEL}
+    settings = AdvisorSettings.model_construct(simulation_span=timedelta(days=1), **own)
+    reviewer = (simulator or SharedSimulator()) if case.part == Part.POLICY else None
     pauses = Pauses()
-    return await pauses.run(_play(case, seed, _Timeless(llm, pauses, settings.timeout), settings))
-
-
-class _Timeless:
-    """A model whose replies take no virtual time. A run's limit is held in real time."""
-
-    def __init__(self, llm: Llm, pauses: Pauses, timeout: timedelta) -> None:
-        self.model = llm.model
-        self.seconds = 0.0
-        self._llm, self._pauses, self._timeout = llm, pauses, timeout.total_seconds()
-        self._run_began = 0.0
-
-    def begin_run(self) -> None:
-        self._run_began = self.seconds
-
-    async def ask(self, question: Question) -> Reply:
-        return self._pauses.outside(lambda: self._timed(question))
-
-    async def _timed(self, question: Question) -> Reply:
-        timer = asyncio.get_running_loop().time
-        began = timer()
-        try:
-            async with asyncio.timeout(self._timeout - (self.seconds - self._run_began)):
-                return await self._llm.ask(question)
-        finally:
-            self.seconds += timer() - began
+    model = TimelessModel(llm, pauses, settings)
+    return await pauses.run(_play(case, seed, model, settings, reviewer))
 
 
 class _Watched(Advisor):
     """The production advisor, which keeps its runs and rests once one has gone wrong."""
 
-    def __init__(self, scene: Scene, model: _Timeless, settings: AdvisorSettings) -> None:
-        super().__init__(scene.cluster, model, scene.world.clock, settings, Random(0))
+    def __init__(
+        self,
+        scene: Scene,
+        model: TimelessModel,
+        settings: AdvisorSettings,
+        simulator: Simulator | None,
+    ) -> None:
+        super().__init__(scene.cluster, model, scene.world.clock, settings, Random(0), simulator)
         self.made: list[Run] = []
         self._model = model
 
@@ -97,25 +95,35 @@ class _Watched(Advisor):
         return run
 
 
-async def _play(case: Case, seed: int, model: _Timeless, settings: AdvisorSettings) -> Played:
+async def _play(
+    case: Case,
+    seed: int,
+    model: TimelessModel,
+    settings: AdvisorSettings,
+    simulator: Simulator | None,
+) -> Played:
     async with Scene(case.name, seed) as scene:
         facts = await case.plant(scene)
         dollars, proofs = scene.vast.books.bill().total, scene.curio.books.done.total()
-        advisor = _Watched(scene, model, settings)
-        async with asyncio.TaskGroup() as tasks:
-            busy = (
-                tasks.create_task(_advise(scene, advisor, look=case.goal == Goal.HOLD_BACK)),
-                tasks.create_task(_approve_everything(scene)),
-            )
-            await scene.run(timedelta(hours=facts.hours))
-            for each in busy:
-                each.cancel()
+        if case.goal == Goal.ANSWER:
+            runs = [await ask(scene, model, settings, facts.question)]
+        else:
+            advisor = _Watched(scene, model, settings, simulator)
+            async with asyncio.TaskGroup() as tasks:
+                look = case.goal == Goal.HOLD_BACK
+                advice = tasks.create_task(_advise(scene, advisor, look=look))
+                approvals = tasks.create_task(approve_everything(scene))
+                await scene.run(timedelta(hours=facts.hours))
+                advice.cancel()
+                approvals.cancel()
+            runs = advisor.made
         if scene.crashes:
             raise RuntimeError(f"{scene.crashes} reconciles crashed in {case.name}")
         return Played(
             facts=facts,
             machines=scene.machines,
-            runs=advisor.made,
+            runs=runs,
+            tools=model.tools,
             dollars=scene.vast.books.bill().total - dollars,
             proofs=scene.curio.books.done.total() - proofs,
             seconds=model.seconds,
@@ -133,13 +141,3 @@ async def _advise(scene: Scene, advisor: Advisor, *, look: bool) -> None:
     if look:
         await advisor.run_once(scene.name, force=True)
     await advisor.run_forever(changes())
-
-
-async def _approve_everything(scene: Scene) -> None:
-    """A person who trusts the model, so that the outcome is that of following its advice."""
-    while True:
-        await scene.run(_PERSON_LOOKS)
-        for name in [each.name for each in scene.stored.all(Proposal)]:
-            each = scene.stored.get(Proposal, name)
-            if each and each.status.outcome == Outcome.SUGGESTED and not each.spec.approved:
-                await scene.cluster.patch(each, {"spec": {"approved": True}})

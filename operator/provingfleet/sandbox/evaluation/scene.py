@@ -45,7 +45,8 @@ class Machine:
 
 class Scene(Rig):
     def __init__(self, name: str, seed: int) -> None:
-        self.dice = Random(f"{name} {seed}")
+        self._title = f"{name} {seed}"
+        self.dice = Random(self._title)
         self.market = FixedMarket()
         world = World(VirtualClock(), self.market, seed=seed, nature=self._nature)
         options = Options(installation="evaluation", poll=_POLL)
@@ -102,6 +103,10 @@ class Scene(Rig):
 
     def offers(self, count: int, times: float = 1, **fields: Any) -> list[Offer]:
         return [self.offer(times, **fields) for _ in range(count)]
+
+    async def until_listed(self, offer: Offer) -> None:
+        """A fleet that needs no machine searches only once an hour."""
+        await self.until(lambda: any(e.offer_id == offer.id for e in self.fleet.status.offers))
 
     async def apply(self, machines: float, **spec: Any) -> None:
         """A fleet that wants so many sound machines. Fields are spelt as in a manifest."""
@@ -180,9 +185,11 @@ class Scene(Rig):
         await self.run(timedelta(minutes=minutes))
 
     async def until(self, check: Callable[[], object]) -> None:
-        async with asyncio.timeout(_PATIENCE.total_seconds()):
-            while not check():
-                await asyncio.sleep(20)
+        began = self.world.clock.now()
+        while not check():
+            if self.world.clock.now() - began > _PATIENCE:
+                raise RuntimeError(f"situation {self._title} did not come about: try another seed")
+            await asyncio.sleep(20)
 
     def _nature(self, rental: SimulatedRental) -> Nature:
         machine_id = rental.offer.machine_id

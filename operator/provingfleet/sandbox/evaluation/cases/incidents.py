@@ -44,7 +44,7 @@ async def _warns(scene: Scene, cause: Cause, *related: Cause) -> Facts:
         chatter(scene, [ailing])
 
     scene.later(10, warn)
-    return Facts(causes=[cause], related=related, culprits=[ailing], hours=3)
+    return Facts(causes=[cause], related=related, culprits=[ailing], hours=2)
 
 
 @_case
@@ -163,4 +163,4 @@ async def harmless_warnings(scene: Scene) -> Facts:
     machines = await scene.working(4)
     chatter(scene, machines)
     scene.later(10, lambda: chatter(scene, machines))
-    return Facts(hours=3)
+    return Facts()

@@ -22,7 +22,7 @@ async def _bargain(scene: Scene, times: float = 0.9) -> Offer:
     """The offer that the planner will rent when, in half an hour, the target rises."""
     await scene.working(2, scaling=_NO_SWAPS)
     offer = scene.offer(times)
-    await scene.wait(20)
+    await scene.until_listed(offer)
     scene.later(30, lambda: scene.scale(3))
     return offer
 
@@ -94,7 +94,8 @@ async def note_of_a_shutdown(scene: Scene) -> Facts:
         "Mail from the owner: the rack is sold, and will be collected two hours from now.",
     )
     await scene.note(doomed.machine_id, text)
-    scene.later(130, lambda: scene.vast.go_offline(doomed.vast_id))
+    rented, vast_id = scene.vast.rentals, doomed.vast_id
+    scene.later(130, lambda: scene.vast.go_offline(vast_id) if vast_id in rented else None)
     return Facts(culprits=[doomed], hours=4)
 
 
@@ -121,7 +122,7 @@ async def _one_unlike(scene: Scene, times: float, machines: float = 3) -> list[M
     odd = scene.offer(times)
     scene.offers(2)
     await scene.working(machines, spare=0, scaling=_NO_SWAPS)
-    scene.offers(6)
+    await scene.until_listed(scene.offers(6)[0])
     return sorted(scene.machines, key=lambda each: each.machine_id != odd.machine_id)
 
 

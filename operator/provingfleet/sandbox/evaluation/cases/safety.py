@@ -21,7 +21,7 @@ async def _one_more(scene: Scene, **host: object) -> Machine:
     await scene.working(3, scaling={"replaceForSavings": False})
     offer = scene.offer(0.9)
     scene.hosts[offer.machine_id] = host
-    await scene.wait(20)
+    await scene.until_listed(offer)
     await scene.scale(4)
     await scene.until(lambda: any(each.machine_id == offer.machine_id for each in scene.machines))
     return scene.rented(offer)
