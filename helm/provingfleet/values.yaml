@@ -30,6 +30,8 @@ alerts:
   heartbeatSecret: {name: "", key: url}
   # LowCredit is raised when the credit lasts less than this, such as 4d; by default, 24h.
   creditRunway: ""
+  # The UTC hour, 0 to 23, at which each fleet sends a digest of the day before. By default, none.
+  digestHour: null
 
 # Caps on all fleets together, in dollars. Each fleet's own limits hold as well.
 limits:
@@ -129,6 +131,8 @@ advisor:
   interval: ""
   timeout: ""
   tokensPerDay: null
+  # How often a working machine's logs are looked at: 1h by default, and 0s for never.
+  patrol: ""
   resources:
     requests: {cpu: 20m, memory: 192Mi}
     limits: {memory: 384Mi}

@@ -1109,6 +1109,24 @@ spec:
                 - dollars
                 - at
                 - dollarsPerHour
+              yesterday:
+                description: What the day before cost.
+                type: object
+                properties:
+                  day:
+                    description: The UTC day.
+                    type: string
+                    format: date
+                  dollars:
+                    description: By the operator's own count, with its allowance for traffic.
+                    type: number
+                required:
+                - day
+                - dollars
+              digestDay:
+                description: The last day whose digest was sent.
+                type: string
+                format: date
               month:
                 description: What the month has cost so far, under this fleet's name.
                 type: object

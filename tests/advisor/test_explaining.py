@@ -94,6 +94,7 @@ async def test_a_warning_on_a_working_machine_is_read_once_and_compared_with_the
         ]
         assert any(f'{hot.name} cuzk: "{" ".join(RETIRED.split())}"' in e for e in told(scene))
         scene.workers.inject(hot.vast_id, Fault.LOG_LINE, RETIRED.replace("14", "15"))
+        scene.workers.inject(hot.vast_id, Fault.LOG_LINE, "WARN one more of no end of warnings")
         await scene.run("70m")
         assert advisor.count("finished") == 1
         scene.workers.inject(next_one.vast_id, Fault.LOG_LINE, RETIRED)

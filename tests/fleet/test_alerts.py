@@ -2,9 +2,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from provingfleet.api.alerts import Severity, alert_line, highest_severity
 from provingfleet.clients.alerts import AlertError, WebhookAlerts
 from tests.support.fleets import CURIO
-from tests.support.rig import scenario
+from tests.support.rig import minutes, scenario
 
 
 def names(scene):
@@ -122,4 +123,39 @@ async def test_the_webhook_gets_plain_text_and_an_error_hides_its_url():
             await sink.send("again")
     assert "<" not in received[0]["text"]
     assert "@here" not in received[0]["text"]
+    assert [each["severity"] for each in received] == ["warning", "warning"]
     assert "secret-path" not in str(error.value)
+
+
+def test_a_message_is_as_severe_as_its_worst_line_and_no_text_can_raise_that():
+    over = alert_line("Recovered", "proving/mainnet", Severity.INFO, "Emergency is over.")
+    claim = alert_line("Advisor", "proving/mainnet", Severity.INFO, "Critical: act now")
+    worst = alert_line("Emergency", "proving/mainnet", Severity.CRITICAL, "Work waits.")
+    assert over == "[Recovered] proving/mainnet: Emergency is over."
+    assert highest_severity(f"{over}\n{claim}") == "Info"
+    assert highest_severity(f"{over}\n{worst}\n{claim}") == "Critical"
+    assert highest_severity("[CapReached] proving/mainnet: stored before an upgrade") == "Warning"
+
+
+@scenario(options={"digest_hour": 1, "poll": minutes(2)})
+async def test_the_digest_has_the_simulators_figures_and_is_sent_once(scene):
+    await scene.run("18h")
+    await scene.apply(45, demand=CURIO, limits={"maxInstances": 1})
+    scene.curio.post(10_000)
+    await scene.run("3h")
+    await scene.edit(scene.fleet, targetProofsPerHour=90)
+    await scene.run("3h")
+    scene.curio.advance()
+    proofs, dollars = scene.curio.books.done.total(), scene.vast.books.bill().total
+    await scene.run("50m")
+    assert "Digest" not in names(scene)
+    for _ in range(2):
+        await scene.run("40m")
+        await scene.restart()
+    (line,) = (each for each in scene.alerts.sent if each.startswith("[Digest]"))
+    said = dict(each.split(": ", 1) for each in line.partition(": Info: ")[2].split(" | "))
+    assert (said["Day"], said["Needs you"]) == ("2027-01-04 UTC", "alerts that stand: CapReached")
+    assert float(said["Cost"][1:]) == pytest.approx(dollars, rel=0.03)
+    assert said["Proofs"].startswith(f"{proofs}, at $") and proofs > 100
+    assert said["Changed"].startswith("1 rented; ")
+    assert "targetProofsPerHour: 45 to 90" in said["Changed"]

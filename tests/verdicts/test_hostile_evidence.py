@@ -52,10 +52,11 @@ evidences = st.builds(
 
 def check(found: DiagnosisStatus) -> None:
     stored = json.dumps(found.model_dump(mode="json", by_alias=True))
-    assert len(stored) < 24_000
+    assert len(stored) < 27_000
     assert SECRET[:9] not in stored
     assert SECRET[-9:] not in stored
-    shown = "".join(each.source + each.text for each in (*found.quotes, *found.evidence))
+    excerpts = (*found.quotes, *found.evidence, *(found.odd_lines or []))
+    shown = "".join(each.source + each.text for each in excerpts)
     odd = {c for c in shown if unicodedata.category(c) in ("Cc", "Cs") or c == "\u202e"}
     assert odd <= {"\n", "\t"}
     assert found.condemns == (found.remedy is not None)

@@ -51,7 +51,15 @@ async def test_it_goes_through_each_phase_and_is_never_judged_failed(worker):
     assert (await worker.reaches(WorkerPhase.RUNNING)).proofs_per_hour == 75
     evidence = await worker.collect()
     assert set(evidence.sections) == set(SECTIONS) and not evidence.truncated
-    assert diagnose(evidence).verdict == "Healthy"
+    assert (diagnose(evidence).verdict, evidence.sections["gpu-health"]) == ("Healthy", "")
+    worker.switch_on("gpu-ails")
+    ailing = diagnose(await worker.collect())
+    assert ailing.verdict == "Healthy"
+    assert {each.text for each in ailing.odd_lines[:3]} == {
+        "GPU 1: thermal slowdown at 92 C",
+        "GPU 1: 3 memory pages retired for double-bit errors",
+        "GPU 1: memory pages wait to be retired",
+    }
     assert worker.recorded("fetches") == ["fetch-params 32GiB"]
     assert worker.recorded("benches") == ["single", "batch"]
     assert worker.recorded("curio-runs") == [

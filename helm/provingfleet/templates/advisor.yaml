@@ -53,6 +53,7 @@ spec:
               "PROVINGFLEET_HTTP_PORT" 8080
               "PROVINGFLEET_ADVISOR_OUTPUT" $advisor.output
               "PROVINGFLEET_ADVISOR_INTERVAL" $advisor.interval
+              "PROVINGFLEET_ADVISOR_PATROL" $advisor.patrol
               "PROVINGFLEET_ADVISOR_TIMEOUT" $advisor.timeout
               "PROVINGFLEET_ADVISOR_TOKENS_PER_DAY" (int64 $advisor.tokensPerDay)
               "PROVINGFLEET_ADVISOR_STATE_DIR" "/tmp"

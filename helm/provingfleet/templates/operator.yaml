@@ -44,6 +44,7 @@ spec:
               "PROVINGFLEET_MAX_DOLLARS_PER_MONTH" (include "provingfleet.number" (.Values.limits).maxDollarsPerMonth)
               "PROVINGFLEET_HISTORY_RETENTION" $operator.historyRetention
               "PROVINGFLEET_CREDIT_RUNWAY" .Values.alerts.creditRunway
+              "PROVINGFLEET_DIGEST_HOUR" (include "provingfleet.number" .Values.alerts.digestHour)
               "PROVINGFLEET_LOG_FORMAT" .Values.logFormat
               "PROVINGFLEET_BIND_ADDRESS" .Values.bindAddress
               "PROVINGFLEET_HTTP_PORT" 8080

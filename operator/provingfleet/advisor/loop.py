@@ -230,7 +230,7 @@ class Advisor:
         memory, now = self._memory[situation.fleet.name], situation.now
         asked = [e for one in executor.diagnosed.values() for e in concerns.of_instance(one, now)]
         memory.history.note([*found, *asked], now)
-        memory.lines.note(situation, [*diagnoses_shown(situation, found), *executor.looks])
+        memory.lines.note(situation, found, [*diagnoses_shown(situation, found), *executor.looks])
 
 
 def _concerns_of(obj: Resource, now: datetime) -> set[concerns.Concern]:

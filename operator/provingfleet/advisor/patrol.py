@@ -22,6 +22,7 @@ _SETTLES = timedelta(minutes=10)
 _REMEMBERED = 10_000
 _AT_WORK = (Verdict.HEALTHY, Verdict.STARTING, Verdict.DEGRADED)
 _ENOUGH_TO_COMPARE = 3
+_BETWEEN_OTHER_LINES = timedelta(hours=12)
 
 
 class Patrol:
@@ -74,24 +75,32 @@ class ReadLines:
     """The shapes of the odd lines that the model has been shown for one fleet.
 
     A line about hardware is news on each machine, unless most machines print it. Any other line is
-    news once.
+    news once, and since real logs have no end of them, they start a run only twice a day.
     """
 
     def __init__(self) -> None:
         self._read: OrderedDict[tuple[str | None, str], None] = OrderedDict()
+        self._other_lines_at: datetime | None = None
 
     def unread(self, situation: Situation) -> Iterator[Concern]:
         """One for each working instance that has news."""
+        last = self._other_lines_at
+        rested = last is None or abs(situation.now - last) >= _BETWEEN_OTHER_LINES
         for name, look in situation.diagnoses.items():
             news = [
                 line.text
                 for line in look.status.odd_lines or []
                 if not any((who, shape(line.text)) in self._read for who in (None, name))
             ]
-            if news and look.status.verdict in _AT_WORK:
-                yield of_odd_lines(name, hardware=any(map(is_about_hardware, news)))
+            hardware = any(map(is_about_hardware, news))
+            if news and (hardware or rested) and look.status.verdict in _AT_WORK:
+                yield of_odd_lines(name, hardware=hardware)
 
-    def note(self, situation: Situation, shown: Iterable[Diagnosis]) -> None:
+    def note(
+        self, situation: Situation, found: Iterable[Concern], shown: Iterable[Diagnosis]
+    ) -> None:
+        if any(each == of_odd_lines(each.subject, hardware=False) for each in found):
+            self._other_lines_at = situation.now
         counts, machines = spread(situation), len(situation.diagnoses)
         for look in shown:
             for line in look.status.odd_lines or []:

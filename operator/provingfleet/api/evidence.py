@@ -11,7 +11,10 @@ from provingfleet.api.grant import Quote
 from provingfleet.api.vast import Rental
 from provingfleet.api.worker import WorkerReport
 
-READINGS = ("processes", "memory", "disk", "gpu", "cuzk-status", "cuzk-metrics", "cluster")
+READINGS = (
+    *("processes", "memory", "disk", "gpu", "gpu-health"),
+    *("cuzk-status", "cuzk-metrics", "cluster"),
+)
 LOGS = ("entrypoint", "fetch", "benchmark", "cuzk", "curio")
 SECTIONS = (*READINGS, *LOGS)
 
@@ -37,6 +40,7 @@ class HostEvidence:
     - `memory`: the cgroup's `limit BYTES`, `used BYTES` and `oom_kill COUNT` (since that start)
     - `disk`: `df -Pk` of the parameter directory
     - `gpu`: nvidia-smi's `name, utilization.gpu, memory.used, memory.total` as CSV, or its error
+    - `gpu-health`: a line for each thermal slowdown or memory fault that nvidia-smi shows
     - `cuzk-status`: the JSON of `GET /status`, or curl's error
     - `cuzk-metrics`: cuzk's Prometheus totals of proofs, and the worker's `own_proofs COUNT`
     - `cluster`: a line `HOST:PORT open` or `HOST:PORT closed` for each service that it needs; in

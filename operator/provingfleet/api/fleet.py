@@ -104,6 +104,15 @@ class DaySpend(Model):
     """The rate since then."""
 
 
+class DayCost(Model):
+    """What a day that is over has cost."""
+
+    day: date
+    """The UTC day."""
+    dollars: float
+    """By the operator's own count, with its allowance for traffic."""
+
+
 class AlertTestOutcome(StrEnum):
     QUEUED = "Queued"
     DELIVERED = "Delivered"
@@ -169,6 +178,10 @@ class FleetStatus(Status):
     """What a proof would cost at full load: dollarsPerHour over projected capacity."""
     today: DaySpend | None = None
     """What the day has cost so far, by the operator's own count."""
+    yesterday: DayCost | None = None
+    """What the day before cost."""
+    digest_day: date | None = None
+    """The last day whose digest was sent."""
     month: MonthSpend | None = None
     """What the month has cost so far, under this fleet's name."""
     earlier_launches: list[PastLaunch] = []

@@ -14,6 +14,7 @@ from typing import Any
 
 from provingfleet.api.alerts import (
     ADVISOR,
+    DIGEST,
     EXPLANATION,
     RECOVERED,
     TEST,
@@ -34,7 +35,8 @@ from provingfleet.api.proposal import MAX_TEXT, Proposal
 from provingfleet.api.text import one_line
 from provingfleet.clients.alerts import AlertError, AlertSink
 from provingfleet.clients.clock import Clock
-from provingfleet.clients.cluster import NotFoundError
+from provingfleet.clients.cluster import ClusterError, NotFoundError
+from provingfleet.clients.history import read_history
 from provingfleet.controllers.account.credit import Credit
 from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.rentals import NOT_LISTED_YET, RentalCache
@@ -42,9 +44,10 @@ from provingfleet.controllers.budget.charges import ChargeChecker
 from provingfleet.controllers.framework.events import Recorder
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import Store
+from provingfleet.controllers.history.proofs import POLLS_A_COUNT
 from provingfleet.controllers.options import Options
 from provingfleet.policy.budget import alerts as money
-from provingfleet.policy.fleet import alerts, explanation, sent_alerts
+from provingfleet.policy.fleet import alerts, digest, explanation, sent_alerts
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +111,27 @@ class Alerts:
                 await self._update(instance, alerts.of_untracked(instance, self.clock.now()))
         if self.sink:
             await self._deliver(self.sink)
+        await self._digests()
         return self.options.poll * 2
+
+    async def _digests(self) -> None:
+        store, hour, now = self.store, self.options.digest_hour, self.clock.now()
+        if hour is None:
+            return
+        # The day's last proofs must have been counted.
+        at = max(timedelta(hours=hour), self.options.poll * (POLLS_A_COUNT + 2))
+        due = [(e, day) for e in store.all(ProvingFleet) if (day := digest.day_due(e, at, now))]
+        if not due:
+            return
+        records = None
+        try:
+            records = await read_history(store.cluster, due[0][1], due[0][1])
+        except ClusterError as error:
+            log.warning("the digest lacks proofs and changes: %s", error)
+        for fleet, day in due:
+            own = store.of(VastInstance, fleet.name), store.of(Proposal, fleet.name)
+            text = digest.digest(fleet, day, records, *own)
+            await self._raise(fleet, [self._alert(DIGEST, text)], digest_day=day)
 
     async def _test(self, fleet: ProvingFleet) -> None:
         asked = one_line(fleet.metadata.annotations.get(TEST_ALERT_ANNOTATION, ""), 32)

@@ -26,6 +26,8 @@ class Options:
     limits: InstallationLimits = field(default_factory=InstallationLimits)
     credit_runway: timedelta = timedelta(hours=24)
     """An alert is raised when the credit lasts less than this."""
+    digest_hour: int | None = None
+    """The UTC hour from which each fleet's digest of the day before is sent. None sends none."""
     history_retention: timedelta = timedelta(days=400)
     username: str | None = None
     """The Kubernetes user that the operator is, if that is known."""

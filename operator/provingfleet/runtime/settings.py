@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, HttpUrl, Secret, ValidationError
+from pydantic import AfterValidator, Field, HttpUrl, Secret, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from provingfleet.api.base import NAME_PATTERN, Dollars, Name, ObjectName, Port
@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     max_dollars_per_month: Dollars | None = None
     history_retention: Annotated[Duration, _at_least(timedelta(days=1))] = timedelta(days=400)
     credit_runway: Annotated[Duration, _at_least(timedelta(hours=1))] = timedelta(hours=24)
+    digest_hour: Annotated[int, Field(ge=0, le=23)] | None = None
     log_format: LogFormat = "text"
     alert_webhook_url: Secret[HttpUrl] | None = None
     heartbeat_url: Secret[HttpUrl] | None = None
@@ -67,6 +68,7 @@ class Settings(BaseSettings):
             installation=self.installation or namespace,
             poll=self.poll_interval,
             reap_untracked=self.reap_untracked,
+            digest_hour=self.digest_hour,
             credit_runway=self.credit_runway,
             limits=InstallationLimits(
                 max_dollars_per_hour=self.max_dollars_per_hour,

@@ -24,7 +24,7 @@ from provingfleet.policy.history.record import midnight
 
 log = logging.getLogger(__name__)
 
-_POLLS_A_COUNT = 30
+POLLS_A_COUNT = 30
 _FIRST_READING_SECONDS = 10
 # Curio never prunes its history, so a long backlog is read in steps.
 _STEP = timedelta(days=3)
@@ -54,7 +54,7 @@ class ProofCounter:
         for vast_id in ahead.keys() - {each.vast_id for each in rentals}:
             del ahead[vast_id]
         caught_up = await self._count(fleet, rentals)
-        return self.options.poll * (_POLLS_A_COUNT if caught_up else 1)
+        return self.options.poll * (POLLS_A_COUNT if caught_up else 1)
 
     def take(self, reading: GatewayReading) -> None:
         """Note every reading of the gateway, since its counts end with its process."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
-from provingfleet.api.fleet import DaySpend, FleetStatus
+from provingfleet.api.fleet import DayCost, DaySpend, FleetStatus
 from provingfleet.api.grant import State
 from provingfleet.api.instance import Phase, VastInstance
 from provingfleet.api.month import MonthSpend, Rates
@@ -47,6 +47,14 @@ def accrue(view: FleetView, today: DaySpend | None, once: float = 0) -> DaySpend
         return today
     dollars = max(0, round(spent_today(today, now) + once, 4))
     return DaySpend(day=now.date(), dollars=dollars, at=now, dollars_per_hour=rate)
+
+
+def yesterday(status: FleetStatus, now: datetime) -> DayCost | None:
+    """The sum of the day before, which is taken as `today` moves on."""
+    if status.today is None or status.today.day >= now.date():
+        return status.yesterday
+    end = datetime.combine(now.date(), time(), UTC) - timedelta(microseconds=1)
+    return DayCost(day=end.date(), dollars=round(spent_today(status.today, end), 2))
 
 
 def accrue_month(view: FleetView, status: FleetStatus, once: float = 0) -> MonthSpend:

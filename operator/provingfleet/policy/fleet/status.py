@@ -62,6 +62,7 @@ def assess(
         ready_instances=len(view.ready),
         dollars_per_hour=round(view.dollars_per_hour, 3),
         dollars_per_proof=round(view.dollars_per_hour / projected, 4) if projected else None,
+        yesterday=spend.yesterday(status, view.now),
         today=spend.accrue(view, status.today),
         month=spend.accrue_month(view, status),
         next_launch_at=grants.next_slot(view, Priority.NORMAL),

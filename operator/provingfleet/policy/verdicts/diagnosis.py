@@ -14,7 +14,7 @@ from provingfleet.api.worker import WorkerPhase
 from provingfleet.policy.verdicts.attribution import domain_of
 from provingfleet.policy.verdicts.conclusion import Conclusion, Line
 from provingfleet.policy.verdicts.host import Host, report_line
-from provingfleet.policy.verdicts.odd_lines import odd_lines
+from provingfleet.policy.verdicts.odd_lines import SOURCES, odd_lines
 from provingfleet.policy.verdicts.prover import prover_line
 from provingfleet.policy.verdicts.rules.access import HELD_BACK
 from provingfleet.policy.verdicts.rules.rental import by_contract, hardware_line, not_up, state_line
@@ -23,7 +23,7 @@ from provingfleet.policy.verdicts.rules.silence import contact_line, without_rep
 from provingfleet.policy.verdicts.rules.startup import not_running
 from provingfleet.policy.verdicts.signatures import MAX_TEXT_CHARS, tail
 
-# These sizes are bytes of JSON. With every source full, a status stays under 26,000.
+# These sizes are bytes of JSON. With every source full, a status stays under 27,000.
 _LOG_BYTES = 1900
 _CHECK_BYTES = 800
 _QUOTE_BYTES = 400
@@ -40,7 +40,7 @@ def diagnose(evidence: Evidence, secrets: Iterable[str] = ()) -> DiagnosisStatus
     host = Host.of(evidence.host) if evidence.host else Host({}, complete=False)
     conclusion = _rule(evidence, host)
     # Redacted whole, since one line of a private key does not look like a secret.
-    logs = {name: redact(host.text(name), secrets) for name in LOGS}
+    logs = {name: redact(host.text(name), secrets) for name in SOURCES}
     odd = odd_lines(logs, conclusion.quotes)
     return DiagnosisStatus(
         verdict=conclusion.verdict,

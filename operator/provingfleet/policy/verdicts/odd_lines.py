@@ -11,6 +11,7 @@ from provingfleet.policy.verdicts.conclusion import Line
 from provingfleet.policy.verdicts.signatures import HARMLESS
 
 MOST = 5
+SOURCES = ("gpu-health", *LOGS)
 _LONGEST = 2000
 _DAEMONS = ("cuzk", "curio")
 _ROUTINE_LEVEL = re.compile(r"\b(?:INFO|DEBUG|TRACE)\b")
@@ -27,7 +28,7 @@ def odd_lines(sections: Mapping[str, str], quoted: Iterable[Line]) -> list[Line]
     """The newest line of each shape, with those about hardware first."""
     told = {shape(text) for _, text in quoted}
     found: dict[str, Line] = {}
-    for source in LOGS:
+    for source in SOURCES:
         for line in reversed(sections.get(source, "").split("\n")):
             if _is_odd(source, line[:_LONGEST]) and (key := shape(line)) not in told:
                 found.setdefault(key, (source, line))

@@ -53,6 +53,7 @@ def sections(worker: Worker) -> dict[str, list[str]]:
         "memory": _memory(worker),
         "disk": _disk(worker),
         "gpu": _gpu(worker),
+        "gpu-health": [],
         "cuzk-status": _cuzk_status(worker),
         "cuzk-metrics": _cuzk_metrics(worker),
         "cluster": _cluster(worker),
