@@ -70,9 +70,9 @@ async def test_an_alert_starts_one_run_in_seconds_however_long_it_stands(scene):
 @scenario()
 async def test_a_start_and_a_failure_that_the_planner_mends_cost_no_call(scene):
     async with advisor_of(scene).running() as advisor:
-        sick, *_ = await scene.working(advisor=APPLY)
-        scene.workers.inject(sick.vast_id, Illness.GPU_LOST)
-        await scene.until(lambda: scene.instance(sick.name).finished, step=60)
+        _, gone = await scene.working(advisor=APPLY, demand=CURIO)
+        scene.vast.go_offline(gone.vast_id)
+        await scene.until(lambda: scene.instance(gone.name).finished, step=60)
         await scene.until(scene.at_capacity, step=60)
     assert advisor.model.requests == 0
 

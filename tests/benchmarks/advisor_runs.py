@@ -70,12 +70,12 @@ def row(*cells):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--verbose", action="store_true", help="print each run's concerns")
     ARGS = parser.parse_args()
     logging.disable(logging.WARNING)
     row("Demand", "Seed", "Rentals", "Runs", "Begun by", "Tokens", "Routine Diagnoses")
     row(*["---"] * 7)
-    for seed in range(ARGS.seeds):
+    for seed in ARGS.seeds:
         for demand in FLEETS:
             row(demand, seed, *run_virtual(week(demand, seed)))

@@ -25,8 +25,8 @@ _DAY = timedelta(days=1)
 _LONGEST_WAIT = timedelta(days=7)
 _SAME_INCIDENT = timedelta(hours=6)
 _STILL_NEWS = timedelta(hours=1)
-# The operator looks again by itself, and most Inconclusive verdicts are gone by then.
-_UNCLEAR_FOR = timedelta(minutes=30)
+# The operator keeps looking at a machine that it suspects, and has mostly decided by then.
+_SUSPECTED_FOR = timedelta(minutes=30)
 _BETWEEN_ODD_LINES = timedelta(hours=6)
 
 
@@ -80,8 +80,10 @@ def of_instance(instance: VastInstance, now: datetime) -> list[Concern]:
     # A host that has just gone offline is Degraded while Curio still shows its last heartbeat.
     if not is_kept(instance) or seen is None or seen.cluster_side or seen.cause == Cause.OFFLINE:
         return []
-    suspected = status.suspicion and status.suspicion_changed_at
-    unclear = seen.verdict == Verdict.INCONCLUSIVE and suspected and now - suspected >= _UNCLEAR_FOR
+    changed = status.suspicion_changed_at or seen.observed_at
+    if changed > seen.observed_at or (status.suspicion and now - changed < _SUSPECTED_FOR):
+        return []
+    unclear = seen.verdict == Verdict.INCONCLUSIVE and status.suspicion
     if not (unclear or seen.verdict == Verdict.DEGRADED):
         return []
     detail = f"{instance.name} is {seen.verdict} ({seen.cause})"
