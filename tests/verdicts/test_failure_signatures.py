@@ -4,7 +4,7 @@ import pytest
 
 from provingfleet.api.worker import WorkerPhase
 from provingfleet.policy.verdicts import diagnose
-from tests.support.verdicts import GOOD_PROOF, failing, host, ready, young
+from tests.support.verdicts import GOOD_PROOF, failing, host, prover, ready, young
 
 ON_THE_HOST = {
     "OutOfMemory Replace": ("start.sh: line 9: 412 Killed cuzk", "exit status 137"),
@@ -135,3 +135,9 @@ def test_a_summary_names_a_storage_url_only_in_a_strict_form(url: str, shown: st
     sent = host(WorkerPhase.CONNECTING, error=f"storage does not answer at {url} (no reply)")
     summary = diagnose(young(host=sent), ["hidden-name"]).summary
     assert summary == f"It may not run Curio until it reaches every storage URL.{shown}"
+
+
+@pytest.mark.parametrize(("own", "domain"), [(1, "Machine"), (0, "Work")])
+def test_a_suspended_backend_is_judged_by_the_one_task_of_its_trial(own, domain):
+    seen = prover(suspended=True, recent_successes=0, failed_tasks=1, own_failed_tasks=own)
+    assert diagnose(ready(prover=seen), ()).domain == domain

@@ -65,6 +65,9 @@ def failing_tasks(prover: Prover) -> bool:
 
 def failing_here_alone(prover: Prover) -> bool:
     """Whether the worker fails tasks that do not fail on other machines too."""
+    # Between suspensions it gets one task at a time, so its failures may never add up to several.
+    if prover.suspended and prover.own_failed_tasks == prover.failed_tasks:
+        return True
     return prover.own_failed_tasks is None or prover.own_failed_tasks >= FAILED_TASKS
 
 
