@@ -19,6 +19,8 @@ from provingfleet.sandbox.evaluation.scene import Scene
 from provingfleet.sandbox.simulation.in_process import InProcessSimulator
 
 _PERSON_LOOKS = timedelta(minutes=5)
+_CHARS_A_TOKEN = 4
+"""For a streamed reply, which often comes with no count."""
 
 
 class TimelessModel:
@@ -37,7 +39,8 @@ class TimelessModel:
 
     async def ask(self, question: Question) -> Reply:
         reply = self._pauses.outside(lambda: self._timed(question))
-        self.tokens += reply.usage.prompt + reply.usage.completion if reply.usage else 0
+        used, text = reply.usage, f"{question.messages}{question.tools}{reply.text}"
+        self.tokens += used.prompt + used.completion if used else len(text) // _CHARS_A_TOKEN
         with suppress(ActionError):
             self.tools += (each.name for each in DIALECTS[self._settings.output].read(reply)[0])
         return reply
