@@ -1256,6 +1256,13 @@ spec:
                       description: The rental's share of RAM.
                       type: integer
                       format: int64
+                    cores:
+                      description: Its share of vCPUs, if that was stated.
+                      type: number
+                    cpuName:
+                      description: The CPU model, if that was stated.
+                      type: string
+                      maxLength: 64
                     diskGb:
                       description: The disk that is priced in.
                       type: number
@@ -1495,6 +1502,13 @@ spec:
                           description: The rental's share of RAM.
                           type: integer
                           format: int64
+                        cores:
+                          description: Its share of vCPUs, if that was stated.
+                          type: number
+                        cpuName:
+                          description: The CPU model, if that was stated.
+                          type: string
+                          maxLength: 64
                         diskGb:
                           description: The disk that is priced in.
                           type: number

@@ -344,6 +344,13 @@ spec:
                     description: The rental's share of RAM.
                     type: integer
                     format: int64
+                  cores:
+                    description: Its share of vCPUs, if that was stated.
+                    type: number
+                  cpuName:
+                    description: The CPU model, if that was stated.
+                    type: string
+                    maxLength: 64
                   diskGb:
                     description: The disk that is priced in.
                     type: number
@@ -638,6 +645,13 @@ spec:
                         description: The rental's share of RAM.
                         type: integer
                         format: int64
+                      cores:
+                        description: Its share of vCPUs, if that was stated.
+                        type: number
+                      cpuName:
+                        description: The CPU model, if that was stated.
+                        type: string
+                        maxLength: 64
                       diskGb:
                         description: The disk that is priced in.
                         type: number

@@ -102,6 +102,13 @@ spec:
                     description: Its share of RAM.
                     type: integer
                     format: int64
+                  cores:
+                    description: Its share of vCPUs, if that was stated.
+                    type: number
+                  cpuName:
+                    description: The CPU model, if that was stated.
+                    type: string
+                    maxLength: 64
                   proofsPerHour:
                     description: Its rate while busy, or else its benchmark.
                     type: number

@@ -1360,6 +1360,13 @@ spec:
                       description: The rental's share of RAM.
                       type: integer
                       format: int64
+                    cores:
+                      description: Its share of vCPUs, if that was stated.
+                      type: number
+                    cpuName:
+                      description: The CPU model, if that was stated.
+                      type: string
+                      maxLength: 64
                     diskGb:
                       description: The disk that is priced in.
                       type: number
@@ -1599,6 +1606,13 @@ spec:
                           description: The rental's share of RAM.
                           type: integer
                           format: int64
+                        cores:
+                          description: Its share of vCPUs, if that was stated.
+                          type: number
+                        cpuName:
+                          description: The CPU model, if that was stated.
+                          type: string
+                          maxLength: 64
                         diskGb:
                           description: The disk that is priced in.
                           type: number
@@ -2448,6 +2462,13 @@ spec:
                     description: The rental's share of RAM.
                     type: integer
                     format: int64
+                  cores:
+                    description: Its share of vCPUs, if that was stated.
+                    type: number
+                  cpuName:
+                    description: The CPU model, if that was stated.
+                    type: string
+                    maxLength: 64
                   diskGb:
                     description: The disk that is priced in.
                     type: number
@@ -2742,6 +2763,13 @@ spec:
                         description: The rental's share of RAM.
                         type: integer
                         format: int64
+                      cores:
+                        description: Its share of vCPUs, if that was stated.
+                        type: number
+                      cpuName:
+                        description: The CPU model, if that was stated.
+                        type: string
+                        maxLength: 64
                       diskGb:
                         description: The disk that is priced in.
                         type: number
@@ -4079,6 +4107,13 @@ spec:
                     description: Its share of RAM.
                     type: integer
                     format: int64
+                  cores:
+                    description: Its share of vCPUs, if that was stated.
+                    type: number
+                  cpuName:
+                    description: The CPU model, if that was stated.
+                    type: string
+                    maxLength: 64
                   proofsPerHour:
                     description: Its rate while busy, or else its benchmark.
                     type: number

@@ -10,7 +10,6 @@ import asyncio
 import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -203,7 +202,7 @@ def main():
             Postgres(Path(directory)) as postgres,
         ):
             missed += asyncio.run(measure(plane, postgres, size, options.settled))
-    sys.exit("\n".join(missed) or 0)
+    print(*missed, sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,13 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from provingfleet.api.base import Metadata
-from provingfleet.api.machine import MachineSpec, MachineStatus, Measurement, VastMachine
 from provingfleet.policy.market import offers
 from provingfleet.policy.market.rates import MachineStats
 from provingfleet.sandbox.vast import FixedMarket
 from provingfleet.sandbox.virtual_time import EPOCH
-from tests.support.economy import COARSE, ever_rented, held, offer, priced, rates, record
+from tests.support.economy import COARSE, ever_rented, held, measured, offer, priced, rates, record
 from tests.support.fleets import CURIO, make_fleet
 from tests.support.rig import scenario
 
@@ -18,15 +16,6 @@ FOLLOWING = {"scaling": {"mode": "FollowDemand"}, "demand": CURIO}
 def order(listed, **spec):
     ranking = offers.rank(listed, make_fleet(**spec).spec, MachineStats([], EPOCH), EPOCH)
     return [each.offer_id for each in ranking.quotes]
-
-
-def measured(machine_id, rate, gpu="RTX 4090", ram=256):
-    seen = Measurement(gpu_name=gpu, num_gpus=1, ram_gib=ram, proofs_per_hour=rate, at=EPOCH)
-    return VastMachine(
-        metadata=Metadata(name=f"machine-{machine_id}"),
-        spec=MachineSpec(machine_id=machine_id),
-        status=MachineStatus(measurement=seen),
-    )
 
 
 @pytest.mark.parametrize(
@@ -64,12 +53,12 @@ def test_a_dear_download_pays_over_a_long_stay_and_not_over_a_short_one():
     assert order(listed, **FOLLOWING) == [2, 1]
 
 
-def test_measurements_correct_similar_hardware_most_and_other_hardware_not_at_all():
+def test_measurements_correct_similar_hardware_most_and_other_hardware_little():
     slow = MachineStats([measured(each, 22.5) for each in range(1, 7)], EPOCH)
     same, same_ram = slow.estimate(99, "RTX 5090", 256), slow.estimate(99, "RTX 4080", 256)
     assert 22.5 < same < 25
     assert same / 45 < same_ram / 35 < 0.7
-    assert slow.estimate(99, "RTX 4090", 128) == 24
+    assert 0.7 < slow.estimate(99, "RTX 4090", 128) / 24 < 1
 
 
 def test_one_odd_machine_is_believed_about_itself_more_than_about_its_class():
@@ -183,4 +172,4 @@ def test_a_trial_is_the_last_resort_and_never_passes_a_ceiling_that_the_prior_fa
         return [each.offer_id for each in offers.rank(listed, spec, stats, now).quotes]
 
     assert ranked(offer(1, 0.5), offer(2, 0.9)) == [1]
-    assert ranked(offer(1, 0.5), offer(3, 0.5, ram_mb=515_000)) == [3]
+    assert ranked(offer(1, 0.5), offer(3, 0.2, ram_mb=515_000)) == [3]

@@ -1,5 +1,6 @@
 from random import Random
 
+from provingfleet.sandbox.vast import FixedMarket
 from tests.support.economy import COARSE, ever_rented, held, lowest_capacity, offer, priced, rates
 from tests.support.fleets import CURIO
 from tests.support.rig import scenario
@@ -47,7 +48,11 @@ async def test_a_successor_that_measures_dearer_goes_instead_and_is_not_tried_ag
     assert ever_rented(scene) == [1, 2]
 
 
-@scenario(priced(0.3, 0.3), nature=rates({1: 22, 2: 22}), options=COARSE)
+@scenario(
+    lambda: FixedMarket(offer(id_, 0.3, ram_mb=128_800) for id_ in (1, 2)),
+    nature=rates({1: 22, 2: 22}),
+    options=COARSE,
+)
 async def test_one_large_machine_replaces_two_small_ones(scene):
     await scene.working(40)
     await scene.until(lambda: held(scene) == [1, 2] and scene.at_capacity())

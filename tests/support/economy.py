@@ -2,8 +2,10 @@
 
 from datetime import timedelta
 
-from provingfleet.api.machine import VastMachine
+from provingfleet.api.base import Metadata
+from provingfleet.api.machine import MachineSpec, MachineStatus, Measurement, VastMachine
 from provingfleet.sandbox.vast import FixedMarket, make_offer
+from provingfleet.sandbox.virtual_time import EPOCH
 from provingfleet.sandbox.world import usual
 
 COARSE = {"poll": timedelta(minutes=2)}
@@ -22,6 +24,15 @@ def offer(id_, dollars, **fields):
 def rates(by_offer):
     """These offers give these rates, and the rest the 45 that is expected of them."""
     return lambda rental: usual(rental, proofs_per_hour=by_offer.get(rental.offer.id, 45))
+
+
+def measured(machine_id, rate, gpu="RTX 4090", ram=256, **cpu):
+    seen = Measurement(gpu_name=gpu, num_gpus=1, ram_gib=ram, proofs_per_hour=rate, at=EPOCH, **cpu)
+    return VastMachine(
+        metadata=Metadata(name=f"machine-{machine_id}"),
+        spec=MachineSpec(machine_id=machine_id),
+        status=MachineStatus(measurement=seen),
+    )
 
 
 def held(scene):

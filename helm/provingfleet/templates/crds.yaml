@@ -1257,6 +1257,13 @@ spec:
                       description: The rental's share of RAM.
                       type: integer
                       format: int64
+                    cores:
+                      description: Its share of vCPUs, if that was stated.
+                      type: number
+                    cpuName:
+                      description: The CPU model, if that was stated.
+                      type: string
+                      maxLength: 64
                     diskGb:
                       description: The disk that is priced in.
                       type: number
@@ -1496,6 +1503,13 @@ spec:
                           description: The rental's share of RAM.
                           type: integer
                           format: int64
+                        cores:
+                          description: Its share of vCPUs, if that was stated.
+                          type: number
+                        cpuName:
+                          description: The CPU model, if that was stated.
+                          type: string
+                          maxLength: 64
                         diskGb:
                           description: The disk that is priced in.
                           type: number
@@ -2344,6 +2358,13 @@ spec:
                     description: The rental's share of RAM.
                     type: integer
                     format: int64
+                  cores:
+                    description: Its share of vCPUs, if that was stated.
+                    type: number
+                  cpuName:
+                    description: The CPU model, if that was stated.
+                    type: string
+                    maxLength: 64
                   diskGb:
                     description: The disk that is priced in.
                     type: number
@@ -2638,6 +2659,13 @@ spec:
                         description: The rental's share of RAM.
                         type: integer
                         format: int64
+                      cores:
+                        description: Its share of vCPUs, if that was stated.
+                        type: number
+                      cpuName:
+                        description: The CPU model, if that was stated.
+                        type: string
+                        maxLength: 64
                       diskGb:
                         description: The disk that is priced in.
                         type: number
@@ -3972,6 +4000,13 @@ spec:
                     description: Its share of RAM.
                     type: integer
                     format: int64
+                  cores:
+                    description: Its share of vCPUs, if that was stated.
+                    type: number
+                  cpuName:
+                    description: The CPU model, if that was stated.
+                    type: string
+                    maxLength: 64
                   proofsPerHour:
                     description: Its rate while busy, or else its benchmark.
                     type: number

@@ -11,7 +11,7 @@ from provingfleet.api.diagnosis import Diagnosis, Excerpt
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.proposal import MAX_QUOTE
 from provingfleet.policy.instance.capacity import plausible_measurement
-from provingfleet.policy.market.rates import prior
+from provingfleet.policy.market.guesses import prior
 from provingfleet.policy.verdicts.odd_lines import shape
 
 _QUOTES = 4

@@ -64,6 +64,10 @@ class Quote(Model):
     """How many GPUs."""
     ram_gib: int
     """The rental's share of RAM."""
+    cores: float | None = None
+    """Its share of vCPUs, if that was stated."""
+    cpu_name: str | None = Field(default=None, max_length=64)
+    """The CPU model, if that was stated."""
     disk_gb: float
     """The disk that is priced in."""
     country: str | None = None

@@ -30,6 +30,10 @@ class Measurement(Model):
     """How many GPUs the slice had."""
     ram_gib: int
     """Its share of RAM."""
+    cores: float | None = None
+    """Its share of vCPUs, if that was stated."""
+    cpu_name: str | None = Field(default=None, max_length=64)
+    """The CPU model, if that was stated."""
     proofs_per_hour: float
     """Its rate while busy, or else its benchmark."""
     at: Time

@@ -59,6 +59,7 @@ class Offer(Listed):
 
     compute_cap: int | None = None
     """The GPU's compute capability times 100."""
+    cpu_name: str | None = None
     cpu_arch: str | None = None
     gpu_arch: str | None = None
     direct_ports: int | None = None

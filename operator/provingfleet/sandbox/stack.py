@@ -15,7 +15,7 @@ import aiohttp
 
 from provingfleet.clients.clock import SystemClock
 from provingfleet.clients.kubernetes import connect
-from provingfleet.policy.market.rates import prior
+from provingfleet.policy.market.guesses import prior
 from provingfleet.sandbox.chart import install_chart
 from provingfleet.sandbox.control_plane import ControlPlane
 from provingfleet.sandbox.curio import SimulatedCurio, Timings, mirror_to

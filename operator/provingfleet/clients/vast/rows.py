@@ -86,6 +86,7 @@ def parse_offer(row: object, *, interruptible: bool = False) -> Offer | None:
         **listed,
         interruptible=interruptible,
         compute_cap=int(number(row.get("compute_cap")) or 0) or None,
+        cpu_name=_text(row.get("cpu_name")),
         cpu_arch=_text(row.get("cpu_arch")),
         gpu_arch=_text(row.get("gpu_arch")),
         direct_ports=None if ports is None else int(ports),

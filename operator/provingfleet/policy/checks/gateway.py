@@ -9,7 +9,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import FleetSpec, Proof, WorkerMode
 from provingfleet.api.gateway import OwnBackend
 from provingfleet.policy.checks.spec import Finding
-from provingfleet.policy.market.rates import RAM_CLASSES
+from provingfleet.policy.market.guesses import RAM_CLASSES
 
 LEAST_PROVE_TIMEOUT = timedelta(hours=4)
 """A call may have to wait for a first machine to fail and a second to start."""

@@ -115,13 +115,17 @@ def quote(
     """Price and rate an offer for this worker, or a rental that we found."""
     cuzk = worker if worker and worker.mode == WorkerMode.CUZK else None
     ram_gib = round(listed.ram_mb / 1024)
-    rate = stats.estimate(listed.machine_id, listed.gpu_name, ram_gib)
+    cores = round(listed.cores, 1) or None
+    cpu_name = listed.cpu_name if isinstance(listed, Offer) else None
+    rate = stats.estimate(listed.machine_id, listed.gpu_name, ram_gib, cores, cpu_name)
     machine = Quote(
         offer_id=listed.id if isinstance(listed, Offer) else None,
         machine_id=listed.machine_id,
         gpu_name=listed.gpu_name,
         num_gpus=listed.num_gpus,
         ram_gib=ram_gib,
+        cores=cores,
+        cpu_name=cpu_name,
         disk_gb=disk,
         country=listed.country,
         verified=listed.verified,

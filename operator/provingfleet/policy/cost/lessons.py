@@ -180,12 +180,16 @@ def swap_margin(view: FleetView, kept: Sequence[VastInstance]) -> float:
     The offers that look best are those whose estimates are most wrong, so a run of such swaps
     says that the next one will fail too. A launch whose machine is `kept` ends the run.
     """
+    return min(_WIDEST_MARGIN, _MARGIN * 2.0 ** max(0, failed_swaps(view, kept) - 1))
+
+
+def failed_swaps(view: FleetView, kept: Sequence[VastInstance]) -> int:
+    """How many in a row have saved nothing."""
     since = max(filter(None, (each.status.rented_at for each in kept)), default=None)
-    failed = sum(
+    return sum(
         each.outcome == Outcome.NO_SAVING and (since is None or each.rented_at > since)
         for each in _wasted(view, _of(view))
     )
-    return min(_WIDEST_MARGIN, _MARGIN * 2.0 ** max(0, failed - 1))
 
 
 def paused_until(view: FleetView) -> datetime | None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from provingfleet.api.grant import State
 from provingfleet.api.instance import InstanceStatus, Phase, VastInstance
-from provingfleet.policy.market import rates
+from provingfleet.policy.market import guesses
 
 _COUNTED = (
     Phase.PENDING,
@@ -42,14 +42,20 @@ def _plausible(status: InstanceStatus, proofs_per_hour: float | None) -> float |
     machine = status.machine
     if not proofs_per_hour or machine is None:
         return None
-    possible = proofs_per_hour <= _fastest_possible(machine.gpu_name, machine.ram_gib)
-    return proofs_per_hour if possible else None
+    by_ram, by_gpu = _fastest_possible(machine.gpu_name, machine.ram_gib)
+    # The table of GPUs may be wrong: it yields to what the gateway saw, and to the estimate.
+    believed = (
+        proofs_per_hour <= by_gpu
+        or proofs_per_hour <= machine.proofs_per_hour * _MOST_OVER_GPU
+        or (status.cuzk is not None and proofs_per_hour == status.measured_proofs_per_hour)
+    )
+    return proofs_per_hour if believed and proofs_per_hour <= by_ram else None
 
 
 @lru_cache(maxsize=1024)
-def _fastest_possible(gpu_name: str, ram_gib: int) -> float:
-    by_ram = rates.RAM_CLASSES[rates.ram_class(ram_gib)] * _MOST_OVER_RAM
-    return min(by_ram, rates.gpu_class(gpu_name) * _MOST_OVER_GPU)
+def _fastest_possible(gpu_name: str, ram_gib: int) -> tuple[float, float]:
+    by_ram = guesses.RAM_CLASSES[guesses.ram_class(ram_gib)] * _MOST_OVER_RAM
+    return by_ram, guesses.gpu_class(gpu_name) * _MOST_OVER_GPU
 
 
 def trusted_rate(status: InstanceStatus) -> float | None:
@@ -60,7 +66,7 @@ def trusted_rate(status: InstanceStatus) -> float | None:
     if not claimed or machine is None or claimed > machine.proofs_per_hour * _MOST_OVER_ESTIMATE:
         return None
     # Were the learnt estimate the only ceiling, each rental could lower it and none restore it.
-    ceiling = max(machine.proofs_per_hour, rates.prior(machine.gpu_name, machine.ram_gib))
+    ceiling = max(machine.proofs_per_hour, guesses.prior(machine.gpu_name, machine.ram_gib))
     return min(claimed, ceiling)
 
 

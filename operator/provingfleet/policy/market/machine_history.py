@@ -109,6 +109,8 @@ def _measurement(
         gpu_name=slice_.gpu_name,
         num_gpus=slice_.num_gpus,
         ram_gib=slice_.ram_gib,
+        cores=slice_.cores,
+        cpu_name=slice_.cpu_name,
         proofs_per_hour=rate,
         at=now,
     )

@@ -3,17 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from provingfleet.api.fleet_spec import FleetSpec, OfferFilters
 from provingfleet.api.grant import Quote
 from provingfleet.api.units import nominal_gigabytes, to_bytes
 from provingfleet.api.vast import Offer, OfferQuery
-from provingfleet.policy.cost import costs
+from provingfleet.policy.cost import costs, hope
 from provingfleet.policy.market import hardware
 from provingfleet.policy.market.filter_names import gpu_key, listed_name
-from provingfleet.policy.market.rates import RAM_CLASSES, RAM_TOLERANCE, MachineStats
+from provingfleet.policy.market.guesses import RAM_CLASSES, RAM_TOLERANCE
+from provingfleet.policy.market.rates import MachineStats
 
 FRESH_FOR = timedelta(minutes=10)
 """How old a search may be when something is rented from it."""
@@ -44,6 +45,7 @@ class Ranking:
     rejected: Mapping[str, int]
     gpu_names: frozenset[str] = frozenset()
     """The GPUs of all offers that the search found, rejected ones too."""
+    hopes: hope.Hopes = field(default_factory=dict)
 
     def is_fresh(self, now: datetime) -> bool:
         return is_fresh(self.searched_at, now)
@@ -146,7 +148,9 @@ def rank(
         rejected += Counter(maxDollarsPerProof=len(quotes) - len(within))
         quotes = within
     quotes.sort(key=lambda each: (each.dollars_per_proof, each.offer_id))
-    return Ranking(searched_at, tuple(quotes), dict(rejected.most_common()), frozenset(gpu_names))
+    hopes = hope.of_offers(quotes, stats, costs.expected_stay(spec))
+    counts = dict(rejected.most_common())
+    return Ranking(searched_at, tuple(quotes), counts, frozenset(gpu_names), hopes)
 
 
 def _too_dear(quote: Quote, spec: FleetSpec) -> bool:

@@ -1,55 +1,25 @@
-"""How many proofs an hour a machine will give: a prior, corrected by what we have measured."""
+"""How many proofs an hour a machine will give: a guess, corrected by what we have measured."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from functools import cache
-from itertools import chain
-from statistics import median
+from functools import cached_property
 
 from provingfleet.api.bids import BidRun
+from provingfleet.api.grant import Quote
 from provingfleet.api.machine import MachineStatus, Measurement, VastMachine
 from provingfleet.policy.market import interruptions
+from provingfleet.policy.market.fit import Fit
+from provingfleet.policy.market.guesses import Hardware, classify, ram_class
 
 MEASUREMENT_LIFE = timedelta(days=30)
 FAILURE_LIFE = timedelta(days=7)
 
-RAM_TOLERANCE = 0.95
-"""Hosts report a few percent less than the nominal size."""
-
-# These rates are guesses, since no timings by GPU are published. Extra GPUs add nothing,
-# because synthesis on the CPU is the limit.
-_GPU_CLASSES = (
-    (re.compile(r"RTX (4090|50[5-9]0|PRO 6000|6000 ?Ada)|\b(H100|H200|B200)"), 45.0),
-    (re.compile(r"RTX (4070|4080|A5000|A6000)|\bA100\b"), 35.0),
-    (re.compile(r"RTX (3090|4060)"), 25.0),
-)
-_UNKNOWN_GPU = 15.0
-# cuzk's published rate by GiB of RAM, which decides how many partitions are in flight.
-RAM_CLASSES = {384: 85.0, 256: 53.0, 0: 24.0}
-# A class's prior counts as this many measurements, so that one odd machine moves it little.
-_PRIOR_WEIGHT = 2
-# A measurement that is off its class's median by more than this factor is about that host alone.
-_OUTLIER = 2.1
 _FIRST_TRIAL_PAUSE = timedelta(hours=1)
 _LONGEST_PAUSE_WHEN_SHORT = timedelta(hours=4)
 _LAST_RESORT_AFTER = timedelta(hours=8)
 _RETRY_MACHINE_AFTER = timedelta(days=1)
-
-
-@cache
-def gpu_class(gpu_name: str) -> float:
-    return next((rate for names, rate in _GPU_CLASSES if names.search(gpu_name)), _UNKNOWN_GPU)
-
-
-def ram_class(ram_gib: float) -> int:
-    return next(size for size in RAM_CLASSES if ram_gib >= size * RAM_TOLERANCE)
-
-
-def prior(gpu_name: str, ram_gib: float) -> float:
-    return min(gpu_class(gpu_name), RAM_CLASSES[ram_class(ram_gib)])
 
 
 def unexpired(status: MachineStatus, now: datetime) -> MachineStatus:
@@ -84,28 +54,37 @@ class MachineStats:
             if status.measurement:
                 self._measured[machine.spec.machine_id] = status.measurement
         self.interruptions = interruptions.InterruptionStats(bids)
-        errors: dict[int, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._errors: dict[Hardware, list[float]] = defaultdict(list)
         self._slow_at: dict[int, list[datetime]] = defaultdict(list)
         for seen in self._measured.values():
-            error = math.log(seen.proofs_per_hour / prior(seen.gpu_name, seen.ram_gib))
-            errors[ram_class(seen.ram_gib)][gpu_class(seen.gpu_name)].append(error)
+            kind = classify(seen.gpu_name, seen.ram_gib, seen.cores, seen.cpu_name)
+            error = math.log(seen.proofs_per_hour / kind.guess)
+            self._errors[kind].append(error)
             if error < 0:
-                self._slow_at[ram_class(seen.ram_gib)].append(seen.at)
-        errors = {ram: {gpu: _typical(by[gpu]) for gpu in by} for ram, by in errors.items()}
-        # RAM limits the rate most, so a measurement also speaks for other GPUs with that much.
-        self._by_ram = {ram: _shrunk([*chain(*by.values())]) for ram, by in errors.items()}
-        self._by_both = {
-            (ram, gpu): _shrunk([each - self._by_ram[ram] for each in of_class])
-            for ram, by in errors.items()
-            for gpu, of_class in by.items()
-        }
+                self._slow_at[kind.ram].append(seen.at)
 
-    def estimate(self, machine_id: int, gpu_name: str, ram_gib: float) -> float:
-        """A slice's rate: that of its class, scaled by how this machine did against its own."""
-        rate = self._of_class(gpu_name, ram_gib)
+    def estimate(
+        self,
+        machine_id: int,
+        gpu_name: str,
+        ram_gib: float,
+        cores: float | None = None,
+        cpu_name: str | None = None,
+    ) -> float:
+        """A slice's rate: that of its kind, scaled by how this machine did against its own."""
+        rate = self._of_kind(classify(gpu_name, ram_gib, cores, cpu_name))
         if seen := self._measured.get(machine_id):
-            rate *= seen.proofs_per_hour / self._of_class(seen.gpu_name, seen.ram_gib)
+            # What only one of the two states is no difference between them.
+            cores = cores and (seen.cores or cores)
+            measured = classify(seen.gpu_name, seen.ram_gib, cores, cpu_name)
+            rate *= seen.proofs_per_hour / self._of_kind(measured)
         return rate
+
+    def doubt(self, offer: Quote) -> float:
+        """The standard deviation of the logarithm of its rate, which a rental would settle."""
+        if offer.machine_id in self._measured:
+            return 0
+        return self._fit.doubt(classify(offer.gpu_name, offer.ram_gib, offer.cores, offer.cpu_name))
 
     def due_for_trial(self, machine_id: int, ram_gib: float, now: datetime, *, short: bool) -> bool:
         """Whether to rent a machine that only our measurements make too dear.
@@ -126,17 +105,9 @@ class MachineStats:
         )
         return abs(now - max(slow)) >= (min(pause, _LONGEST_PAUSE_WHEN_SHORT) if short else pause)
 
-    def _of_class(self, gpu_name: str, ram_gib: float) -> float:
-        ram = ram_class(ram_gib)
-        error = self._by_ram.get(ram, 0) + self._by_both.get((ram, gpu_class(gpu_name)), 0)
-        return prior(gpu_name, ram_gib) * math.exp(error)
+    @cached_property
+    def _fit(self) -> Fit:
+        return Fit(self._errors)
 
-
-def _typical(errors: list[float]) -> list[float]:
-    middle, reach = median([*errors, *[0] * _PRIOR_WEIGHT]), math.log(_OUTLIER)
-    return [each for each in errors if abs(each - middle) <= reach]
-
-
-def _shrunk(errors: list[float]) -> float:
-    """The mean error, with the prior counted as measurements that had none."""
-    return sum(errors) / (len(errors) + _PRIOR_WEIGHT)
+    def _of_kind(self, kind: Hardware) -> float:
+        return kind.guess * math.exp(self._fit.error(kind))

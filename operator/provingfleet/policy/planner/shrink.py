@@ -9,6 +9,7 @@ from provingfleet.policy.cost.choices import Removals
 from provingfleet.policy.fleet.view import EPSILON, FleetView, total
 from provingfleet.policy.instance.capacity import capacity, dollars_per_proof, on_hold
 from provingfleet.policy.planner.steps import Change, Diagnose, removal
+from provingfleet.policy.planner.swaps import awaits_measurement
 from provingfleet.policy.planner.warm import worth_keeping
 
 
@@ -37,6 +38,8 @@ def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
     going = [each for each in free if each.status.drift or each.name in view.successors]
     going.sort(key=lambda each: (not each.status.drift, -dollars_per_proof(each), each.name))
     _, best = Removals(view, (each for each in free if each.name not in view.successors)).best()
+    # A successor may be faster than it counts for. No other machine goes in its place meanwhile.
+    best = [each for each in best if not (each.spec.replaces and awaits_measurement(view, each))]
     for each in (*going, *best, *(() if view.desired else free)):
         if step := _give_back(view, each):
             yield step

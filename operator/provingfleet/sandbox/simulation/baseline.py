@@ -11,7 +11,7 @@ from provingfleet.api.worker import SshTarget, WorkerConfig, curio_name
 from provingfleet.clients.vast import NO_PACING, VastClient
 from provingfleet.clients.workers import ONSTART, WorkerClient
 from provingfleet.policy.cost import costs
-from provingfleet.policy.market.rates import prior
+from provingfleet.policy.market.guesses import prior
 from provingfleet.sandbox.gateway import PUBLIC_KEY, SimulatedGateway
 from provingfleet.sandbox.simulation.arena import LOADING_SECONDS, Arena
 from provingfleet.sandbox.simulation.outcome import Outcome

@@ -127,6 +127,7 @@ def _common(offer: Offer, disk_gb: float) -> Row:
         "gpu_ram": offer.gpu_ram_mb,
         "gpu_frac": _GPU_FRAC,
         "compute_cap": hardware.compute_cap(offer) or 890,
+        "cpu_name": offer.cpu_name,
         "cpu_arch": offer.cpu_arch or hardware.CPU_ARCH,
         "gpu_arch": offer.gpu_arch or hardware.GPU_ARCH,
         "cuda_max_good": offer.cuda,
