@@ -70,6 +70,29 @@ async def test_a_cap_blocks_and_names_a_value_that_does(scene):
 
 
 @scenario(options=COARSE)
+async def test_a_lowered_cap_is_named_as_the_reason_throughout(scene):
+    await scene.working(180)
+    lowered = make_fleet(180, limits={"maxDollarsPerHour": 0.6})
+    now, seen = scene.now(), set()
+    market = Ranking(now, tuple(scene.fleet.status.offers), {})
+    tried = applied(scene.fleet, lowered), scene.instances, market, MachineStats([], now), now
+    assert preview(*tried).blocker.reason == "SpendLimit"
+    scene.cluster.subscribe(lambda *_: seen.add(scene.reason()))
+    await scene.edit(scene.fleet, limits={"maxDollarsPerHour": 0.6})
+    await scene.run("10m")
+    assert seen == {"CapacityProjected", "OverLimit", "SpendLimit"}
+    assert "Blocked   SpendLimit: the fleet costs" in (await shown(scene))[1]
+
+
+@scenario(options=COARSE)
+async def test_a_roll_that_waits_for_the_launch_limit_is_under_way(scene):
+    await scene.working(45, limits={"launches": {"count": 1, "per": "6h"}})
+    await scene.edit(scene.fleet, worker=NEW_IMAGE)
+    await scene.run("5m")
+    assert await reasons(scene) == [[], ["RateLimited"]]
+
+
+@scenario(options=COARSE)
 async def test_a_stopped_rental_is_priced_by_its_disk_and_goes_for_its_drift(scene):
     pool = {"scaling": {"keepStoppedFor": "6h"}}
     await scene.working(90, **pool)
@@ -111,3 +134,26 @@ async def test_without_the_ledger_rentals_are_looked_after_and_none_is_added(sce
     await scene.cluster.delete(scene.fleet)
     await scene.until(lambda: scene.fleet is None, "1h")
     assert not scene.vast.rentals
+
+
+@scenario(options=COARSE)
+async def test_what_a_deleted_fleet_retains_is_still_shown(scene):
+    [kept] = await scene.working(45, deletionPolicy="Retain")
+    await scene.cluster.delete(scene.fleet)
+    await scene.until(lambda: scene.fleet is None)
+    data, lines = await status._overview(session_of(scene), None, ALIVE)
+    assert [each["vastId"] for each in data["untracked"]] == [kept.vast_id]
+    assert lines[0] == "There is no ProvingFleet."
+
+
+@scenario(options=COARSE)
+async def test_the_drain_of_a_deleted_fleet_is_no_emergency(scene):
+    await scene.working(90, demand=CURIO, worker={"mode": "Cuzk"})
+    scene.curio.post(600)
+    await scene.run("10m")
+    seen = set()
+    scene.cluster.subscribe(lambda *_: scene.fleet and seen.add(scene.reason("Emergency")))
+    await scene.cluster.delete(scene.fleet)
+    assert await reasons(scene) == [[], ["Deleting"]]
+    await scene.until(lambda: scene.fleet is None)
+    assert seen == {"NoEmergency"}

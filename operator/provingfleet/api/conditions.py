@@ -29,6 +29,7 @@ class ConditionReason(StrEnum):
     DELETING = "Deleting"
     CAPACITY_PROJECTED = "CapacityProjected"
     AT_CAPACITY = "AtCapacity"
+    OVER_LIMIT = "OverLimit"
     CLUSTER_FAULT = "ClusterFault"
     STARTING = "Starting"
     LISTED = "Listed"

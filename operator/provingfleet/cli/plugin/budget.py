@@ -17,6 +17,8 @@ from provingfleet.policy.budget import ledger, outlook
 from provingfleet.policy.budget.outlook import Outlook
 from provingfleet.policy.fleet.view import Installation
 
+_NO_PAY = "has no known price: it has paid nothing of late, and Curio has no minimum ask."
+
 
 @dataclass(frozen=True)
 class Budgets:
@@ -53,9 +55,8 @@ class Budgets:
         if revenue.trouble:
             yield "Revenue", f"not read: {revenue.trouble}"
         if revenue.atto_fil_per_proof and price:
-            text = (
-                f"pays {dollars(float(in_dollars(revenue.atto_fil_per_proof, price)), 4)} a proof."
-            )
+            each = float(in_dollars(revenue.atto_fil_per_proof, price))
+            text = f"pays {dollars(each, 4)} a proof." if each else _NO_PAY
             if (margin := fleet.status.margin) and margin.held_back:
                 text += f" {margin.held_back}"
                 if margin.next_trial_at and margin.next_trial_at > self.now:

@@ -7,7 +7,7 @@ from provingfleet.api.fleet import ProvingFleet
 from provingfleet.api.fleet_spec import ScalingMode
 from provingfleet.api.grant import Quote
 from provingfleet.api.instance import VastInstance
-from provingfleet.api.units import roughly
+from provingfleet.api.units import format_duration, roughly
 from provingfleet.api.vast import Offer
 from provingfleet.cli.access import (
     FleetInFile,
@@ -25,6 +25,7 @@ from provingfleet.cli.plugin.session import Session
 from provingfleet.cli.plugin.standing import title_of
 from provingfleet.policy.budget.ledger import inheriting
 from provingfleet.policy.fleet.blockers import BlockerReason
+from provingfleet.policy.instance.capacity import is_leaving
 from provingfleet.policy.planner.preview import Preview, Standing, applied, preview
 from provingfleet.policy.planner.shortlist import filters_of, ranking_for
 
@@ -76,6 +77,14 @@ async def _plan(session: Session, manifest: ProvingFleet) -> tuple[dict[str, Any
     anyway = run(live) if live and live.spec != fleet.spec else None
     unsure = market is None and _wants_offers(result)
     notes = list(_notes(fleet, live, anyway, unsure, refiltered and market is None))
+    if leaving := [each.name for each in instances if not each.finished and is_leaving(each)]:
+        notes.append(f"Already being stopped or destroyed, with no step: {', '.join(leaving)}.")
+    if result.stopped:
+        kept = fleet.spec.scaling.keep_stopped_for or fleet.spec.disruption.inactive_timeout
+        notes.append(
+            f"Stopped rentals at the end: {result.stopped}. Each bills for its disk, and may be"
+            f" destroyed once it has stood for {format_duration(kept)}."
+        )
     data = {
         "fleet": fleet.name,
         "summary": result.summary,
@@ -180,8 +189,8 @@ def _lines(result: Preview, unsure: bool) -> Iterator[str]:
     yield f"The desired capacity is {result.desired} proofs/h."
     if rows:
         after, once = result.settles_after, result.download_dollars
-        when = f"in about {roughly(after)} and" if after else "after"
-        yield f"It settles {when} the time that drains and restarts take."
+        when = f"in about {roughly(after)}" if after else "at once"
+        yield f"It settles {when}, not counting the time for drains and restarts."
         if once:
             yield f"Downloads cost {dollars(once)} once."
     if result.blocker and not unsure:

@@ -9,7 +9,7 @@ from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.fleet import DemandState, ProvingFleet
 from provingfleet.api.instance import VastInstance
 from provingfleet.api.units import roughly
-from provingfleet.cli.liveness import Liveness
+from provingfleet.cli.liveness import Liveness, OperatorState
 from provingfleet.cli.output import NO_OPERATOR
 from provingfleet.cli.plugin.halt import EFFECTS
 from provingfleet.policy.admission.refusal import AdmissionRule
@@ -25,7 +25,7 @@ _NOTABLE = {
     ConditionType.AT_CAPACITY: "False",
     ConditionType.DRIFTED: "True",
 }
-_SCALING_IN = "ScalingIn"
+_SCALING_IN, _NOT_OBSERVED = "ScalingIn", "NotObserved"
 # With these the fleet does as its spec says, and goes on by itself.
 _UNDER_WAY = {
     ConditionReason.STARTING,
@@ -38,6 +38,7 @@ _UNDER_WAY = {
     BlockerReason.WARM,
     BlockerReason.MAINTENANCE_WINDOW,
     BlockerReason.NOT_READ_YET,
+    BlockerReason.READING_NOTES,
     AdmissionRule.CAPACITY_MET,
     _SCALING_IN,
 }
@@ -51,6 +52,8 @@ def title_of(reason: str) -> str:
 class Standing:
     messages: dict[str, str]
     """By reason. Conditions may share one."""
+    under_way: set[str]
+    """The reasons that need nobody."""
     demand: str
 
     @classmethod
@@ -58,14 +61,21 @@ class Standing:
         cls, fleet: ProvingFleet, own: Sequence[VastInstance], operator: Liveness, now: datetime
     ) -> Self:
         messages: dict[str, str] = {}
-        for reason, message in _messages(fleet, operator, now):
+        for reason, message in _messages(fleet, own, operator, now):
             messages.setdefault(reason, message)
-        return cls(messages, _demand(fleet, own))
+        # The launch limit blocks a fleet that is short. A roll merely goes at its pace.
+        paced = fleet.status.holds(ConditionType.READY) and fleet.status.next_launch_at
+        under_way = {*_UNDER_WAY, *([AdmissionRule.RATE_LIMITED] if paced else [])}
+        if operator.state == OperatorState.WORKING:
+            under_way.add(_NOT_OBSERVED)
+        elif not operator.alive:
+            under_way.clear()
+        return cls(messages, under_way, _demand(fleet, own))
 
     def rows(self) -> list[tuple[str, str]]:
-        blocked = [f"{why}: {text}" for why, text in self._those(under_way=False)]
-        rows = [("Blocked", each) for each in blocked or ["by nothing"]]
-        return rows + [(title_of(why), f"{why}: {text}") for why, text in self._those(True)]
+        blocked = [("Blocked", _line(*each)) for each in self._those(under_way=False)]
+        going = [("Under way", _line(*each)) for each in self._those(under_way=True)]
+        return [*(blocked or [("Blocked", "by nothing")]), *going]
 
     def data(self) -> dict[str, Any]:
         return {
@@ -74,7 +84,7 @@ class Standing:
         }
 
     def _those(self, under_way: bool) -> list[tuple[str, str]]:
-        return [each for each in self.messages.items() if (each[0] in _UNDER_WAY) == under_way]
+        return [each for each in self.messages.items() if (each[0] in self.under_way) == under_way]
 
 
 def demand_state(fleet: ProvingFleet) -> str | None:
@@ -87,12 +97,22 @@ def demand_state(fleet: ProvingFleet) -> str | None:
     return demand.state if demand else None
 
 
-def _messages(fleet: ProvingFleet, operator: Liveness, now: datetime) -> Iterator[tuple[str, str]]:
+def _line(reason: str, message: str) -> str:
+    """A refusal names its rule itself, after its code."""
+    return message[4:] if message[4:].startswith(f"{reason}: ") else f"{reason}: {message}"
+
+
+def _messages(
+    fleet: ProvingFleet, own: Sequence[VastInstance], operator: Liveness, now: datetime
+) -> Iterator[tuple[str, str]]:
     status = fleet.status
     if not operator.alive:
         yield f"Operator{operator.state}", "All of this is as the operator last reported it."
-    if status.observed_generation < (fleet.metadata.generation or 0):
-        yield "NotObserved", f"The operator has not acted on this spec yet. {NO_OPERATOR}"
+    if fleet.deleting:
+        yield ConditionReason.DELETING, f"Its deletionPolicy is {fleet.spec.deletion_policy}."
+    elif status.observed_generation < (fleet.metadata.generation or 0):
+        advice = "" if operator.state == OperatorState.WORKING else f" {NO_OPERATOR}"
+        yield _NOT_OBSERVED, f"The operator has not acted on this spec yet.{advice}"
     if fleet.halt:
         until = f"Until `kubectl proving unhalt {fleet.name}`"
         yield AdmissionRule.HALTED, f"{until}, {EFFECTS[fleet.halt]}."
@@ -101,7 +121,8 @@ def _messages(fleet: ProvingFleet, operator: Liveness, now: datetime) -> Iterato
     for name, notable in _NOTABLE.items():
         if (condition := status.condition(name)) and condition.status == notable:
             yield condition.reason, condition.message
-    if (at := status.scale_in_at) and not (fleet.deleting or fleet.spec.suspend):
+    replacing = any(each.spec.replaces and each.status.starting for each in own)
+    if (at := status.scale_in_at) and not (replacing or fleet.deleting or fleet.spec.suspend):
         when = f"in {roughly(at - now)}" if at > now else "once the others cover for it"
         yield _SCALING_IN, f"The fleet has more than is desired. What is spare may go {when}."
 

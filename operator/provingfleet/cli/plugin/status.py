@@ -1,6 +1,7 @@
 """`kubectl proving status`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -50,8 +51,10 @@ async def command(session: Session, name: Subject = None, watch: Watch = False) 
 async def _overview(
     session: Session, fleet: str | None, operator: Liveness
 ) -> tuple[dict[str, Any], list[str]]:
-    fleets, now = await session.fleets(fleet), session.now()
     instances = [each for each in await session.all(VastInstance) if not each.finished]
+    # Rentals bill on when the last fleet is gone, so they are shown in place of that error.
+    fleets = await (session.all(ProvingFleet) if instances and not fleet else session.fleets(fleet))
+    now = session.now()
     suggested = [
         each for each in await session.all(Proposal) if each.status.outcome == Outcome.SUGGESTED
     ]
@@ -59,10 +62,10 @@ async def _overview(
     hourly = round(sum(each.status.dollars_per_hour for each in instances), 4)
     credit = next((each.status.credit for each in fleets if each.status.credit is not None), None)
     runway = max(0, credit) / hourly if credit is not None and hourly else None
-    untracked = [each for each in instances if each.spec.fleet is None]
+    untracked = [each for each in instances if each.spec.fleet is None or not fleets]
     proofs = await ProofsToday.read(session)
-    budgets = await Budgets.read(session)
-    lines: list[str] = []
+    budgets = replace(await Budgets.read(session), now=now)
+    lines = [] if fleets else ["There is no ProvingFleet.", ""]
     reports = []
     for each in fleets:
         own = [instance for instance in instances if instance.spec.fleet == each.name]
@@ -154,7 +157,7 @@ def _credit(credit: float | None, hourly: float, runway: float | None) -> str:
     if runway is None:
         return f"about {dollars(credit)}"
     span = f"{runway:.1f} hours" if runway < 48 else f"{runway / 24:,.0f} days"
-    return f"about {dollars(credit)}: {span} at the account's {dollars(hourly)}/h"
+    return f"about {dollars(credit)}: {span} at the account's {dollars(round(hourly, 3))}/h"
 
 
 def _note(instance: VastInstance) -> str | None:
@@ -162,9 +165,10 @@ def _note(instance: VastInstance) -> str | None:
     if held := status.condition(ConditionType.ADMITTED):
         return f"held: {held.message}"
     if status.failure:
-        return status.failure.cause
-    if grant and grant.reason and status.granted_state != State.RUNNING:
-        return f"{grant.reason}: {grant.why}" if grant.why else grant.reason
+        whose = "waits on a fault elsewhere" if status.failure.cluster_side else "failed"
+        return f"{whose}: {status.failure.cause}"
+    if grant and status.granted_state != State.RUNNING:
+        return grant.why or grant.reason
     if being_reconfigured(status):
         return "drains, to take the new worker"
     if status.drift:

@@ -10,6 +10,7 @@ from provingfleet.api.diagnosis import FaultDomain
 from provingfleet.api.fleet import FleetStatus
 from provingfleet.api.instance import Drift, Phase
 from provingfleet.policy.admission.refusal import AdmissionRule
+from provingfleet.policy.cost.excess import excess, excess_today
 from provingfleet.policy.demand import sources
 from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker, BlockerReason
@@ -17,6 +18,10 @@ from provingfleet.policy.fleet.view import FleetView
 from provingfleet.policy.instance.drift import awaits_reconfiguration
 
 _Condition = tuple[bool | None, str, str]
+_CAPS = (AdmissionRule.SPEND_LIMIT, AdmissionRule.INSTANCE_LIMIT)
+_OVER_LIMIT = Blocker(
+    ConditionReason.OVER_LIMIT, "The fleet is over a cap, so it gives machines back."
+)
 _SUSPECTS = {
     FaultDomain.IMAGE: "spec.worker and your cluster",
     FaultDomain.CLUSTER: "your cluster and spec.worker",
@@ -39,6 +44,8 @@ def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetS
     status, generation = view.fleet.status, view.fleet.metadata.generation
     if outages.listing and (outages.listing.stalls or not view.fresh):
         blocker = outages.listing
+    if (blocker is None or blocker.reason in _CAPS) and (excess(view) or excess_today(view)):
+        blocker = _OVER_LIMIT
     ready = _ready(view, blocker)
     stalled = blocker if blocker and blocker.stalls and not ready[0] else None
     working = not (ready[0] or stalled or view.spec.suspend)
@@ -99,6 +106,9 @@ def _at_capacity(view: FleetView, ready: _Condition) -> _Condition:
         )
     if any(each.status.phase == Phase.INTERRUPTED for each in view.counted):
         return False, Phase.INTERRUPTED, "Bids have lost their GPUs, and are being waited for."
+    if all(each.status.ready_at for each in view.counted):
+        message = "Machines are starting again. They have their parameters, so that is quicker."
+        return False, ConditionReason.STARTING, message
     return False, ConditionReason.STARTING, "Machines are starting, which takes 1 to 2 hours."
 
 

@@ -84,7 +84,8 @@ def _with(view: FleetView, status: FleetStatus) -> FleetView:
 
 def _emergency(view: FleetView, status: FleetStatus) -> FleetStatus:
     dead = status.demand is not None and status.demand.state == DemandState.WORKERS_DEAD
-    holds = dead and status.had_ready and bool(status.desired_proofs_per_hour)
+    wanted = bool(status.desired_proofs_per_hour) and not view.fleet.deleting
+    holds = dead and status.had_ready and wanted
     reason, message = ConditionReason.NO_EMERGENCY, ""
     if holds:
         reason = ConditionReason.WORKERS_DEAD

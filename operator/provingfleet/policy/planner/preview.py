@@ -79,6 +79,8 @@ class Preview:
     moves: tuple[Move, ...]
     before: Standing
     after: Standing
+    stopped: int
+    """How many of the rentals at the end are stopped. Their expiry is not followed."""
     desired: int
     settles_after: timedelta
     blocker: Blocker | None
@@ -108,7 +110,10 @@ def applied(live: ProvingFleet | None, manifest: ProvingFleet) -> ProvingFleet:
     if live is None:
         return ProvingFleet(metadata=manifest.metadata, spec=manifest.spec)
     annotations = live.metadata.annotations | manifest.metadata.annotations
-    return live.but(spec=manifest.spec, metadata=live.metadata.but(annotations=annotations))
+    metadata = live.metadata.but(annotations=annotations)
+    if manifest.spec != live.spec:  # A new generation ends the pauses that the old spec has earned.
+        metadata = metadata.but(generation=(metadata.generation or 0) + 1)
+    return live.but(spec=manifest.spec, metadata=metadata)
 
 
 def as_offer(quote: Quote) -> Offer:
@@ -156,6 +161,7 @@ def preview(
         moves=tuple(copy.moves),
         before=before,
         after=_standing(copy.view),
+        stopped=sum(each.status.phase == Phase.STOPPED for each in copy.view.rentals),
         desired=copy.view.desired,
         settles_after=copy.now - now,
         blocker=blocker,

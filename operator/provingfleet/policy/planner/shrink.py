@@ -49,6 +49,8 @@ def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
 def _give_back(view: FleetView, instance: VastInstance) -> Change | Diagnose | None:
     action, reason = Action.DESTROY, Reason.SURPLUS
     why = f"spare, with {view.desired} proofs/h desired"
+    if view.fleet.halt == Halt.ALL:
+        why = "the fleet is halted"
     swaps = view.just_swapped if view.desired else []
     successor = next((each for each in swaps if each.spec.replaces == instance.name), None)
     old = instance.spec.replaces
