@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from provingfleet.api.conditions import ConditionReason, ConditionType
 from provingfleet.api.diagnosis import FaultDomain
-from provingfleet.api.fleet import FleetStatus
+from provingfleet.api.fleet import FleetStatus, Halt
 from provingfleet.api.instance import Drift, Phase
 from provingfleet.policy.admission.refusal import AdmissionRule
 from provingfleet.policy.cost.excess import excess, excess_today
@@ -44,7 +44,7 @@ def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetS
     status, generation = view.fleet.status, view.fleet.metadata.generation
     if outages.listing and (outages.listing.stalls or not view.fresh):
         blocker = outages.listing
-    if (blocker is None or blocker.reason in _CAPS) and (excess(view) or excess_today(view)):
+    if (blocker is None or blocker.reason in _CAPS) and _sheds(view):
         blocker = _OVER_LIMIT
     ready = _ready(view, blocker)
     stalled = blocker if blocker and blocker.stalls and not ready[0] else None
@@ -72,6 +72,11 @@ def report(view: FleetView, blocker: Blocker | None, outages: Outages) -> FleetS
     return status.but(observed_generation=generation or 0)
 
 
+def _sheds(view: FleetView) -> bool:
+    """A fleet that has nothing left to give back is stalled by its cap."""
+    return bool((view.staying and excess(view)) or (view.counted and excess_today(view)))
+
+
 def _ready(view: FleetView, blocker: Blocker | None) -> _Condition:
     if view.fleet.deleting:
         return (
@@ -94,6 +99,8 @@ def _ready(view: FleetView, blocker: Blocker | None) -> _Condition:
 def _at_capacity(view: FleetView, ready: _Condition) -> _Condition:
     if not ready[0]:
         return ready
+    if view.fleet.halt == Halt.ALL:
+        return True, AdmissionRule.HALTED, "The fleet is halted, so no capacity is desired."
     if view.shown_as_covered_by(view.ready):
         return True, ConditionReason.AT_CAPACITY, "Ready machines give the desired capacity."
     fault = next((each.status for each in view.counted if each.status.failure), None)
