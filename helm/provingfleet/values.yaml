@@ -134,8 +134,9 @@ advisor:
   # How often a working machine's logs are looked at: 1h by default, and 0s for never.
   patrol: ""
   resources:
+    # A simulation runs in a child process for some minutes, and takes one core if it is free.
     requests: {cpu: 20m, memory: 192Mi}
-    limits: {memory: 384Mi}
+    limits: {memory: 512Mi}
   extraEnv: []
   podAnnotations: {}
   priorityClassName: ""

@@ -1,6 +1,6 @@
 """The time and memory of the largest simulations that the advisor may run.
 
-    python -m tests.benchmarks.study_cost [SEEDS]
+python -m tests.benchmarks.study_cost [SEEDS]
 """
 
 import asyncio

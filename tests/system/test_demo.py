@@ -178,6 +178,8 @@ async def walk(session, cluster, tmp_path):
     await session.says("Destroy .*: Refused 409 NotUnhealthy; scripted")
     assert {each.spec.model for each in await cluster.list(Proposal)} == {llm.MODEL}
 
+    await tune_the_manifest(session, cluster)
+
     broken = (await session.says(r"makes (\S+) run out of memory"))[1]
     assert "scaled" in await session.shell("kubectl scale")
     await session.says(f"{broken}: Destroyed, .*Failed OutOfMemory")
@@ -239,6 +241,17 @@ async def walk(session, cluster, tmp_path):
     assert (await session.billed_proofs(), curio["failed_attempts"]) == (curio["proofs"] + 1, 0)
     for log in (session.directory / "state").glob("proving-*.log"):
         assert "Traceback" not in log.read_text()
+
+
+async def tune_the_manifest(session, cluster):
+    shown = (await session.says(r"Tune mainnet: Suggested, saves (\d+)% a proof.*; scripted"))[1]
+    file = session.directory / "state" / "fleet.yaml"
+    before, live = file.read_text(), await cluster.get(ProvingFleet, "mainnet")
+    said = await session.shell("TUNE=", "kubectl proving approve")
+    saved = re.search(r"(?s)it saves ([\d.]+)% a proof .* over 5 seeds.*Edited ", said)
+    assert saved and float(saved[1]) == pytest.approx(int(shown), abs=0.6), said
+    assert file.read_text() == before.replace("RTX 5090]", "RTX 5090, RTX 5070 Ti]") != before
+    assert (await cluster.get(ProvingFleet, "mainnet")).spec == live.spec
 
 
 async def moved_calls(gateway):

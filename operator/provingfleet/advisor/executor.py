@@ -48,6 +48,8 @@ from provingfleet.clients.cluster import Cluster, R, RefusedError
 
 _PROPOSAL_TIMEOUT = timedelta(seconds=30)
 _DIAGNOSIS_TIMEOUT = timedelta(seconds=90)
+# A review runs beside the fleet's other runs, so it changes no machine.
+_IN_A_REVIEW: tuple[type[Action], ...] = (*tuning.TOOLS, *LOOKUPS, actions.Alert)
 _UNDECIDED = (None, Outcome.APPLYING)
 _IGNORED_IN_REPEATS = {"why", "reading", "model", "approved"}
 
@@ -90,7 +92,7 @@ class ToolExecutor:
 
     @property
     def offered(self) -> list[type[Action]]:
-        every = (*actions.ACTIONS, *LOOKUPS, *(tuning.TOOLS if self._tuner else ()))
+        every = _IN_A_REVIEW if self._tuner else (*actions.ACTIONS, *LOOKUPS)
         return [each for each in every if self._may_launch or each not in actions.LAUNCHING]
 
     async def check_enabled(self) -> None:
@@ -99,6 +101,8 @@ class ToolExecutor:
             raise AdviceDisabledError("the fleet was disabled, suspended or deleted")
 
     async def execute(self, action: Action) -> Row:
+        if self._tuner and not isinstance(action, _IN_A_REVIEW):
+            raise ActionError("A policy review does not have that tool.")
         if self._tuner and isinstance(action, tuning.Tune):
             return await self._submit(await self._tuner.proposal(action, self._meter.model))
         if self._tuner and isinstance(action, tuning.LookAtPolicy | tuning.OnChange):

@@ -6,7 +6,7 @@ working machines looked at if that is due, and calls the model only if a concern
 
 import asyncio
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -86,7 +86,8 @@ class Advisor:
             lambda: _Memory(Patrol(cluster, settings.patrol, self._chance))
         )
         self._queued: set[str] = set()
-        self._running: set[str] = set()
+        self._running: Counter[str] = Counter()
+        self._reviewing: set[str] = set()
 
     async def run_forever(self, *changes: Changes) -> None:
         """Run on the timer, and on new concerns in watches of fleets, instances and machines."""
@@ -130,14 +131,18 @@ class Advisor:
 
     def _enqueue(self, tasks: asyncio.TaskGroup, fleet: str) -> None:
         self._queued.add(fleet)
-        if fleet not in self._running:
-            self._running.add(fleet)
+        if self._running[fleet] < self._lanes(fleet):
+            self._running[fleet] += 1
             tasks.create_task(self._work(fleet))
 
+    def _lanes(self, fleet: str) -> int:
+        """A review takes minutes, so one other run may go beside it."""
+        return 2 if fleet in self._reviewing else 1
+
     async def _work(self, fleet: str) -> None:
-        """Each fleet has its own task, so its runs never overlap or delay another fleet."""
+        """Each fleet has its own task, so its runs take turns and delay no other fleet."""
         try:
-            while fleet in self._queued:
+            while fleet in self._queued and self._running[fleet] <= self._lanes(fleet):
                 await asyncio.sleep(DEBOUNCE_SECONDS)
                 self._queued.discard(fleet)
                 await self.run_once(fleet)
@@ -146,7 +151,7 @@ class Advisor:
             # A crash would forget the tokens that this run spent, and then spend them again.
             log.exception("Fleet %s: the run failed", fleet)
         finally:
-            self._running.discard(fleet)
+            self._running[fleet] -= 1
 
     async def _patrol(self, fleet: str) -> None:
         if (memory := self._memory.get(fleet)) and memory.last:
@@ -165,28 +170,38 @@ class Advisor:
         standing = concerns.of_situation(situation, memory.lines.unread(situation))
         due = memory.history.due(standing, now)
         found = concerns.for_one_run(standing if force and not due else due)
-        # A review takes minutes, so it waits for a turn in which nothing else is due.
-        review = not due and self._may_simulate() and self._reviews.due(situation)
-        if not (force or due or review):
+        tuner = None if due or force else self._tuner_if_due(situation)
+        if not (force or due or tuner):
             return Run(Ending.SKIPPED)
         if not self._budget_restored:
             self.budget.restore(await self._cluster.list(Proposal))
             self.budget.restore(await self._cluster.list(Diagnosis))
             self._budget_restored = True
-        if not (review and self._simulations and fleet.status.recent):
-            run = await self._consult(situation, found)
-            if len(due) > len(found) and run.ending == Ending.FINISHED:
-                self._queued.add(name)
-            return run
+        if tuner:
+            return await self._review(situation, tuner)
+        run = await self._consult(situation, found)
+        if len(due) > len(found) and run.ending == Ending.FINISHED:
+            self._queued.add(name)
+        return run
+
+    def _tuner_if_due(self, situation: Situation) -> Tuner | None:
+        simulations, fleet = self._simulations, situation.fleet
+        if not (simulations and simulations.left_today and fleet.status.recent):
+            return None
+        due = fleet.name not in self._reviewing and self._reviews.due(situation)
+        return Tuner(simulations, situation, fleet.status.recent) if due else None
+
+    async def _review(self, situation: Situation, tuner: Tuner) -> Run:
+        name = situation.fleet.name
         self._reviews.note(name, situation.now, finished=False)
-        tuner = Tuner(self._simulations, situation, fleet.status.recent)
-        run = await self._consult(situation, found, tuner)
+        self._reviewing.add(name)
+        try:
+            run = await self._consult(situation, [], tuner)
+        finally:
+            self._reviewing.discard(name)
         if run.ending in (Ending.FINISHED, Ending.OUT_OF_ROUNDS):
             self._reviews.note(name, situation.now, finished=True)
         return run
-
-    def _may_simulate(self) -> bool:
-        return bool(self._simulations and self._simulations.left_today)
 
     async def _consult(
         self, situation: Situation, found: list[concerns.Concern], tuner: Tuner | None = None
@@ -196,7 +211,7 @@ class Advisor:
         executor = ToolExecutor(self._cluster, meter, self._clock, self._chance, situation, tuner)
         told = briefing(situation, found)
         if tuner:
-            told["concerns"] = [reviews.CONCERN, *told.get("concerns", [])]
+            told["concerns"] = [reviews.CONCERN]
         conversation = Conversation(meter, executor, DIALECTS[settings.output], told)
         try:
             async with asyncio.timeout(settings.timeout.total_seconds()) as deadline:

@@ -22,6 +22,7 @@ from provingfleet.api.text import one_line
 from provingfleet.cli.output import dollars, say, table
 from provingfleet.cli.plugin.standing import demand_state
 from provingfleet.clients.cuzk.wire import SERVICE
+from provingfleet.policy.tuning.saving import saving
 from provingfleet.sandbox.demo import Demo, Home, Scene
 from provingfleet.sandbox.demo.show import FLEETS
 
@@ -35,6 +36,7 @@ _MODES = {
     WorkerMode.CURIO: "In mode Curio, each rental runs Curio and claims its own tasks.",
 }
 _SEEN = "custom-columns=:.metadata.name,:.status.phase,:.status.diagnosis.verdict"
+_WAITING_TUNE = "/ Tune .* Suggested / {print $1; exit}"
 _REQUEST = '{"submit":{"proof_kind":1,"registered_proof":8,"vanilla_proof":"ZGVtbw=="}}'
 
 
@@ -80,6 +82,7 @@ def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]
     env_file = str(home.env_file) if home.env_file.is_absolute() else f"./{home.env_file}"
     destroy = """-p '{"spec":{"state":"Destroyed","reason":"Unhealthy"}}'"""
     fleet = shlex.quote(str(FLEETS[mode]))
+    copy = shlex.quote(str(demo.manifest))
     prove = f"grpcurl -plaintext -d '{_REQUEST}' $CUZK_ADDRESS {SERVICE}/Prove"
     at_gateway = [("kubectl proving curio-layer", "all that Curio needs"), (prove, "")]
     ask = 'kubectl proving ask "what has it cost, and what went wrong?"', "set your model there too"
@@ -93,6 +96,8 @@ def _welcome(home: Home, demo: Demo, empty: bool, mode: WorkerMode) -> list[str]
         ("provingfleet doctor", "checks the key, grants and layers"),
         *(at_gateway if mode == WorkerMode.CUZK else []),
         (f"provingfleet trial {fleet} --max-dollars 5", "one rental, checked"),
+        (f"TUNE=$(kubectl get prop | awk '{_WAITING_TUNE}')", "once a Tune is Suggested"),
+        (f"kubectl proving approve $TUNE --patch {copy}", "a simulated saving"),
         ("kubectl scale provingfleet mainnet --replicas=270", "proofs an hour"),
         (f"VI=$(kubectl get vi -o {_SEEN} | awk '/Ready +<none>/ {{print $1; exit}}')", ""),
         (f"kubectl patch vi $VI --type=merge {destroy}", "428"),
@@ -195,6 +200,8 @@ def _proposal(proposal: Proposal) -> tuple[object, ...]:
     status = proposal.status
     refusal = f" {status.code} {status.rule}" if status.rule else ""
     outcome = status.outcome and f"{status.outcome}{refusal}"
+    if outcome and proposal.spec.tuning and (saved := saving(proposal.spec.tuning.simulated)):
+        outcome += f", saves {saved.share:.0%} a proof in simulation"
     return proposal.spec.action, status.target, outcome, proposal.spec.model
 
 

@@ -7,11 +7,13 @@ from provingfleet.advisor.actions import ActionError
 from provingfleet.advisor.briefing import Row, row
 from provingfleet.advisor.lookups.sources import Reading
 from provingfleet.api.fleet import ProvingFleet
+from provingfleet.api.instance import VastInstance
 from provingfleet.api.ledger import LEDGER_NAME, Ledger, LedgerStatus
 from provingfleet.api.machine import VastMachine
 from provingfleet.api.manifest import ManifestError, fleet_from
 from provingfleet.api.text import one_line
 from provingfleet.api.units import roughly
+from provingfleet.api.vast import Offer
 from provingfleet.policy.budget import ledger
 from provingfleet.policy.fleet.blockers import BlockerReason
 from provingfleet.policy.market.rates import MachineStats
@@ -33,7 +35,8 @@ async def plan(reading: Reading, changes: Mapping[str, Any]) -> Row:
     whole = ledger.installation(live.name, caps, books.fleets, fleets, now) if caps.any else None
     fleet = ledger.inheriting(_changed(live, changes), books.fleets)
     own = [each for each in reading.every_instance if each.spec.fleet == fleet.name]
-    result = preview(fleet, own, ranking_for(fleet.spec, live, None, stats, now), stats, now, whole)
+    ranking = ranking_for(fleet.spec, live, _wider_market(live, fleet, own), stats, now)
+    result = preview(fleet, own, ranking, stats, now, whole)
     blocker = result.blocker
     ran_out = blocker and blocker.reason == BlockerReason.NO_OFFERS
     return row(
@@ -48,6 +51,16 @@ async def plan(reading: Reading, changes: Mapping[str, Any]) -> Row:
         step_count=len(result.moves),
         steps=[_step(reading, each) for each in result.moves[:_MOST_STEPS]],
     )
+
+
+def _wider_market(
+    live: ProvingFleet, fleet: ProvingFleet, own: list[VastInstance]
+) -> list[Offer] | None:
+    """The shortlist holds no offer that only other filters let in, and the recent offers do."""
+    if live.status.recent is None or fleet.spec.offers == live.spec.offers:
+        return None
+    rented = {each.vast_id for each in own}
+    return [each.as_offer() for each in live.status.recent.offers if each.id not in rented]
 
 
 def _changed(fleet: ProvingFleet, changes: Mapping[str, Any]) -> ProvingFleet:

@@ -41,12 +41,6 @@ class OnChange(Action):
     """Fields as look_at_policy names them. Null restores the default."""
 
 
-class PlanChange(OnChange):
-    """Say what a change to the spec would rent and drain now. It changes nothing."""
-
-    tool = "plan_change"
-
-
 class Simulate(OnChange):
     """Run a change beside the present spec on recent demand and offers. Only a few a run."""
 
@@ -64,4 +58,4 @@ class Tune(OnChange):
     """Admit that the fleet would make fewer proofs."""
 
 
-TOOLS: tuple[type[Action], ...] = (LookAtPolicy, PlanChange, Simulate, Tune)
+TOOLS: tuple[type[Action], ...] = (LookAtPolicy, Simulate, Tune)

@@ -23,9 +23,9 @@ from provingfleet.api.text import one_line
 from provingfleet.api.tuning import SeedResult
 from provingfleet.policy.tuning.study import GPU_TAKEN, Study
 
-# It yields the CPU to the advisor, and the kernel ends it after its seconds even if it is orphaned.
+# The kernel ends it after its seconds of CPU, even if the advisor has been killed.
 _ENTRY = (
-    "import os, resource, sys; os.nice(10);"
+    "import resource, sys;"
     " resource.setrlimit(resource.RLIMIT_CPU, (int(sys.argv.pop(1)),) * 2);"
     " from provingfleet.cli.main import app; app(prog_name='provingfleet')"
 )

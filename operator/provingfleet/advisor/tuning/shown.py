@@ -6,14 +6,11 @@ from statistics import fmean
 
 from provingfleet.advisor.briefing import Row, data, offer_row, row
 from provingfleet.advisor.situation import Situation
-from provingfleet.api.fleet_spec import FleetSpec
 from provingfleet.api.grant import Quote
 from provingfleet.api.recent import Recent
 from provingfleet.api.tuning import TUNABLE
-from provingfleet.api.units import roughly
 from provingfleet.policy.market import offers
 from provingfleet.policy.market.rates import MachineStats
-from provingfleet.policy.planner.preview import preview
 from provingfleet.policy.tuning import study
 from provingfleet.policy.tuning.changes import value_in
 from provingfleet.policy.tuning.recent import unfiltered
@@ -54,22 +51,6 @@ def _demand(recent: Recent) -> Row | str:
         idle_hours=sum(pauses),
         longest_pause_hours=max(pauses, default=0),
         last_day_by_hour=hours[-24:],
-    )
-
-
-def plan(situation: Situation, recent: Recent, after: FleetSpec) -> Row:
-    now, fleet = situation.now, situation.fleet.but(spec=after)
-    stats = MachineStats(situation.machines, now)
-    rented = {each.vast_id for each in situation.instances}
-    listed = [each.as_offer() for each in recent.offers if each.id not in rented]
-    result = preview(fleet, situation.instances, offers.rank(listed, after, stats, now), stats, now)
-    return row(
-        summary=result.summary,
-        proofs_per_hour=[result.before.proofs_per_hour, result.after.proofs_per_hour],
-        dollars_per_hour=[result.before.dollars_per_hour, result.after.dollars_per_hour],
-        download_dollars=round(result.download_dollars, 2),
-        settles_after=roughly(result.settles_after),
-        blocked=data(result.blocker.message, 300) if result.blocker else None,
     )
 
 

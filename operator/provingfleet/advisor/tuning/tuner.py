@@ -51,8 +51,6 @@ class Tuner:
     async def look(self, action: actions.LookAtPolicy | actions.OnChange) -> Row:
         if isinstance(action, actions.LookAtPolicy):
             return shown.policy(self._situation, self._recent)
-        if isinstance(action, actions.PlanChange):
-            return shown.plan(self._situation, self._recent, self._checked(action)[1])
         tuning = await self._tuning(action)
         saved = saving(tuning.simulated)
         judged = judge(tuning, self._situation.fleet)

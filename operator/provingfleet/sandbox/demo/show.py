@@ -42,6 +42,8 @@ _VALUES = {
 }
 # Routine Diagnoses would leave no machine on which to see the refusal 428.
 _NO_PATROL = {"PROVINGFLEET_ADVISOR_PATROL": "0s"}
+# The shortest simulation, which takes seconds.
+_BRIEF_REVIEW = {"PROVINGFLEET_ADVISOR_SIMULATION_SPAN": "3h"}
 _FOR_THE_MODEL = ("OPENAI_", "PROVINGFLEET_MODEL", "PROVINGFLEET_ADVISOR_", "SSL_CERT_")
 
 
@@ -84,7 +86,7 @@ class Demo:
         async with AsyncExitStack() as exits:
             stack = await exits.enter_async_context(self._stack)
             self._operator = stack.start_operator()
-            model = _NO_PATROL | await self._model(exits)
+            model = _NO_PATROL | _BRIEF_REVIEW | await self._model(exits)
             self._advisor: Pod | None = stack.start_advisor(**model)
             self._gateway = stack.start_gateway()
             control = await exits.enter_async_context(self._control_port())
@@ -109,12 +111,18 @@ class Demo:
     def pods(self) -> Sequence[Pod]:
         return self._stack.pods
 
+    @property
+    def manifest(self) -> Path:
+        """A copy of the fleet's file, for `approve --patch` to edit."""
+        return self._home.plane.directory / "fleet.yaml"
+
     async def begin(self, *, empty: bool, mode: WorkerMode = WorkerMode.CUZK) -> None:
         self._background(self._post_work())
         if not empty:
             await self._stack.cluster.create(load_fleet(FLEETS[mode]))
             self._background(self._mishaps.overheat_one(self._diagnose))
             self._background(self._mishaps.break_one())
+        self.manifest.write_bytes(FLEETS[mode].read_bytes())
         self._home.publish(
             {
                 "VAST_URL": self._stack.vast_url,
@@ -167,7 +175,8 @@ class Demo:
             pace = {"PROVINGFLEET_ADVISOR_INTERVAL": "20s", "OPENAI_API_KEY": ""}
             return pace | theirs | {"no_proxy": direct, "NO_PROXY": direct}
         self.script_url = url = await exits.enter_async_context(llm.ScriptedLlm(llm.demo()).serve())
-        return {"OPENAI_BASE_URL": url, "PROVINGFLEET_ADVISOR_INTERVAL": "2s"}
+        pace = {"PROVINGFLEET_ADVISOR_INTERVAL": "2s", "PROVINGFLEET_ADVISOR_REVIEW_EVERY": "5m"}
+        return pace | {"OPENAI_BASE_URL": url}
 
     async def _post_work(self) -> None:
         curio = self._world.curio

@@ -9,6 +9,7 @@ from provingfleet.advisor.actions import ACTIONS
 from provingfleet.advisor.dialects import MAX_CALLS
 from provingfleet.api.grant import Priority, Reason
 from provingfleet.sandbox.llm.answers import report
+from provingfleet.sandbox.llm.reviewer import is_review, reviewer
 from provingfleet.sandbox.llm.turns import Call, Fault, Prompt, Say, Script
 
 
@@ -75,13 +76,15 @@ def explainer(prompt: Prompt) -> Say:
 
 
 def demo() -> Script:
-    """An `explainer`. Once, it also notes a working machine and tries to destroy it."""
+    """An `explainer` and a `reviewer`. Once, it notes a sound machine and tries to destroy it."""
     tried = False
 
     def script(prompt: Prompt) -> Say:
         nonlocal tried
         if prompt.is_question:
             return report(prompt)
+        if is_review(prompt):
+            return reviewer(prompt)
         said = explainer(prompt)
         if prompt.is_reading or prompt.round > 1 or tried:
             return said
