@@ -1355,8 +1355,8 @@ spec:
                       format: int64
                     maxItems: 168
                   offers:
-                    description: The fleet's own machines, the best offers that pass its filters, and
-                      the best that do not.
+                    description: The fleet's own machines, the best offers that its filters pass or hide,
+                      and the best bids.
                     type: array
                     items:
                       description: An offer, with all that a filter or a price depends on.
@@ -1420,6 +1420,10 @@ spec:
                           description: Whether vast.ai has verified it.
                           type: boolean
                           default: false
+                        interruptible:
+                          description: It is a bid, and its price is the least that may be bid.
+                          type: boolean
+                          default: false
                       required:
                       - id
                       - machineId
@@ -1431,7 +1435,7 @@ spec:
                       - diskGb
                       - gpuDollarsPerHour
                       - storageDollarsPerGbMonth
-                    maxItems: 96
+                    maxItems: 112
                 required:
                 - at
               grants:

@@ -18,6 +18,7 @@ from provingfleet.policy.tuning.study import MOST_PROOFS, design, without_gaps
 from provingfleet.sandbox.curio import SimulatedCurio
 from provingfleet.sandbox.simulation.in_process import InProcessSimulator
 from provingfleet.sandbox.simulation.outcome import proofs_due
+from provingfleet.sandbox.vast import FixedMarket, make_offer
 from provingfleet.sandbox.virtual_time import EPOCH, VirtualClock, run_virtual
 from tests.support.fleets import CURIO, make_fleet
 from tests.support.rig import minutes, scenario
@@ -25,6 +26,7 @@ from tests.support.tuning import two_price_market
 
 WEEK = timedelta(days=7)
 SUGGEST = {"mode": "Suggest"}
+BID = make_offer(interruptible=True, gpu_dollars_per_hour=0.2)
 slowly = scenario(two_price_market, options={"poll": minutes(5)})
 
 
@@ -63,6 +65,15 @@ async def test_it_costs_a_settled_fleet_a_write_in_six_hours_at_most(scene):
     writes = scene.cluster.writes
     await scene.run("12h")
     assert scene.cluster.writes - writes == 2
+
+
+@scenario(lambda: FixedMarket([make_offer(), BID]), options={"poll": minutes(5)})
+async def test_the_record_shows_bids_to_a_fleet_that_makes_none(scene):
+    await scene.apply(0, advisor=SUGGEST)
+    await scene.run("11m")
+    listed = [each.as_offer() for each in scene.fleet.status.recent.offers]
+    prices = [(each.key, each.gpu_dollars_per_hour) for each in listed]
+    assert prices == [((1, False), 0.5), ((1, True), 0.2)]
 
 
 def test_the_record_is_a_week_at_most():

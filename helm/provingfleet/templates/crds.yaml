@@ -1356,8 +1356,8 @@ spec:
                       format: int64
                     maxItems: 168
                   offers:
-                    description: The fleet's own machines, the best offers that pass its filters, and
-                      the best that do not.
+                    description: The fleet's own machines, the best offers that its filters pass or hide,
+                      and the best bids.
                     type: array
                     items:
                       description: An offer, with all that a filter or a price depends on.
@@ -1421,6 +1421,10 @@ spec:
                           description: Whether vast.ai has verified it.
                           type: boolean
                           default: false
+                        interruptible:
+                          description: It is a bid, and its price is the least that may be bid.
+                          type: boolean
+                          default: false
                       required:
                       - id
                       - machineId
@@ -1432,7 +1436,7 @@ spec:
                       - diskGb
                       - gpuDollarsPerHour
                       - storageDollarsPerGbMonth
-                    maxItems: 96
+                    maxItems: 112
                 required:
                 - at
               grants:

@@ -9,7 +9,7 @@ from provingfleet.api.base import Model, Time
 from provingfleet.api.vast import Listed, Offer
 
 MAX_HOURS = 7 * 24
-MAX_OFFERS = 96
+MAX_OFFERS = 112
 NOT_KNOWN = -1
 
 
@@ -48,6 +48,8 @@ class SampledOffer(Model):
     """The two-letter code of its country."""
     verified: bool = False
     """Whether vast.ai has verified it."""
+    interruptible: bool = False
+    """It is a bid, and its price is the least that may be bid."""
 
     @classmethod
     def of(cls, listed: Listed) -> Self:
@@ -70,4 +72,4 @@ class Recent(Model):
     """The proofs that fell due for this fleet in each hour of up to a week, oldest first. -1 is an
     hour in which demand was not known."""
     offers: list[SampledOffer] = Field(default=[], max_length=MAX_OFFERS)
-    """The fleet's own machines, the best offers that pass its filters, and the best that do not."""
+    """The fleet's own machines, the best offers that its filters pass or hide, and bids."""

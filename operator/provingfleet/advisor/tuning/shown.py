@@ -17,15 +17,16 @@ from provingfleet.policy.tuning.recent import unfiltered
 from provingfleet.policy.tuning.saving import Mean
 
 _FEW = 5
+_BIDS = offers.NO_BIDS.filter
 
 
 def policy(situation: Situation, recent: Recent) -> Row:
     spec, now = situation.fleet.spec, situation.now
     stats = MachineStats(situation.machines, now)
-    listed = {each.id: each.as_offer() for each in recent.offers}
+    listed = {offer.key: offer for offer in (each.as_offer() for each in recent.offers)}
     hidden = []
     for quote in offers.rank(listed.values(), unfiltered(spec), stats, now).quotes:
-        verdict = offers.appraise(listed[quote.offer_id or 0], spec, stats, now)
+        verdict = offers.appraise(listed[quote.key], spec, stats, now)
         if not isinstance(verdict, Quote):
             hidden.append(offer_row(quote) | {"fails": verdict.filter, "as": data(verdict.detail)})
     passing = offers.rank(listed.values(), spec, stats, now).quotes
@@ -34,7 +35,8 @@ def policy(situation: Situation, recent: Recent) -> Row:
         dollars_per_proof_at_full_load=situation.fleet.status.dollars_per_proof,
         demand=_demand(recent),
         best_offers=[offer_row(each) for each in passing[:_FEW]],
-        best_hidden_offers=hidden[:_FEW],
+        best_hidden_offers=[each for each in hidden if each["fails"] != _BIDS][:_FEW],
+        best_hidden_bids=[each for each in hidden if each["fails"] == _BIDS][:_FEW],
         hidden_by=dict(Counter(each["fails"] for each in hidden)),
     )
 

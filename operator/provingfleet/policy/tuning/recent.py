@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from provingfleet.api.curio import CurioSnapshot
-from provingfleet.api.fleet_spec import FleetSpec, OfferFilters
+from provingfleet.api.fleet_spec import CapacityType, FleetSpec, OfferFilters
 from provingfleet.api.recent import MAX_HOURS, MAX_OFFERS, NOT_KNOWN, Recent, SampledOffer
 from provingfleet.api.vast import Listed, Offer
 from provingfleet.policy.demand.state import due
@@ -85,10 +85,12 @@ def demand(shown: Recent | None, counted: Mapping[datetime, int], now: datetime)
 
 
 def unfiltered(spec: FleetSpec) -> FleetSpec:
-    """The spec with the default filters, which shows what its own filters keep out."""
-    own = spec.offers
-    usual = OfferFilters(min_cuda=own.min_cuda, capacity_types=own.capacity_types)
-    return spec.but(offers=usual)
+    """The spec with bids and the default filters, which shows what its own filters keep out."""
+    return with_bids(spec.but(offers=OfferFilters(min_cuda=spec.offers.min_cuda)))
+
+
+def with_bids(spec: FleetSpec) -> FleetSpec:
+    return spec.but(offers=spec.offers.but(capacity_types=list(CapacityType)))
 
 
 def sample(
@@ -99,15 +101,16 @@ def sample(
     now: datetime,
 ) -> list[SampledOffer]:
     """vast.ai does not list what the fleet has rented, so its own machines are put back."""
-    by_id = {each.id: each for each in listed}
+    by_key = {each.key: each for each in listed}
 
-    def ranked(by: FleetSpec) -> list[Offer]:
-        quotes = offers.rank(by_id.values(), by, stats, now).quotes
-        return list({each.offer_id: by_id[each.offer_id or 0] for each in quotes}.values())
+    def ranked(by: FleetSpec, *, bids: bool) -> list[Offer]:
+        of_type = (each for each in by_key.values() if each.interruptible == bids)
+        return [by_key[each.key] for each in offers.rank(of_type, by, stats, now).quotes]
 
-    passing = ranked(spec)
-    passed = {each.id for each in passing}
-    hidden = [each for each in ranked(unfiltered(spec)) if each.id not in passed][:_BEST]
-    own = list(rented)[: MAX_OFFERS - 2 * _BEST]
-    chosen = {each.id: each for each in (*passing[:_BEST], *hidden, *own)}
-    return [SampledOffer.of(each) for _, each in sorted(chosen.items())]
+    passing = ranked(spec, bids=False)
+    passed = {each.key for each in passing}
+    hidden = [each for each in ranked(unfiltered(spec), bids=False) if each.key not in passed]
+    best = (*passing[:_BEST], *hidden[:_BEST], *ranked(with_bids(spec), bids=True)[:_BEST])
+    own = list(rented)[: MAX_OFFERS - 3 * _BEST]
+    chosen = sorted((*best, *own), key=lambda each: (each.id, each.interruptible))
+    return [SampledOffer.of(each) for each in chosen]
