@@ -1356,7 +1356,7 @@ spec:
                     maxItems: 168
                   offers:
                     description: The fleet's own machines, the best offers that its filters pass or hide,
-                      and the best bids.
+                      and bids.
                     type: array
                     items:
                       description: An offer, with all that a filter or a price depends on.
