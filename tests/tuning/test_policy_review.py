@@ -55,7 +55,7 @@ async def review(advisor):
 @slowly
 async def test_a_review_ends_in_a_proposal_that_only_a_person_applies(scene, output):
     simulator = Given(seconds=300)  # Longer than a run may take.
-    tries = [call("plan", changes={"offers.verified": False}), call("simulate", changes=UNVERIFIED)]
+    tries = [call("plan", changes=UNVERIFIED), call("simulate", changes=UNVERIFIED)]
     advisor = await advised(
         scene, [call("look_at_policy")], tries, [TUNE], simulator=simulator, output=output
     )
