@@ -1,6 +1,7 @@
 """The recent demand and offers: how the operator publishes them, and how they are simulated."""
 
 import asyncio
+import json
 from dataclasses import replace
 from datetime import timedelta
 from random import Random
@@ -11,6 +12,7 @@ from provingfleet.advisor.tuning.child import ChildSimulator
 from provingfleet.advisor.tuning.simulations import SimulationError
 from provingfleet.api.recent import MAX_HOURS, Recent, SampledOffer
 from provingfleet.api.tuning import FieldChange, Simulated
+from provingfleet.cli.main import app
 from provingfleet.policy.tuning import recent
 from provingfleet.policy.tuning.changes import changed
 from provingfleet.policy.tuning.saving import saving
@@ -20,6 +22,7 @@ from provingfleet.sandbox.simulation.in_process import InProcessSimulator
 from provingfleet.sandbox.simulation.outcome import proofs_due
 from provingfleet.sandbox.vast import FixedMarket, make_offer
 from provingfleet.sandbox.virtual_time import EPOCH, VirtualClock, run_virtual
+from tests.support.cli import invoke
 from tests.support.fleets import CURIO, make_fleet
 from tests.support.rig import minutes, scenario
 from tests.support.tuning import two_price_market
@@ -112,6 +115,18 @@ def test_replayed_proofs_fall_due_in_their_hours_and_are_forecast():
         return so_far
 
     assert run_virtual(main()) == [(3, 50), (3, 50), (3, 50), (53, 0)]
+
+
+async def test_simulate_replays_a_saved_fleet_or_says_what_is_missing(tmp_path):
+    file, fleet = tmp_path / "live.json", with_record([9, 9, 5, -1, 7])
+    quick = ("simulate", file, "--replay", file, "--no-references", "--no-stress", "-o", "json")
+    file.write_text(json.dumps(fleet.to_json()))
+    result = (await invoke(app, *quick, "--days", 3 / 24)).json
+    assert (result["demand"], result["market"], result["days"]) == ("replayed", "recorded", 3 / 24)
+    assert 0 < result["fleets"][0]["operator"]["runs"][0]["proofs"] <= 5 + 8 + 7
+    assert "Leave out --demand" in (await invoke(app, *quick, "--peak", 5, code=1)).err
+    file.write_text(json.dumps(make_fleet().to_json()))
+    assert "holds no valid status.recent" in (await invoke(app, *quick, code=1)).err
 
 
 def unverified():

@@ -20,8 +20,8 @@ _BY_HAND = "It is as it was. Make the change by hand"
 class _AsWritten(Loader):
     """An alias is a word in its own place, and not the node that it stands for."""
 
-    def compose_node(self, parent: Node | None, index: int) -> Node | None:
-        if not self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+    def compose_node(self, parent: Node | None, index: Node | int | None) -> Node:
+        if not self.check_event(yaml.AliasEvent):
             return super().compose_node(parent, index)
         alias = self.get_event()  # type: ignore[no-untyped-call]
         return ScalarNode("alias", f"*{alias.anchor}", alias.start_mark, alias.end_mark)
