@@ -46,8 +46,11 @@ class Redactions:
     async def cover(self, instance: VastInstance) -> bool:
         """Whether `values` holds every secret that this instance's worker may have been given."""
         async with self._lock:
-            if await self._load() is None:
+            if (stored := await self._load()) is None:
                 return False
+        held = {each.revision for each in stored if each.newest_rental >= (instance.vast_id or 0)}
+        if instance.status.reconfigured_at and held <= {instance.status.worker_revision}:
+            return False  # It was changed in place, and what it had before is no longer known.
         return instance.status.worker_revision in (None, *self._revisions)
 
     async def handed_to(self, vast_id: int, revision: str, values: frozenset[str]) -> None:
