@@ -7,6 +7,7 @@ import pytest
 from provingfleet.api.base import Model, Time
 from provingfleet.api.fleet import DaySpend, FleetStatus
 from provingfleet.api.instance import InstanceStatus, LastDiagnosis, RestartRequest
+from provingfleet.api.kinds import KINDS
 from provingfleet.api.machine import MachineFailure, MachineStatus
 from provingfleet.clients.cluster import RefusedError
 from provingfleet.controllers.framework import steady_clock
@@ -191,7 +192,7 @@ async def test_with_right_clocks_no_stored_time_is_taken_for_a_wrong_one(scene):
     ahead = []
 
     def check(_, obj):
-        if stored_times.lies_ahead(obj.status, scene.now()):
+        if isinstance(obj, KINDS) and stored_times.lies_ahead(obj.status, scene.now()):
             ahead.append(obj)
 
     scene.cluster.subscribe(check)

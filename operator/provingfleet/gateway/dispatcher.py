@@ -211,10 +211,12 @@ class Dispatcher:
         for job in call.jobs:
             if job.uploading:
                 job.interrupt()
-        # A caller that gives up at its deadline has not gone away.
-        left = attempts.seconds_left(now())
-        if outcome == Outcome.CANCELLED and left > self._limits.answer_seconds:
-            self._histories.note_cancelled(now())
+        if outcome == Outcome.CANCELLED:
+            # A caller that gives up at its deadline has not gone away, and its clock fires first.
+            if attempts.seconds_left(now()) <= self._limits.answer_seconds:
+                outcome = Outcome.TIMED_OUT
+            else:
+                self._histories.note_cancelled(now())
         if outcome == Outcome.PROVED and call.answer:
             attempts.history.deliver(call.answer)
             self._scheduler.flow.note_delivery(call.answer)
