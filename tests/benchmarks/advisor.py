@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import sys
 import time
 from collections import Counter
 
@@ -14,7 +15,10 @@ from tests.support.reference_advisor import reference
 
 async def one_seed(seed):
     began, llm = time.process_time(), ScriptedLlm(reference).client()
-    results = [each async for each in evaluate(llm, AdvisorSettings(), seed=seed)]
+    results = []
+    async for each in evaluate(llm, AdvisorSettings(), seed=seed):
+        results.append(each)
+        print(each.situation, each.points, each.baselines, file=sys.stderr, flush=True)
     scores = report.of_baselines(results) | {"reference": report.of_model(results)}
     for name, each in scores.items():
         parts = " | ".join(f"{points:g}" for points in each.parts.values())

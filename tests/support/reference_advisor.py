@@ -103,7 +103,8 @@ def _answer(prompt):
     target = re.search(r"target of (\d+)", question)
     if prompt.round == 1:
         tools = "read_status", "read_bill", "read_history", "read_diagnoses"
-        plan = [call("plan", changes={"targetProofsPerHour": int(target[1])})] if target else []
+        change = {"field": "targetProofsPerHour", "value": target and int(target[1])}
+        plan = [call("plan", changes=[change])] if target else []
         return Say(calls=[*map(call, tools), *plan])
     status, bill, history, diagnoses, *more = prompt.results
     days = {each["day"].split()[0]: each for each in bill["days"]}
