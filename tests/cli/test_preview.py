@@ -129,3 +129,5 @@ def test_a_shortlisted_offer_is_quoted_alike_and_meets_new_filters():
     spec = fleet(offers={"maxDollarsPerHour": 0.6, "minCores": 8}).spec
     ranking = rank(map(as_offer, shortlist), spec, NOTHING_KNOWN, NOW)
     assert (list(ranking.quotes), ranking.rejected) == (shortlist[:1], {"maxDollarsPerHour": 1})
+    older = [shortlist[0].but(cores=None)]
+    assert list(rank(map(as_offer, older), spec, NOTHING_KNOWN, NOW).quotes) == older

@@ -115,7 +115,7 @@ def quote(
     """Price and rate an offer for this worker, or a rental that we found."""
     cuzk = worker if worker and worker.mode == WorkerMode.CUZK else None
     ram_gib = round(listed.ram_mb / 1024)
-    cores = round(listed.cores, 1) or None
+    cores = round(listed.cores, 2) if 0 < listed.cores < math.inf else None
     cpu_name = listed.cpu_name if isinstance(listed, Offer) else None
     rate = stats.estimate(listed.machine_id, listed.gpu_name, ram_gib, cores, cpu_name)
     machine = Quote(
