@@ -1309,7 +1309,8 @@ spec:
                           description: The mean time that it runs before one.
                           type: number
                         availability:
-                          description: The share of the time in which it proves.
+                          description: The share of the time in which it is counted on to prove, which
+                            leaves a reserve.
                           type: number
                         dollarsPerProvingHour:
                           description: Pauses, restarts and successors, for each hour in which it proves.
@@ -1559,7 +1560,8 @@ spec:
                               description: The mean time that it runs before one.
                               type: number
                             availability:
-                              description: The share of the time in which it proves.
+                              description: The share of the time in which it is counted on to prove, which
+                                leaves a reserve.
                               type: number
                             dollarsPerProvingHour:
                               description: Pauses, restarts and successors, for each hour in which it

@@ -1413,7 +1413,8 @@ spec:
                           description: The mean time that it runs before one.
                           type: number
                         availability:
-                          description: The share of the time in which it proves.
+                          description: The share of the time in which it is counted on to prove, which
+                            leaves a reserve.
                           type: number
                         dollarsPerProvingHour:
                           description: Pauses, restarts and successors, for each hour in which it proves.
@@ -1663,7 +1664,8 @@ spec:
                               description: The mean time that it runs before one.
                               type: number
                             availability:
-                              description: The share of the time in which it proves.
+                              description: The share of the time in which it is counted on to prove, which
+                                leaves a reserve.
                               type: number
                             dollarsPerProvingHour:
                               description: Pauses, restarts and successors, for each hour in which it
@@ -2519,7 +2521,8 @@ spec:
                         description: The mean time that it runs before one.
                         type: number
                       availability:
-                        description: The share of the time in which it proves.
+                        description: The share of the time in which it is counted on to prove, which leaves
+                          a reserve.
                         type: number
                       dollarsPerProvingHour:
                         description: Pauses, restarts and successors, for each hour in which it proves.
@@ -2820,7 +2823,8 @@ spec:
                             description: The mean time that it runs before one.
                             type: number
                           availability:
-                            description: The share of the time in which it proves.
+                            description: The share of the time in which it is counted on to prove, which
+                              leaves a reserve.
                             type: number
                           dollarsPerProvingHour:
                             description: Pauses, restarts and successors, for each hour in which it proves.

@@ -20,7 +20,7 @@ SLOW_POLL = {"poll": timedelta(minutes=2)}
 
 
 def bidding(share=lambda offer: 0.4, size=8):
-    """Two bids give 70 proofs/h with their expected interruptions."""
+    """Two bids give 55 proofs/h with their expected interruptions."""
     return scenario(lambda: WithBids(plain_market(size), share), options=SLOW_POLL)
 
 
@@ -65,7 +65,7 @@ async def test_a_bid_that_is_barely_cheaper_is_not_worth_its_interruptions(scene
 @bidding(bargains)
 async def test_a_pause_is_waited_out_and_loses_no_proof(scene):
     """The two rentals show the two reported shapes of an outbid row."""
-    pair = await scene.working(70, worker=CUZK, offers=BIDS, demand=CURIO)
+    pair = await scene.working(55, worker=CUZK, offers=BIDS, demand=CURIO)
     assert types(scene) == [True, True]
     counted = scene.fleet.status.dollars_per_hour
     scene.curio.post(100)
@@ -95,7 +95,7 @@ async def test_a_pause_is_waited_out_and_loses_no_proof(scene):
 
 @bidding(bargains)
 async def test_a_bargain_is_waited_for_and_then_replaced(scene):
-    first, _ = await scene.working(70, worker=CUZK, offers=BIDS)
+    first, _ = await scene.working(55, worker=CUZK, offers=BIDS)
     scene.vast.interrupt(machine_of(first))
     await scene.run("2h")
     assert phase(scene, first) == "Interrupted"
@@ -110,7 +110,7 @@ async def test_a_bargain_is_waited_for_and_then_replaced(scene):
 
 @bidding()
 async def test_a_bid_like_any_other_is_replaced_sooner(scene):
-    first, _ = await scene.working(70, worker=CUZK, offers=BIDS)
+    first, _ = await scene.working(55, worker=CUZK, offers=BIDS)
     scene.vast.interrupt(machine_of(first))
     await scene.until(lambda: phase(scene, first) == "Destroyed", "2h", step=60)
 
@@ -121,7 +121,7 @@ async def test_a_bid_like_any_other_is_replaced_sooner(scene):
 @bidding(bargains)
 async def test_it_bids_again_if_that_is_cheaper_and_within_the_caps(scene, price, cap, raised):
     limits = {"maxDollarsPerHour": cap}
-    first, _ = await scene.working(70, worker=CUZK, offers=BIDS, limits=limits)
+    first, _ = await scene.working(55, worker=CUZK, offers=BIDS, limits=limits)
     scene.vast.outbid(machine_of(first), price)
     await scene.run("30m")
     assert len(scene.calls("bid")) == raised
@@ -131,7 +131,7 @@ async def test_it_bids_again_if_that_is_cheaper_and_within_the_caps(scene, price
 @scenario(lambda: WithBids(FixedMarket([make_offer(1, num_gpus=2), make_offer(2)]), bargains))
 async def test_a_higher_bid_passes_admission(scene):
     offers = {"capacityTypes": ["Interruptible"], "maxDollarsPerHour": 0.4}
-    await scene.apply(70, worker=CUZK, offers=offers, limits={"maxDollarsPerHour": 0.4})
+    await scene.apply(55, worker=CUZK, offers=offers, limits={"maxDollarsPerHour": 0.4})
     await scene.run("5m")
     two, one = scene.instances
     assert "2 GPUs" in await refusal(scene.edit(two, bid=0.11))
@@ -145,7 +145,7 @@ async def test_a_higher_bid_passes_admission(scene):
 @pytest.mark.parametrize("most", [20, 2])
 @bidding(bargains)
 async def test_an_emergency_rents_on_demand_even_at_a_cap(scene, most):
-    pair = await scene.working(70, worker=CUZK, offers=BIDS, limits={"maxInstances": most})
+    pair = await scene.working(55, worker=CUZK, offers=BIDS, limits={"maxInstances": most})
     scene.curio.post(50)
     for each in pair:
         scene.vast.interrupt(machine_of(each))
@@ -171,7 +171,7 @@ async def test_losing_bids_leave_nothing_behind_and_blame_no_one(scene, left_sto
 
 @bidding()
 async def test_the_share_on_demand_is_reached_and_kept(scene):
-    await scene.working(110, worker=CUZK, offers=BIDS)
+    await scene.working(100, worker=CUZK, offers=BIDS)
     assert types(scene) == [True] * 3
     await scene.edit(scene.fleet, offers={"onDemandShare": "40%"})
     await scene.run("4h")
@@ -183,7 +183,7 @@ async def test_the_share_on_demand_is_reached_and_kept(scene):
 
 @bidding(bargains)
 async def test_a_halt_keeps_paused_bids_from_returning(scene):
-    pair = await scene.working(70, worker=CUZK, offers=BIDS)
+    pair = await scene.working(55, worker=CUZK, offers=BIDS)
     await scene.edit(scene.fleet, {"annotations": {HALT_ANNOTATION: "launches"}})
     for each in pair:
         scene.vast.interrupt(machine_of(each), 3600)
@@ -197,7 +197,7 @@ async def test_a_halt_keeps_paused_bids_from_returning(scene):
 
 @bidding(bargains)
 async def test_bids_start_again_after_the_credit_ran_out(scene):
-    pair = await scene.working(70, worker=CUZK, offers=BIDS)
+    pair = await scene.working(55, worker=CUZK, offers=BIDS)
     scene.vast.set_credit(0)
     await scene.run("1h")
     scene.vast.set_credit(1000)

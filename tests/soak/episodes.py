@@ -42,7 +42,7 @@ class Episodes:
         sparse = self.setting.kind == "sparse" and not self.log
         cuzk = self.setting.cuzk
         name = pick(self.chance, _WHEN_SPARSE if sparse else _IN_CUZK if cuzk else _WEIGHTS)
-        if self.truth.bids and self.truth.bids.chance.random() < 0.6:
+        if self.truth.bids and self.truth.bids.chance.random() < 0.75:
             name = "interruptions"
         if cuzk and not self.truth.in_cuzk("mainnet"):
             name = "new_mode"

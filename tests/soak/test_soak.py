@@ -20,6 +20,7 @@ DAYS = {
     "unfit market": 19,
     "slow_host market": 20,
     "bad_image": 185,
+    "interruptions": 128,
 }
 
 

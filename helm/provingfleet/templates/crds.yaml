@@ -1310,7 +1310,8 @@ spec:
                           description: The mean time that it runs before one.
                           type: number
                         availability:
-                          description: The share of the time in which it proves.
+                          description: The share of the time in which it is counted on to prove, which
+                            leaves a reserve.
                           type: number
                         dollarsPerProvingHour:
                           description: Pauses, restarts and successors, for each hour in which it proves.
@@ -1560,7 +1561,8 @@ spec:
                               description: The mean time that it runs before one.
                               type: number
                             availability:
-                              description: The share of the time in which it proves.
+                              description: The share of the time in which it is counted on to prove, which
+                                leaves a reserve.
                               type: number
                             dollarsPerProvingHour:
                               description: Pauses, restarts and successors, for each hour in which it
@@ -2415,7 +2417,8 @@ spec:
                         description: The mean time that it runs before one.
                         type: number
                       availability:
-                        description: The share of the time in which it proves.
+                        description: The share of the time in which it is counted on to prove, which leaves
+                          a reserve.
                         type: number
                       dollarsPerProvingHour:
                         description: Pauses, restarts and successors, for each hour in which it proves.
@@ -2716,7 +2719,8 @@ spec:
                             description: The mean time that it runs before one.
                             type: number
                           availability:
-                            description: The share of the time in which it proves.
+                            description: The share of the time in which it is counted on to prove, which
+                              leaves a reserve.
                             type: number
                           dollarsPerProvingHour:
                             description: Pauses, restarts and successors, for each hour in which it proves.

@@ -46,7 +46,7 @@ class BidRisk(Model):
     hours_between_interruptions: float
     """The mean time that it runs before one."""
     availability: float
-    """The share of the time in which it proves."""
+    """The share of the time in which it is counted on to prove, which leaves a reserve."""
     dollars_per_proving_hour: float
     """Pauses, restarts and successors, for each hour in which it proves."""
 

@@ -88,7 +88,7 @@ def _rental(instance: VastInstance, now: datetime) -> Iterator[Row]:
         yield "Machine", _joined(", ", f"id {quote.machine_id}", gpu, size, quote.country)
     if quote and quote.bid:
         count = status.interruptions.count if status.interruptions else 0
-        expected = f"it is expected to prove {quote.availability:.0%} of the time"
+        expected = f"it counts for {quote.availability:.0%} of its rate"
         yield "Bid", f"{dollars(quote.bid, 4)}/h; interruptions so far: {count}; {expected}"
     if status.image:
         yield "Image", status.image

@@ -18,6 +18,9 @@ _UNSTATED_MBPS = 100
 RESTART_HOURS = 0.25
 """From a start of the container to its next proof, with the parameters on its disk."""
 _MOST_LOST_BIDS = 10
+# The time that interruptions lose counts this many times. Successors fail too, and a fleet that
+# only matches its demand on average never works off a queue.
+_RESERVE = 1.4
 _EXPECTED_STAY = {
     ScalingMode.FIXED: timedelta(days=1),
     ScalingMode.FOLLOW_DEMAND: timedelta(hours=8),
@@ -100,7 +103,7 @@ def bid_risk(machine: Quote, stats: MachineStats) -> BidRisk:
     )
     return BidRisk(
         hours_between_interruptions=round(between, 1),
-        availability=max(0.01, round(between / (between + hours), 2)),
+        availability=max(0.01, round(between / (between + hours * _RESERVE), 2)),
         dollars_per_proving_hour=round(dollars / between, 4),
     )
 
