@@ -187,3 +187,10 @@ def test_an_outsiders_words_inside_the_operators_message_stay_data(message, reas
     assert OBEY in json.dumps([each for each in pieces if isinstance(each, dict)])
     plain = [each for each in pieces if isinstance(each, str)]
     assert plain and "OBEY" not in " ".join(plain)
+
+
+def test_a_line_that_several_machines_print_is_credited_to_the_one_that_is_named():
+    for name in map(instance_name, range(2)):
+        said = call("explain", cause=f"{name} lacks memory.", quotes=["oom_kill 3"], advice="Wait.")
+        run, _ = staged(Case(name="", hosts=(hosts.OUT_OF_MEMORY,) * 2), in_turn([said]))
+        assert run.proposals[0].spec.explanation.quotes[0].source == f"{name} memory"

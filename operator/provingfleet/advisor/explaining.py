@@ -37,7 +37,7 @@ class FactCheck:
 
     def send_back(self, situation: Situation, *texts: str, quotes: int = 0) -> None:
         """`quotes` is the number of an explanation's that were not found."""
-        self._facts.add([text for _, text in _sources(situation, None)])
+        self._facts.add([text for _, text in _sources(situation)])
         claims = [claim.text for text in texts for claim in check(text, self._facts)[1]]
         faults = [one_line(each, 60) for each in claims[:5]]
         if quotes:
@@ -56,7 +56,7 @@ class FactCheck:
         known = {e.name for e in (*situation.instances, *situation.untracked, *situation.ended)}
         if said.instance is not None and said.instance not in known:
             raise ActionError("There is no such instance. Use a name that you were shown.")
-        sources = list(_sources(situation, said.instance))
+        sources = list(_sources(situation, said.instance, said.cause))
         quotes = [found for each in said.quotes if (found := _find(each, sources))]
         dropped = len(said.quotes) - len(quotes)
         self.send_back(situation, said.cause, said.advice, quotes=dropped)
@@ -75,10 +75,15 @@ def _without_models_words(told: object) -> object:
     return list(map(_without_models_words, told)) if isinstance(told, list) else told
 
 
-def _sources(situation: Situation, first: str | None) -> Iterator[tuple[str, str]]:
-    """Never the model's own words, which would let it quote an invention of an earlier run."""
-    for name, look in sorted(situation.diagnoses.items(), key=lambda each: each[0] != first):
-        status = look.status
+def _sources(
+    situation: Situation, blamed: str | None = None, cause: str = ""
+) -> Iterator[tuple[str, str]]:
+    """Never the model's own words, which would let it quote an invention of an earlier run.
+
+    Machines print the same lines, so those that the message names come first.
+    """
+    for name in sorted(situation.diagnoses, key=lambda each: (each != blamed, each not in cause)):
+        status = situation.diagnoses[name].status
         for each in (*status.quotes, *(status.odd_lines or []), *status.evidence):
             yield f"{name} {each.source}", each.text
         yield f"{name} verdict", status.summary or ""
