@@ -225,3 +225,15 @@ async def test_a_backend_that_comes_back_keeps_its_record(scene):
     scene.backends["a"] = scene.remove("a")
     scene.publish()
     assert scene.seen("a").completed == 1
+
+
+@story
+async def test_time_that_bad_work_takes_does_not_lower_a_machines_rate(scene):
+    for name in "abc":
+        scene.rent(name, 45)
+    scene.backlog(12)
+    for number in range(6):
+        assert (await scene.call(request(number, mark=UNPROVABLE + b"bad"))).proof is None
+    await sleep(HOUR)
+    for name in "abc":
+        assert scene.seen(name).busy_proofs_per_hour == pytest.approx(45, rel=0.02)

@@ -164,7 +164,10 @@ class Auditor:
 
     def _desired_is_frozen(self, fleet):
         status = fleet.status
-        now = status.desired_proofs_per_hour, status.observed_generation, fleet.halt
+        # The user's own daemons are read from the gateway, which a database outage does not hide.
+        wanted = status.desired_proofs_per_hour
+        wanted = wanted if wanted is None else wanted + (status.own_proofs_per_hour or 0)
+        now = wanted, status.observed_generation, fleet.halt
         before = self._desired.get(fleet.metadata.uid)
         self._desired[fleet.metadata.uid] = now
         if fleet.halt or (before and before[2]):

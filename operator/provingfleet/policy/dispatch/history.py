@@ -30,7 +30,7 @@ class Answer:
     seconds: float
     """How long its job took."""
     gap: float | None
-    """The time since the backend's proof before, if this job was already in hand then."""
+    """The time since the backend's proof before, if this job was in hand then and none failed."""
     delivered: bool = False
     returned_at: float | None = None
     excused: bool = False

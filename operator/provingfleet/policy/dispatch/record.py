@@ -68,7 +68,9 @@ class Record:
 
     def note_answer(self, backend: str, history: History, sent_at: float, now: float) -> Answer:
         previous = self.answers[-1].at if self.answers else -math.inf
-        gap = now - previous if sent_at < previous else None
+        # Time that went to a failed job, as of a bad sector, says nothing of the machine's speed.
+        failed_at = self.failures[-1].at if self.failures else -math.inf
+        gap = now - previous if sent_at < previous and failed_at < previous else None
         answer = Answer(backend, history, now, now - sent_at, gap)
         self.answers.append(answer)
         self.proved_at[history.proof] = now
