@@ -101,7 +101,7 @@ class Session:
 
     async def billed_proofs(self):
         bill = json.loads(await self.shell("kubectl proving bill", more=" -o json"))
-        return sum(each["proofs"] for each in bill["fleets"])
+        return bill["total"]["proofs"]
 
     async def end(self, number):
         assert self.descendants()
