@@ -6,12 +6,12 @@ import pytest
 
 from provingfleet.api.fleet import HALT_ANNOTATION
 from provingfleet.api.machine import VastMachine
-from provingfleet.policy.cost import bill
+from provingfleet.cli.plugin import bill, offers
 from provingfleet.policy.history.rentals import lives
 from provingfleet.sandbox.curio import NODE
 from provingfleet.sandbox.vast import FixedMarket, WithBids, make_offer
 from tests.support.fleets import CURIO, make_instance, plain_market
-from tests.support.history import records
+from tests.support.history import records, report
 from tests.support.rig import minutes, refusal, scenario
 
 BIDS = {"capacityTypes": ["OnDemand", "Interruptible"]}
@@ -104,8 +104,6 @@ async def test_a_bargain_is_waited_for_and_then_replaced(scene):
     assert nothing_is_blamed(scene)
     life = lives(await records(scene), scene.instances)[first.vast_id]
     assert (life.ended, life.bid, life.interruptions) == ("Interrupted", 0.1, 1)
-    line = bill.Line(vast_id=1, fleet="a", instance="a", label="", life=life, cost=bill.Cost())
-    assert list(bill.by_type([line])) == ["Interruptible"]
 
 
 @bidding()
@@ -130,8 +128,8 @@ async def test_it_bids_again_if_that_is_cheaper_and_within_the_caps(scene, price
 
 @scenario(lambda: WithBids(FixedMarket([make_offer(1, num_gpus=2), make_offer(2)]), bargains))
 async def test_a_higher_bid_passes_admission(scene):
-    offers = {"capacityTypes": ["Interruptible"], "maxDollarsPerHour": 0.4}
-    await scene.apply(55, worker=CUZK, offers=offers, limits={"maxDollarsPerHour": 0.4})
+    filters = {"capacityTypes": ["Interruptible"], "maxDollarsPerHour": 0.4}
+    await scene.apply(55, worker=CUZK, offers=filters, limits={"maxDollarsPerHour": 0.4})
     await scene.run("5m")
     two, one = scene.instances
     assert "2 GPUs" in await refusal(scene.edit(two, bid=0.11))
@@ -203,3 +201,14 @@ async def test_bids_start_again_after_the_credit_ran_out(scene):
     scene.vast.set_credit(1000)
     await scene.until(lambda: all(phase(scene, each) == "Ready" for each in pair), "40m", step=60)
     assert nothing_is_blamed(scene)
+
+
+@bidding(bargains)
+async def test_the_commands_tell_bids_apart(scene):
+    first, _ = await scene.working(55, worker=CUZK, offers=BIDS)
+    scene.vast.interrupt(machine_of(first), 300)
+    await scene.run("30m")
+    listed = await report(scene, offers, "text", fleet="mainnet")
+    assert "AVAILABLE" in listed and "Interruptible" in listed and "OnDemand" in listed
+    billed = (await report(scene, bill, "text")).splitlines()
+    assert ["Interruptible", "2", "1"] in [line.split()[:3] for line in billed]
