@@ -9,6 +9,7 @@ from provingfleet.api.instance import VastInstance
 from provingfleet.policy.demand.gateway import snapshot_of
 from provingfleet.sandbox.curio import NODE, Layer
 from provingfleet.sandbox.workers import CuzkFault, Fault
+from tests.support.economy import COARSE
 from tests.support.fleets import CURIO
 from tests.support.rig import scenario
 
@@ -228,3 +229,16 @@ async def test_a_rental_made_for_mode_cuzk_never_gets_the_secrets_of_mode_curio(
     await scene.until(lambda: scene.instance(first.name).finished, "20m")
     await scene.until(scene.at_capacity)
     assert [each.status.mode for each in scene.instances] == ["Curio"]
+
+
+@scenario(options=COARSE)
+async def test_failures_that_are_merely_forgotten_do_not_close_the_breaker(scene):
+    await scene.working(45, worker=CUZK)
+    scene.curio.fail_all("error: no input")
+    opened = set()
+    for _ in range(11):
+        scene.curio.post(3)
+        await scene.run("1h")
+        breaker = scene.fleet.status.circuit_breaker
+        opened |= {breaker.since} if breaker else set()
+    assert len(opened) == 1

@@ -155,7 +155,9 @@ def _may_close(view: FleetView, breaker: CircuitBreaker) -> bool:
     # Otherwise the machines that failed must have recovered, and be their own canaries.
     if any(each.status.failure or _restarting(each) for each in view.staying):
         return False
-    if view.now - breaker.since >= _UNTESTED and view.covered_by(view.ready):
+    # A machine looks well for a moment whenever its failures grow too old to be remembered.
+    steady = bool(lasted) or not view.ready
+    if view.now - breaker.since >= _UNTESTED and view.covered_by(view.ready) and steady:
         return True
     if breaker.domain != FaultDomain.IMAGE:
         return bool(lasted)
