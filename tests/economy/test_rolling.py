@@ -84,3 +84,16 @@ async def test_a_slowdown_replaces_a_machine_only_if_it_is_its_own(scene, slowed
         scene.curio.scheduler.machines[each.vast_id].seconds_per_proof *= 1.9
     await scene.run("6h")
     assert sum(scene.instance(each.name).finished for each in first) == replaced
+
+
+def one_large_and_two_small():
+    small = offer(2, 0.3, gpu_name="RTX 4080"), offer(3, 0.6, gpu_name="RTX 3060")
+    return FixedMarket([offer(1, 0.3), *small])
+
+
+@scenario(one_large_and_two_small, options=COARSE)
+async def test_what_makes_up_for_a_smaller_canary_is_not_spare(scene):
+    await scene.working(44, scaling={"scaleDownAfter": "10m"})
+    await scene.edit(scene.fleet, worker={"image": NEW})
+    await scene.run("45m")
+    assert ever_rented(scene) == [1, 2, 3]

@@ -81,7 +81,9 @@ class Mischief:
     # vast.ai
 
     async def error_shape(self):
-        endpoint = self.chance.choice((*ENDPOINTS, "create", "create", "create", "destroy"))
+        # Few seeds raise a bid, so that call fails only when the whole API is flaky.
+        usual = [each for each in ENDPOINTS if each != "bid"]
+        endpoint = self.chance.choice((*usual, "create", "create", "create", "destroy"))
         shape = self.chance.choice(shapes_for(endpoint))
         self.vast.fail(endpoint, shape, self.chance.randint(1, 4))
 

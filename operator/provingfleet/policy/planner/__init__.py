@@ -51,7 +51,7 @@ def plan(view: FleetView, ranking: Ranking | None, poll: timedelta) -> Plan:
             rolls.replaced,
             rolls.spent_canaries,
             *([rolls.making_room] if searched else []),
-            lambda view: shrink.scale_in(rolls.without_canaries(view)),
+            lambda view: shrink.scale_in(rolls.without_canaries(view), view),
             shrink.idle_when_nothing_is_wanted,
             rolls.reconfigurations,
         )

@@ -27,14 +27,20 @@ def spare(view: FleetView) -> list[VastInstance]:
     ]
 
 
-def scale_in(view: FleetView) -> Iterator[Change | Diagnose | None]:
+def scale_in(view: FleetView, with_canaries: FleetView) -> Iterator[Change | Diagnose | None]:
+    """A machine must be spare whether or not the canaries last, or it would be rented again."""
     from_time = view.fleet.status.scale_in_at
     if from_time is None or (
         view.now < from_time and (view.demand_unknown or not view.just_swapped)
     ):
         return
     halted = view.fleet.halt == Halt.ALL
-    free = [each for each in spare(view) if halted or not on_hold(each, view.now)]
+    either_way = {each.name for each in spare(with_canaries)}
+    free = [
+        each
+        for each in spare(view)
+        if each.name in either_way and (halted or not on_hold(each, view.now))
+    ]
     going = [each for each in free if each.status.drift or each.name in view.successors]
     going.sort(key=lambda each: (not each.status.drift, -dollars_per_proof(each), each.name))
     _, best = Removals(view, (each for each in free if each.name not in view.successors)).best()

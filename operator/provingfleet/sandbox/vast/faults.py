@@ -7,7 +7,7 @@ from provingfleet.sandbox.vast.messages import LOST, Response, refusal, reply, t
 
 ENDPOINTS = (
     *("search", "create", "list", "show", "change", "reboot", "destroy"),
-    *("logs", "attach", "account", "charges"),
+    *("logs", "attach", "account", "charges", "bid"),
 )
 """`change` is start, stop and label."""
 ANY = "*"
