@@ -172,7 +172,9 @@ class Gate:
         for instance_name, grant in grants.uncopied(fleet, stored.values()).items():
             await self._copy(stored[instance_name], grant)
         config = None if fleet.deleting else await self.configs.of(fleet)
-        fleet = self._fleet(name)
+        fleet, now = self._fleet(name), self.clock.now()
+        for behind in sorted(grants.unseen(fleet, self.store.of(VastInstance, name), now)):
+            await self.store.refresh(VastInstance, behind)
         unfit = disk_too_small(fleet.spec) or (config if isinstance(config, Blocker) else None)
         view = self.views.of(fleet, unfit)
         demand, desire = self.desired.of(view)

@@ -139,6 +139,20 @@ def uncopied(fleet: ProvingFleet, instances: Iterable[VastInstance]) -> dict[str
     }
 
 
+def unseen(fleet: ProvingFleet, instances: Iterable[VastInstance], now: datetime) -> set[str]:
+    """The instances whose grants were closed lately, and which these copies do not show yet.
+
+    A closed grant has no price, so a cache that is behind the fleet would not count the rental.
+    """
+    closed = [each for each in fleet.status.grants if each.done_at and now - each.done_at < _KEEP]
+    if not closed:
+        return set()
+    shown = {
+        each.metadata.uid: each.status.grant.sequence for each in instances if each.status.grant
+    }
+    return {each.instance for each in closed if shown.get(each.uid, 0) < each.sequence}
+
+
 def overlay(
     fleet: ProvingFleet, instances: Sequence[VastInstance], now: datetime
 ) -> Sequence[VastInstance]:
