@@ -24,6 +24,8 @@ _NO_CONFIG = (
 )
 _TIME_TO_REVERT = timedelta(hours=3)
 """Keeping a failed canary for this long costs about what renting and starting another would."""
+_UNNOTICED = timedelta(minutes=1)
+"""A machine that has been told to restart still shows as Ready until the next contact."""
 
 
 def check_reconfigure(view: FleetView, instance: VastInstance) -> Refusal | None:
@@ -72,7 +74,8 @@ def is_kept_for_revert(view: FleetView, instance: VastInstance) -> bool:
 def disturbed(view: FleetView) -> int:
     """The machines that are being replaced, removed or reconfigured."""
     changing = (
-        being_reconfigured(each.status) or (_changed_lately(each, view.now) and not is_ready(each))
+        being_reconfigured(each.status)
+        or _changed_lately(each, view.now, _UNNOTICED if is_ready(each) else _TIME_TO_REVERT)
         for each in view.staying
         if each.status.granted_state == State.RUNNING
     )
@@ -83,9 +86,11 @@ def _failed_after_change(instance: VastInstance, now: datetime) -> bool:
     return instance.status.failure is not None and _changed_lately(instance, now)
 
 
-def _changed_lately(instance: VastInstance, now: datetime) -> bool:
+def _changed_lately(
+    instance: VastInstance, now: datetime, within: timedelta = _TIME_TO_REVERT
+) -> bool:
     at = instance.status.reconfigured_at
-    return at is not None and now - at < _TIME_TO_REVERT
+    return at is not None and now - at < within
 
 
 def _wait(message: str) -> Refusal:
