@@ -143,6 +143,7 @@ def test_the_reading_has_no_tools_and_travels_with_only_the_quotes_that_are_true
 
 
 def test_the_rules_verdict_stands_when_the_reading_fails_and_that_is_reported(caplog):
+    caplog.set_level("WARNING", "provingfleet")
     for broken in (Fault(400), Say(text="It looks bad.")):
         script = in_turn([DIAGNOSE], [DESTROY], reader=lambda prompt, reply=broken: reply)
         run, advisor = staged("young-and-failed", script)

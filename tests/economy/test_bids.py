@@ -5,11 +5,14 @@ from datetime import timedelta
 import pytest
 
 from provingfleet.api.fleet import HALT_ANNOTATION
+from provingfleet.api.grant import Action, Grant
 from provingfleet.api.machine import VastMachine
 from provingfleet.cli.plugin import bill, offers
 from provingfleet.policy.history.rentals import lives
+from provingfleet.policy.planner import account
 from provingfleet.sandbox.curio import NODE
 from provingfleet.sandbox.vast import FixedMarket, WithBids, make_offer
+from provingfleet.sandbox.virtual_time import EPOCH
 from tests.support.fleets import CURIO, make_instance, plain_market
 from tests.support.history import records, report
 from tests.support.rig import minutes, refusal, scenario
@@ -212,3 +215,11 @@ async def test_the_commands_tell_bids_apart(scene):
     assert "AVAILABLE" in listed and "Interruptible" in listed and "OnDemand" in listed
     billed = (await report(scene, bill, "text")).splitlines()
     assert ["Interruptible", "2", "1"] in [line.split()[:3] for line in billed]
+
+
+def test_the_advisors_account_has_words_for_every_action():
+    grants = [
+        Grant(sequence=1, instance="a", uid="a", generation=1, action=action, at=EPOCH)
+        for action in Action
+    ]
+    assert "raised the bid for a" in account.done(grants)

@@ -31,6 +31,7 @@ _PAST = {
     Action.RESTART: "restarted",
     Action.REBOOT: "rebooted",
     Action.RECONFIGURE: "reconfigured",
+    Action.REBID: "raised the bid for",
 }
 
 
