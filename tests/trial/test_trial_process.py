@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, STDOUT
+from functools import partial
 
 import pytest
 
@@ -31,7 +32,11 @@ async def vast(monkeypatch, tmp_path):
 
 async def start(*flags):
     command = program("trial", "fleet.yaml", "--max-dollars", "3", "--yes", *flags)
-    return await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
+    # If the tests run under nohup, the trial would inherit that and ignore a hang-up.
+    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    return await asyncio.create_subprocess_exec(
+        *command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, preexec_fn=heed
+    )
 
 
 async def test_it_passes_with_a_private_image_after_an_offer_was_taken(vast, tmp_path):
