@@ -225,8 +225,11 @@ class Auditor:
         fixed = all(spec.scaling.mode == "Fixed" for spec in specs)
         if instance.vast_id not in self.rig.world.proving or instance.status.drift or not fixed:
             return
-        if instance.status.grant.reason == "Replaced" and self._no_room(fleet.name, instance):
-            return  # It may go for a canary, which invariant 10 judges.
+        breaker, sent_at = fleet.status.circuit_breaker, instance.status.sent_at
+        canary = breaker and sent_at and sent_at >= breaker.since
+        replaced = instance.status.grant.reason == "Replaced"
+        if replaced and (canary or self._no_room(fleet.name, instance)):
+            return  # It is a canary or may go for one, which invariant 10 judges.
         rest = sum(
             self.rig.world.natures[each.id].proofs_per_hour
             for each in self.vast.all_rentals.values()
