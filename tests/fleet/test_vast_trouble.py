@@ -194,6 +194,16 @@ async def test_rentals_stopped_for_credit_come_back_without_a_download(scene):
 
 
 @scenario()
+async def test_a_new_rental_that_is_stopped_for_credit_is_not_blamed(scene):
+    await scene.apply(45)
+    await scene.until(lambda: scene.vast.rentals, "1m", step=1)
+    scene.vast.set_credit(0)
+    await scene.run("10m")
+    assert not scene.calls("destroy")
+    assert scene.instances[0].status.diagnosis.cause == "OutOfCredit"
+
+
+@scenario()
 async def test_a_rotated_key_is_reported_until_the_new_one_is_in_place(scene):
     await scene.working(45)
     scene.vast.rotate_key("the-next-key")

@@ -32,15 +32,19 @@ class Credit:
         return empty or bool(self.backoff.waiting_for_credit())
 
     async def reconcile(self, _: str) -> timedelta:
-        before, poll = self.account, self.options.poll
+        return self.options.poll * (1 if await self.read() and self.exhausted() else 10)
+
+    async def read(self) -> bool:
+        """Ask vast.ai now. False if it does not say."""
+        before = self.account
         try:
             account = self.account = await self.vast.account()
         except VastError as error:
             # The listing reports a bad key or an outage, and the fleet works without this call.
             log.debug("the account cannot be read: %s", error)
-            return poll * 10
+            return False
         if account.credit > 0 and (before is None or account.credit > before.credit):
             for fleet in self.backoff.waiting_for_credit():
                 self.backoff.reset(fleet)
                 self.queues.fleets.enqueue(fleet)
-        return poll if self.exhausted() else poll * 10
+        return True

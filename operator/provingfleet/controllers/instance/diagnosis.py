@@ -113,6 +113,8 @@ class DiagnosisController:
 
     async def _gather(self, instance: VastInstance, observation: Observation) -> Evidence:
         status, rental = instance.status, observation.rental
+        if rental.stopped and status.granted_state == State.RUNNING and not self.credit.exhausted():
+            await self.credit.read()  # It may have run out since the last poll, and stopped this.
         peers = self.store.of(VastInstance, instance.spec.fleet) if instance.spec.fleet else []
         fleet = self.store.fleet_of(instance)
         reading = self.demand.of_rental(fleet, instance) if fleet else None
