@@ -29,6 +29,10 @@ def test_a_storm_of_short_faults_breaches_nothing(seed):
     assert storm(seed, shared_faults=False) == []
 
 
+def test_bad_daemons_that_share_the_last_calls_do_not_outlast_a_change_of_mode():
+    assert day(798) == []
+
+
 @pytest.mark.parametrize("fault", DAYS)
 def test_a_day_with_one_lasting_fault_breaches_nothing(fault):
     stories = []

@@ -83,12 +83,23 @@ def is_spent(view: FleetView, instance: VastInstance) -> bool:
     breaker = _waiting_breaker(view)
     if breaker is None or not is_waiting(instance):
         return False
-    if _outdated(view, instance) and instance.status.ready_at is None:
+    if is_superseded(view, instance):
         return True
     launched = launched_at(instance, view.now)
     # Until then it is the first to notice when the fault ends. After that, its host is in doubt.
     stays_until = _after(launched, max(breaker.canaries, 1), *_CANARY_STAY) or view.now
     return launched >= breaker.since and view.now >= stays_until
+
+
+def is_superseded(view: FleetView, instance: VastInstance) -> bool:
+    """It has an old `worker`, and either never worked or has seen a canary last on the new one."""
+    breaker = _waiting_breaker(view)
+    if breaker is None or not _outdated(view, instance):
+        return False
+    return instance.status.ready_at is None or any(
+        has_lasted(each, breaker, view.now) and not _outdated(view, each)
+        for each in _canaries(view, breaker)
+    )
 
 
 def may_make_room(view: FleetView, instance: VastInstance) -> bool:

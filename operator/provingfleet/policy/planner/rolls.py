@@ -22,6 +22,7 @@ from provingfleet.policy.fleet.canaries import (
     extra_canaries,
     is_due,
     is_spent,
+    is_superseded,
     may_make_room,
 )
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
@@ -121,6 +122,8 @@ def spent_canaries(view: FleetView) -> Iterator[Change | Diagnose | None]:
     for each in view.staying:
         if is_spent(view, each) and not on_hold(each, view.now):
             why = "it has the same fault as the machines before it"
+            if is_superseded(view, each):
+                why = "it does not work, and spec.worker has changed"
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
 
 
