@@ -5,7 +5,8 @@ export UV
 FETCH_UV := $(if $(filter file,$(origin UV)),.tools/uv-$(UV_VERSION))
 SYNC := "$(UV)" sync --frozen --inexact --extra sandbox --compile-bytecode
 BIN := .venv/bin
-WORKERS ?= 2
+# Many tests wait for real processes, so three workers keep two cores busy.
+WORKERS ?= 3
 
 .PHONY: help demo test lint generate bench soak install install-dev
 
@@ -17,7 +18,7 @@ demo: install ## Run the whole system on loopback; ARGS go to `provingfleet demo
 
 test: lint ## Lint, check the generated files, and run the tests; ARGS go to pytest
 	$(BIN)/python -m provingfleet.sandbox.generate --check
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check

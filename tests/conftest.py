@@ -23,6 +23,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, or one worker would be left to finish them alone."""
+    items.sort(key=lambda item: item.path.parent.name not in ("soak", "system"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def nothing_of_the_developers(tmp_path_factory):
     """A developer's own key, model or cluster must never be reached."""
