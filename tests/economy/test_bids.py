@@ -170,6 +170,23 @@ async def test_losing_bids_leave_nothing_behind_and_blame_no_one(scene, left_sto
     assert nothing_is_blamed(scene)
 
 
+@pytest.mark.parametrize(("left_stopped", "tries"), [(False, 20), (True, 5)])
+@bidding(size=24)
+async def test_a_fleet_rents_on_demand_while_no_bid_wins(scene, left_stopped, tries):
+    """Each bid is still listed, and at a price that loses."""
+    scene.vast.keep_losing_bids(left_stopped)
+    scene.vast.lose_every_bid()
+    await scene.apply(35, worker=CUZK, offers=BIDS)
+    await scene.until(lambda: types(scene) == [False], "10m")
+    assert scene.vast.calls["create"] == tries + 1
+    await scene.run("6h")
+    # One more try after the first hour, and another two hours later.
+    assert (scene.vast.calls["create"], types(scene)) == (tries + 3, [False])
+    assert scene.fleet.status.rejected_offers["bidsKeepLosing"] and nothing_is_blamed(scene)
+    scene.vast.lose_every_bid(False)
+    await scene.until(lambda: True in types(scene), "6h", step=300)
+
+
 @bidding()
 async def test_the_share_on_demand_is_reached_and_kept(scene):
     await scene.working(100, worker=CUZK, offers=BIDS)

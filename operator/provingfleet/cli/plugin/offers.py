@@ -23,6 +23,7 @@ _COLUMNS = ("OFFER", "MACHINE", "GPU", "RAM", "COUNTRY", "PROOFS/H", "$/H", "DOW
 _OTHER_CAUSES = {
     "avoid": "a VastMachine says to avoid the machine",
     "failedRecently": "a rental failed on the machine of late",
+    "bidsKeepLosing": "one bid after another has lost, so none is chosen for a while",
     "contractEndsSoon": "the contract ends too soon",
     "disk": "no room for spec.worker.disk",
 }

@@ -13,6 +13,7 @@ from provingfleet.api.vast import Offer, OfferKey, OfferQuery
 from provingfleet.clients.clock import Clock
 from provingfleet.clients.vast import Vast, VastError
 from provingfleet.controllers.account.claims import Claims
+from provingfleet.controllers.account.lost_bids import LostBids
 from provingfleet.controllers.account.machines import MachineHistory
 from provingfleet.controllers.account.searches import Found, Searches
 from provingfleet.controllers.account.vast_errors import explain
@@ -86,9 +87,10 @@ class Market:
         self._gone: dict[int, datetime] = {}
         self._searches = Searches(clock=self.clock, vast=self.vast)
         self._claims = Claims(clock=self.clock, store=self.store)
+        self._lost_bids = LostBids()
 
     def ranking(self, fleet: ProvingFleet) -> Ranking | None:
-        """The fleet's offers, without those that another fleet is going for."""
+        """The fleet's offers, less those that another fleet is going for, and hopeless bids."""
         results = self._results.get(fleet.name)
         if results is None or results.searched_at is None:
             return None
@@ -103,6 +105,8 @@ class Market:
             )
             results.ranked_with = basis
         ranking = results.ranking
+        if self._lost_bids.paused(self.clock.now()):
+            ranking = _without_bids(ranking)
         taken = self._claims.taken(ranking.searched_at, but_for=fleet.name)
         free = (each for each in ranking.quotes if not taken.covers(each.offer_id, each.machine_id))
         return replace(ranking, quotes=tuple(free))
@@ -150,6 +154,16 @@ class Market:
     def rented(self, fleet: str) -> None:
         if results := self._results.get(fleet):
             results.fruitless = 0
+
+    def bid_won(self) -> None:
+        self._lost_bids.won()
+
+    def bid_lost(self, offer_id: int, *, unclear: bool) -> None:
+        """Call it after `withdraw`, which takes the same slice on demand off the market too."""
+        for each in self._lost_bids.lost(offer_id, self.clock.now(), unclear=unclear):
+            self._gone.pop(each, None)
+            for results in self._results.values():
+                results.ranking = None
 
     def withdraw(self, offer_id: int) -> None:
         """Leave out an offer that could not be rented, though searches may still list it."""
@@ -321,6 +335,13 @@ class Market:
         offer = next(iter(await self.vast.search(query, for_launch=True)), None)
         self._looked_up[key] = now, offer
         return offer
+
+
+def _without_bids(ranking: Ranking) -> Ranking:
+    firm = tuple(each for each in ranking.quotes if each.bid is None)
+    if not (bids := len(ranking.quotes) - len(firm)):
+        return ranking
+    return replace(ranking, quotes=firm, rejected={**ranking.rejected, "bidsKeepLosing": bids})
 
 
 def _is_short(fleet: ProvingFleet) -> bool:

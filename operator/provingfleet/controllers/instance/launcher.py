@@ -110,7 +110,7 @@ class Launcher:
         try:
             vast_id = await self.vast.create(request, mark_sent)
         except UnclearError as error:
-            self.market.withdraw(request.offer_id)
+            self._not_to_be_had(offer, unclear=True)
             await self.events.record(instance, "LaunchUnclear", str(error), warning=True)
             if error.vast_id:
                 await self._bind(instance, error.vast_id, "Made despite an error")
@@ -118,26 +118,33 @@ class Launcher:
             self.queues.mirror.enqueue()
             return self.options.poll
         except VastError as error:
-            await self._refused(instance, fleet, request.offer_id, error)
+            await self._refused(instance, fleet, offer, error)
             return None
         self.backoff.reset(fleet.name)
         self.market.rented(fleet.name)
+        if offer.bid is not None:
+            self.market.bid_won()
         await self._bind(instance, vast_id, f"Offer {request.offer_id}")
         return None
 
     async def _refused(
-        self, instance: VastInstance, fleet: ProvingFleet, offer_id: int, error: VastError
+        self, instance: VastInstance, fleet: ProvingFleet, offer: Quote, error: VastError
     ) -> None:
         gone = isinstance(error, OfferGoneError)
         if gone or (isinstance(error, RejectedError) and not isinstance(error, SpendCapError)):
-            self.market.withdraw(offer_id)
+            self._not_to_be_had(offer)
         if not gone:
             self.backoff.refused(fleet.name, error)
-        message = f"Offer {offer_id} was not rented: {error}"
+        message = f"Offer {offer.offer_id} was not rented: {error}"
         if gone and instance.spec.offer_id:
             await self._fail(instance, message, void=True)
         else:
             await self._void(instance, message)
+
+    def _not_to_be_had(self, offer: Quote, *, unclear: bool = False) -> None:
+        self.market.withdraw(offer.offer_id or 0)
+        if offer.bid is not None:
+            self.market.bid_lost(offer.offer_id or 0, unclear=unclear)
 
     def _unclaimed(self, vast_id: int) -> bool:
         return vast_id not in self.rentals.gone and not any(

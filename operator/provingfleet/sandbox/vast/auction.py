@@ -26,12 +26,15 @@ class Auction:
         self._timers: dict[int, asyncio.TimerHandle] = {}
         self.losers_stay = False
         """A losing bid leaves a stopped rental, even with `cancel_unavail`."""
+        self.none_wins = False
+        """Every new bid loses, though its offer stays listed."""
 
     def is_taken(self, machine_id: int) -> bool:
         return machine_id in self._rivals
 
     def wins(self, offer: Offer, bid: float) -> bool:
-        return bid >= max(offer.gpu_dollars_per_hour, self._rivals.get(offer.machine_id, 0))
+        least = max(offer.gpu_dollars_per_hour, self._rivals.get(offer.machine_id, 0))
+        return bid >= least and not self.none_wins
 
     def won(self, rental: SimulatedRental) -> None:
         """The bid holds the machine from now until its next interruption."""

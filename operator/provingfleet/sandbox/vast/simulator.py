@@ -213,6 +213,10 @@ class SimulatedVast:
         """A bid that loses leaves a stopped rental, even if its create asked for none."""
         self._auction.losers_stay = kept
 
+    def lose_every_bid(self, lost: bool = True) -> None:
+        """No new bid wins, as if the least bids that are listed were too low."""
+        self._auction.none_wins = lost
+
     def vanish(self, vast_id: int) -> None:
         """The rental is destroyed by someone else, so the journal has no entry for it."""
         self._rentals.destroy(self.rentals[vast_id])
@@ -237,7 +241,8 @@ class SimulatedVast:
             *(self.go_offline, self.come_online, self.never_boot, self.evict, self.vanish),
             *(self.take_gpu, self.free_gpu, self.require_two_factor, self.set_image_cuda),
             *(self.add_account_key, self.lose_attaches, self.rewrite_keys, self.null_columns),
-            *(self.interrupt, self.outbid, self.end_interruption, self.keep_losing_bids),
+            *(self.interrupt, self.outbid, self.end_interruption),
+            *(self.keep_losing_bids, self.lose_every_bid),
         )
         return {each.__name__: each for each in methods}
 
