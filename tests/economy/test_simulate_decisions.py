@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 from pathlib import Path
 
@@ -139,6 +140,19 @@ async def test_live_offers_are_searched_and_nothing_is_rented(write, monkeypatch
     assert not vast.all_rentals
     assert "Loosen spec.offers" in nothing.stderr
     assert "Set VAST_API_KEY" in keyless.stderr
+
+
+def test_offers_from_a_pipe_serve_every_seed(write):
+    row = {"id": 1, "machine_id": 1, "gpu_name": "RTX 4090", "num_gpus": 1, "gpu_ram": 24564}
+    row |= {"cpu_ram": 515_000, "dph_base": 0.3, "storage_cost": 0.4, "inet_down_cost": 0}
+    reading, writing = os.pipe()
+    with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
+        json.dump([row], pipe)
+        pipe.close()
+        more = "--seeds", 2, "--days", 0.01, "--no-stress", "-ojson"
+        printed = simulate(write("a.yaml"), "--offers", f"/dev/fd/{reading}", *more)
+    runs = Simulation.model_validate_json(printed.stdout).fleets[0].operator.runs
+    assert [each.launches > 0 for each in runs] == [True, True]
 
 
 def run(dollars, proofs=1000):

@@ -9,8 +9,8 @@ from provingfleet.api.recent import Recent
 from provingfleet.api.vast import Offer, OfferKey
 from provingfleet.cli.access import open_vast, search_market
 from provingfleet.cli.output import CommandError, note
-from provingfleet.sandbox.market import Timeline, load_offers, synthetic
-from provingfleet.sandbox.market.recorded import standing
+from provingfleet.sandbox.market import Timeline, synthetic
+from provingfleet.sandbox.market.recorded import read_offers, standing
 
 
 def open_market(
@@ -24,7 +24,7 @@ def open_market(
     if offers is None:
         return "synthetic", lambda seed: synthetic(seed, days)
     if offers != "live":
-        return "recorded", partial(load_offers, offers)
+        return "recorded", read_offers(offers)
     found = asyncio.run(_search(fleets))
     if not found:
         raise CommandError("vast.ai lists no offer for these filters now. Loosen spec.offers.")

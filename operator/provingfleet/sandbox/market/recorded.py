@@ -4,7 +4,8 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -43,8 +44,25 @@ def load_offers(path: Path | str, seed: int = 0, start: datetime = EPOCH) -> Tim
 
     `seed` must be that of the run's `Truth`, which supplies what the rows lack.
     """
+    return read_offers(path, start)(seed)
+
+
+def read_offers(path: Path | str, start: datetime = EPOCH) -> Callable[[int], Timeline]:
+    """Gives the market for any seed from one reading, since a pipe allows no second."""
+    with _naming(path):
+        rows = _rows(_read(Path(path)))
+
+    def market(seed: int) -> Timeline:
+        with _naming(path):
+            return _timeline(rows, Truth(seed), start)
+
+    return market
+
+
+@contextmanager
+def _naming(path: Path | str) -> Iterator[None]:
     try:
-        return _timeline(_rows(_read(Path(path))), Truth(seed), start)
+        yield
     except OffersError as error:
         raise OffersError(f"{one_line(str(path), 200)}: {error}") from None
 
