@@ -206,6 +206,17 @@ def test_a_run_that_is_no_fair_sample_of_a_month_is_warned_of(demand, days, warn
     assert names == ["world", "days"][: 1 + warned]
 
 
+def test_a_month_that_passes_the_files_own_cap_is_warned_of(write):
+    files = [
+        write(f"{cap}.yaml", limits={"maxDollarsPerHour": 5, "maxDollarsPerMonth": cap})
+        for cap in (50, 5000)
+    ]
+    printed = simulate(*files, *QUICK, "-ojson")
+    result = Simulation.model_validate_json(printed.stdout)
+    [said] = [each.message for each in result.warnings if each.assumption == "monthlyCap"]
+    assert said.startswith("50.yaml spends at a pace of") and said in printed.stderr
+
+
 def test_own_hardware_costs_what_arithmetic_says():
     machine = OwnMachine(price=7200, months=36, running=100, proofs_per_hour=50)
     renting = Contestant.of([run(1000, proofs=150 * 720)], days=30)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from provingfleet.api.fleet import ProvingFleet
-from provingfleet.api.simulation import DAYS_A_MONTH, Caveat, Retrial, Run
+from provingfleet.api.simulation import DAYS_A_MONTH, Caveat, FleetResult, Retrial, Run
 from provingfleet.sandbox.market import GpuWorld
 from provingfleet.sandbox.market.interruptions import MEAN_HOURS
 from provingfleet.sandbox.simulation.trial import Trial
@@ -56,6 +56,19 @@ def weigh(
         return None
     message = " ".join([assumption.message, *sentences])
     return Caveat(assumption=assumption.name, message=message, retrials=retrials)
+
+
+def past_the_cap(fleet: ProvingFleet, result: FleetResult) -> Caveat | None:
+    """A short run may never meet a monthly cap that the scaled month passes."""
+    cap, monthly = fleet.spec.limits.max_dollars_per_month, result.operator.dollars_per_month.mean
+    if cap is None or monthly <= cap:
+        return None
+    return Caveat(
+        assumption="monthlyCap",
+        message=f"{result.file} spends at a pace of ${monthly:,.0f} a month, and its"
+        f" limits.maxDollarsPerMonth is ${cap:,.0f}. At that pace the fleet would be given back"
+        f" after about {cap / monthly:.0%} of the month, so its month's figures are too high.",
+    )
 
 
 def _cheapest(runs: Mapping[str, Run]) -> str | None:

@@ -76,7 +76,8 @@ def conduct(
     days = study.first.simulated_days
     usual = {each.file: each.operator.runs[0] for each in results}
     again = {(key.file, key.option): run for key, run in runs.items() if key.option}
-    warnings = (caveats.weigh(each, usual, again, days) for each in study.assumptions)
+    warnings = [caveats.weigh(each, usual, again, days) for each in study.assumptions]
+    warnings += (caveats.past_the_cap(study.fleets[each.file], each) for each in results)
     simulation = Simulation(
         days=study.first.days,
         demand=study.first.demand,
