@@ -41,8 +41,12 @@ class Demand(StrEnum):
 
 def _between(least: float, most: float) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not least <= (value := float(text)) <= most:  # Unlike click's range, this stops nan.
-            raise typer.BadParameter(f"give a number from {least:g} to {most:g}")
+        try:
+            value = float(text)
+        except ValueError:
+            raise typer.BadParameter("give a plain number, with no $, comma or unit") from None
+        if not least <= value <= most:  # Unlike click's range, this stops nan.
+            raise typer.BadParameter(f"give a number from {least:g} to {most:.0f}")
         return value
 
     return number
