@@ -35,6 +35,11 @@ EDITS = {
         "  x: |\n    echo # no comment\n  scaling:\n    keepStoppedFor: 6h\n    resumeLate: true\n"
         "\n# The end.",
     ),
+    "tabs stand before a value and a comment": (
+        "  offers:\n    minCores:\t8\t# at least\n    verified: true \t\n",
+        {"offers.minCores": 16, "offers.verified": False},
+        "  offers:\n    minCores:\t16\t# at least\n    verified: false \t\n",
+    ),
     "an empty section": (
         "  offers:\n  scaling: {}\n",
         {"offers.verified": True, "scaling.minProofsPerHour": 5},
@@ -104,7 +109,7 @@ def test_only_the_named_fleet_of_a_file_with_a_byte_order_mark_changes(tmp_path,
     assert sorted(tmp_path.iterdir()) == [file, link]
 
 
-@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
 def test_json_stays_json(tmp_path, indent):
     file = tmp_path / "fleet.yaml"
     file.write_text(HEAD)

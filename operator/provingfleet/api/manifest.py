@@ -117,6 +117,14 @@ def fleet_from(name: str, spec: dict[str, Any]) -> ProvingFleet:
 class Loader(yaml.SafeLoader):
     """Reads scalars as kubectl does: `5e-3` is a number, and a date or `1:30` is text."""
 
+    def scan_to_next_token(self) -> None:
+        """A tab is a space too, except as the indentation of a block."""
+        while True:
+            super().scan_to_next_token()
+            if self.peek() != "\t" or (self.allow_simple_key and not self.flow_level):
+                return
+            self.forward()
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
