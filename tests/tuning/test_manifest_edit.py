@@ -133,6 +133,11 @@ def test_a_value_that_an_anchor_shares_is_left_to_a_person(tmp_path):
     assert file.read_text() == text
 
 
+def test_a_script_that_a_new_line_would_change_is_left_to_a_person():
+    with pytest.raises(ManifestError, match="ends the file with no line break"):
+        edited(HEAD + "  x: |\n    echo", "mainnet", {"offers.minCores": 4})
+
+
 def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

@@ -54,7 +54,8 @@ def edited(text: str, fleet: str, values: Mapping[str, Any]) -> str:
             right = False
         if not right:
             raise ManifestError(
-                f"spec.{field} cannot be changed alone, as when a YAML anchor shares it"
+                f"spec.{field} cannot be changed alone, as when it would be added after a `|` text"
+                " that ends the file with no line break, or a YAML anchor shares it"
             )
     return text
 
