@@ -2,6 +2,8 @@
 
 import pytest
 
+from provingfleet.sandbox.vast import make_offer
+
 ACME = ("rentals", "--installation", "acme")
 
 
@@ -25,6 +27,13 @@ async def test_only_this_installations_rentals_are_listed(provingfleet, vast, ou
         assert each["dollarsPerHour"] == pytest.approx(billed, abs=1e-4)
     assert "snap-a" in (await provingfleet(*ACME)).out
     assert not vast.journal
+
+
+async def test_a_paused_bid_does_not_pass_for_a_stopped_rental(provingfleet, vast, ours):
+    assert "by itself" not in (await provingfleet(*ACME)).out
+    offer = make_offer(50, gpu_dollars_per_hour=0.25, interruptible=True)
+    bid = vast.add_foreign_rental("provingfleet/acme/main/main-c", running=False, offer=offer)
+    assert f"may start by itself: {bid}, for $0.25/h more" in (await provingfleet(*ACME)).out
 
 
 async def test_the_installation_is_never_guessed(provingfleet, vast, ours, monkeypatch):

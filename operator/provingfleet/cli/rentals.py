@@ -165,4 +165,9 @@ def _listing(ours: _Ours) -> list[str]:
         (*list(_data(each, label).values())[:-1], dollars(_price(each), 3)) for each, label in ours
     ]
     hourly = dollars(sum(_price(each) for each, _ in ours))
-    return [*table(_COLUMNS, rows), f"Together they cost {hourly}/h."]
+    lines = [*table(_COLUMNS, rows), f"Together they cost {hourly}/h."]
+    if paused := [each for each, _ in ours if each.interruptible and each.stopped]:
+        more = dollars(sum(each.gpu_dollars_per_hour for each in paused))
+        ids = ", ".join(str(each.id) for each in paused)
+        lines.append(f"A bid that stands still may start by itself: {ids}, for {more}/h more.")
+    return lines
