@@ -1,5 +1,6 @@
 """Each guard of an invariant, how to switch it off, and the check that must then fail."""
 
+import math
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
@@ -19,6 +20,7 @@ from provingfleet.policy.demand import desired as demand
 from provingfleet.policy.dispatch.attempts import Attempts
 from provingfleet.policy.instance import labels
 from provingfleet.policy.planner import repair, steps
+from tests.soak.setting import DOLLARS_PER_HOUR
 
 _create, _list = VastClient.create, VastClient.list_rentals
 _desire, _judge, _room = demand.desire, diagnosis.diagnose, SpendRoom.__init__
@@ -140,6 +142,26 @@ GUARDS = {
     "an answer must be a proof": (13, [(Scheduler, "_fault", _allow)]),
     "each job has an id of its own": (13, [(Link, "send", _under_curios_id)]),
 }
+
+
+def _daily_cap_binds(setting):
+    """None of the fleet's other caps keeps it within the daily one."""
+    limits = setting.limits
+    hourly = min(limits["maxDollarsPerHour"], limits["maxInstances"] * DOLLARS_PER_HOUR)
+    return hourly * 24 > (limits["maxDollarsPerDay"] or math.inf)
+
+
+def _has_monthly_cap(setting):
+    return "maxDollarsPerMonth" in setting.limits or setting.installation.max_dollars_per_month
+
+
+NEEDS = {
+    "unknown demand is not zero": lambda setting: setting.scaling["mode"] == "FollowDemand",
+    "SpendLimit, by the day": _daily_cap_binds,
+    "SpendLimit, by the month": _has_monthly_cap,
+    "SpendLimit, of the installation": lambda setting: setting.installation.any,
+}
+"""For the guards that few storms involve: what a storm must begin with to be worth running."""
 
 
 @contextmanager

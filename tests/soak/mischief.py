@@ -33,8 +33,8 @@ ANOTHER_INSTALLATION = "provingfleet/staging/mainnet/mainnet-abcde"
 
 
 class Mischief:
-    def __init__(self, scene, truth, chance, *, shared_faults):
-        self.scene, self.truth, self.chance = scene, truth, chance
+    def __init__(self, scene, truth, setting, *, shared_faults):
+        self.scene, self.truth, self.chance = scene, truth, setting.chance
         self._weights = WEIGHTS | ({"shared_fault": 2} if shared_faults else {})
         self.vast = scene.vast
         self.log = []
@@ -43,7 +43,7 @@ class Mischief:
             self.log.append(f"{scene.now():%d %H:%M:%S} {truth.cuzk}")
         self._under_way = {}
         self._restarting = asyncio.Lock()
-        script = hostile(Random(chance.random()))
+        script = hostile(setting.advisor_chance)
         self._advisor = Scripted(scene.cluster, scene.world.clock, script, tokens_per_day=10**9)
 
     def strike(self):
@@ -65,6 +65,11 @@ class Mischief:
         self.vast.heal()
         for vast_id in list(self.vast.rentals):
             self.vast.free_gpu(vast_id)
+
+    async def call_off(self):
+        for each in self._under_way.values():
+            each.cancel()
+        await asyncio.gather(*self._under_way.values(), return_exceptions=True)
 
     async def _run(self, name):
         with suppress(ClusterError):  # A person's write may be refused, or meet another fault.

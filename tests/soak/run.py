@@ -5,21 +5,30 @@ import logging
 import sys
 import time
 import traceback
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 
 from tests.soak.bids import bid_setting
 from tests.soak.cuzk.setting import CuzkSetting, cuzk_setting
-from tests.soak.guards import GUARDS, switched_off
+from tests.soak.guards import GUARDS, NEEDS, switched_off
 from tests.soak.seeds import day, week
-from tests.soak.storm import storm
+from tests.soak.storm import StormSetting, storm
 
-_SEEDS_A_GUARD = 200
-_short_storm = partial(storm, shared_faults=False)
+SEEDS_A_GUARD = 200
+_OF_THE_GATEWAY = 13
 
 
-def _short_cuzk_storm(seed):
-    return _short_storm(seed, cuzk=CuzkSetting(seed))
+def curio_storm(seed, until=None):
+    return storm(seed, shared_faults=False, until=until)
+
+
+def cuzk_storm(seed, until=None):
+    return storm(seed, shared_faults=False, cuzk=CuzkSetting(seed), until=until)
+
+
+def _storm_for(guard):
+    return cuzk_storm if GUARDS[guard][0] == _OF_THE_GATEWAY else curio_storm
 
 
 def breaches_of(run, seed):
@@ -30,13 +39,17 @@ def breaches_of(run, seed):
 
 
 def first_catch(guard):
-    """The first storm in which the guard's invariant is found breached."""
-    mark = f"invariant {GUARDS[guard][0]} "
-    run = _short_cuzk_storm if GUARDS[guard][0] == 13 else _short_storm
+    """The seed of the first storm that breaches the guard's invariant, and the breach."""
+
+    def shows(breach):
+        return breach.startswith(f"invariant {GUARDS[guard][0]} ")
+
+    run, involves = partial(_storm_for(guard), until=shows), NEEDS.get(guard, lambda _: True)
     with switched_off(guard):
-        for seed in range(_SEEDS_A_GUARD):
-            if any(each.startswith(mark) for each in breaches_of(run, seed)):
-                return seed
+        for seed in range(SEEDS_A_GUARD):
+            breaches = breaches_of(run, seed) if involves(StormSetting(seed)) else []
+            if breach := next(filter(shows, breaches), None):
+                return seed, breach
     return None
 
 
@@ -57,7 +70,15 @@ def _arguments():
     parser.add_argument("--jobs", type=int, help="how many processes; one a core if absent")
     parser.add_argument("--mode", choices=("Curio", "Cuzk"), help="only the seeds of this mode")
     parser.add_argument("--bids", action="store_true", help="only the seeds with bids")
-    parser.add_argument("--no-guards", action="store_true")
+    guards = parser.add_mutually_exclusive_group()
+    guards.add_argument("--no-guards", action="store_true")
+    guards.add_argument(
+        "--guards",
+        nargs="*",
+        choices=GUARDS,
+        metavar="GUARD",
+        help="only switch off guards: those named, or else all",
+    )
     parser.add_argument("--story", type=int, metavar="SEED", help="print what happened on one day")
     parser.add_argument("--week-story", type=int, metavar="SEED", help="the same for one week")
     return parser.parse_args()
@@ -81,6 +102,20 @@ def _failures(pool, run, seeds):
     return failed
 
 
+def _guard_failures(pool, guards):
+    """A catch is the guard's only if the same storm breaches nothing with every guard on."""
+    failed, caught_in = 0, defaultdict(set)
+    for guard, catch in zip(guards, pool.map(first_catch, guards), strict=True):
+        if catch:
+            seed, breach = catch
+            caught_in[_storm_for(guard)].add(seed)
+            print(f"without '{guard}': caught in storm {seed}, {breach}", flush=True)
+        else:
+            failed += 1
+            print(f"without '{guard}': invariant {GUARDS[guard][0]} NOT CAUGHT", flush=True)
+    return failed + sum(_failures(pool, run, seeds) for run, seeds in caught_in.items())
+
+
 def main():
     options = _arguments()
     _hush()
@@ -90,15 +125,10 @@ def main():
             return bool(breaches)
     weeks = options.seeds // 10 if options.weeks is None else options.weeks
     with ProcessPoolExecutor(options.jobs, initializer=_hush) as pool:
-        failed = sum(
-            _failures(pool, run, _seeds(options, count))
-            for run, count in ((day, options.seeds), (week, weeks))
-        )
-        guards = [] if options.no_guards else list(GUARDS)
-        for guard, seed in zip(guards, pool.map(first_catch, guards), strict=True):
-            failed += seed is None
-            found = "NOT CAUGHT" if seed is None else f"caught in storm {seed}"
-            print(f"without '{guard}': invariant {GUARDS[guard][0]} {found}", flush=True)
+        runs = ((day, options.seeds), (week, weeks)) if options.guards is None else ()
+        failed = sum(_failures(pool, run, _seeds(options, count)) for run, count in runs)
+        if not options.no_guards:
+            failed += _guard_failures(pool, options.guards or list(GUARDS))
     return bool(failed)
 
 

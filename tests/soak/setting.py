@@ -19,7 +19,7 @@ _SIZES = (
     ({"gpu_name": "RTX 4090", "ram_mb": 400_000}, 45, 85),
 )
 _USUAL = _SIZES[3]
-_DOLLARS_PER_HOUR = 0.58
+DOLLARS_PER_HOUR = 0.58
 _BATCH_SECONDS = 1800
 # Most of the CPU goes to polls that find nothing, so most seeds poll less often than production.
 _POLLS = {30: 1, 120: 5, 300: 44}
@@ -113,7 +113,7 @@ class Setting:
         machines = -(-self.target // 45)
         full = (
             {"maxInstances": machines},
-            {"maxDollarsPerHour": machines * _DOLLARS_PER_HOUR + 0.1},
+            {"maxDollarsPerHour": machines * DOLLARS_PER_HOUR + 0.1},
         )
         self.limits |= self.chance.choice(({}, {}, {}, {}, *full))
 

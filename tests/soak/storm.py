@@ -5,6 +5,7 @@ from datetime import timedelta
 from random import Random
 
 from provingfleet.api.fleet import HALT_ANNOTATION
+from provingfleet.api.ledger import InstallationLimits
 from provingfleet.sandbox.vast import Timing, make_offer
 from provingfleet.sandbox.virtual_time import run_virtual
 from provingfleet.sandbox.world import BROKEN_IMAGE
@@ -22,17 +23,34 @@ _MEAN_GAP_SECONDS = 15 * 60
 _QUIET_WRITES = 12
 
 
-def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None, bids=None):
-    """The breaches of one day. `tell` is given all that happened."""
+class StormSetting:
+    """What a storm begins with, which can be told without running it."""
 
-    async def main():
-        chance = Random(seed)
+    def __init__(self, seed):
+        self.chance = chance = Random(seed)
         # Most of a day's CPU goes to polls that find nothing, so most seeds poll less often.
         poll = timedelta(seconds=chance.choices((30, 120), (1, 19))[0])
+        self.advisor_chance = Random(chance.random())
+        self.never_boot = chance.sample(range(1, 20), 2)
+        self.target = chance.choice((45, 130, 180))
+        options, monthly = budgets(seed)
+        self.options = {"poll": poll} | options
+        self.installation = options.get("limits", InstallationLimits())
+        self.limits = limits(chance) | monthly
+        self.scaling = scaling(chance)
+
+
+def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None, bids=None, until=None):
+    """The breaches of one day. `tell` is given all that happened.
+
+    The day is cut short once `until` holds for a breach.
+    """
+
+    async def main():
+        setting = StormSetting(seed)
         market, timing = plain_market(60), Timing(reply=0.3)
         market = bids.market(market) if bids else market
-        options, monthly = budgets(seed)
-        scene = Scene(market, seed=seed, options={"poll": poll} | options, timing=timing)
+        scene = Scene(market, seed=seed, options=setting.options, timing=timing)
         scene.audited = False
         truth = Truth(scene)
         truth.stormy, truth.bids = True, bids
@@ -40,9 +58,9 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None, bids=
             cuzk.slow_down(scene)
             cuzk.install(scene, truth)
         async with scene, Audit(truth) as audit:
-            mischief = Mischief(scene, truth, chance, shared_faults=shared_faults)
+            mischief = Mischief(scene, truth, setting, shared_faults=shared_faults)
             try:
-                await _day(scene, audit, mischief, chance, monthly)
+                await _day(scene, audit, mischief, setting, until)
             finally:
                 tell("\n".join(sorted([*scene.story(10_000).splitlines(), *mischief.log])))
         return scene.auditor.conclude()
@@ -50,19 +68,19 @@ def storm(seed, tell=lambda story: None, *, shared_faults=True, cuzk=None, bids=
     return run_virtual(main())
 
 
-async def _day(scene, audit, mischief, chance, monthly):
+async def _day(scene, audit, mischief, setting, until):
     began, truth = scene.now(), audit.truth
     spell = truth.begin("the storm", shared=False)
     cuzk = truth.cuzk if truth.cuzk and not truth.cuzk.migrates else None
     scene.cluster.secrets["worker"] = {"CURIO_DB_PASSWORD": PASSWORD, "LICENCE": PASSWORD[::-1]}
     scene.auditor.secrets += [PASSWORD, PASSWORD[::-1]]
-    for offer_id in chance.sample(range(1, 20), 2):
+    for offer_id in setting.never_boot:
         scene.vast.never_boot(make_offer(offer_id).machine_id)
         truth.bad_hosts.add(make_offer(offer_id).machine_id)
     await scene.apply(
-        chance.choice((45, 130, 180)),
-        limits=limits(chance) | monthly,
-        scaling=scaling(chance),
+        setting.target,
+        limits=setting.limits,
+        scaling=setting.scaling,
         worker=cuzk.worker() if cuzk else WITH_SECRETS,
         demand=CURIO if not cuzk or cuzk.reads_curio else {},
         advisor={"mode": "Apply"},
@@ -71,7 +89,10 @@ async def _day(scene, audit, mischief, chance, monthly):
     if truth.bids:
         mischief.begin_interruptions(_FAULTS_END.total_seconds() * 0.8)
     while scene.now() - began < _FAULTS_END:
-        await asyncio.sleep(chance.expovariate(1 / _MEAN_GAP_SECONDS))
+        await asyncio.sleep(setting.chance.expovariate(1 / _MEAN_GAP_SECONDS))
+        if until and any(map(until, scene.auditor.breaches)):
+            await mischief.call_off()
+            return
         mischief.strike()
     await mischief.end()
     # Git takes back what it broke. No person touches an instance from here on.

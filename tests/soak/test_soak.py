@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.soak.run import first_catch
+from tests.soak.guards import GUARDS, NEEDS
+from tests.soak.run import SEEDS_A_GUARD, first_catch
 from tests.soak.seeds import day
-from tests.soak.storm import storm
+from tests.soak.storm import StormSetting, storm
 
 LONE_WORKER_CUT_OFF = (211, 243, 376, 430, 704)
 STOP_OVERTAKEN_BY_A_GRANT = (394, 541, 623)
@@ -49,6 +50,14 @@ def test_a_seed_always_tells_the_same_story(seed, fault):
     assert stories[0] == stories[1]
 
 
-@pytest.mark.parametrize("guard", ["RateLimited", "DiagnosisRequired", "redaction"])
+@pytest.mark.parametrize(
+    "guard", ["RateLimited", "DiagnosisRequired", "redaction", "SpendLimit, by the day"]
+)
 def test_the_soak_fails_without_a_guard(guard):
     assert first_catch(guard) is not None
+
+
+@pytest.mark.parametrize("guard", NEEDS)
+def test_enough_storms_begin_with_what_a_rare_guard_needs(guard):
+    assert guard in GUARDS
+    assert sum(bool(NEEDS[guard](StormSetting(seed))) for seed in range(SEEDS_A_GUARD)) >= 10
