@@ -29,8 +29,10 @@ lint: install-dev ## Check style, types and the direction of imports
 generate: install ## Write the CRDs, manifests/base and docs/reference/fields.md from the models and chart
 	$(BIN)/python -m provingfleet.sandbox.generate
 
-bench: install-dev ## Run every benchmark
-	@failed=0; for script in tests/benchmarks/*.py; do \
+# The cost tables take longest, and come last.
+COST := tests/benchmarks/cost.py
+bench: install-dev ## Run every benchmark; the cost tables read OFFERS and KEEP
+	@failed=0; for script in $(filter-out $(COST),$(wildcard tests/benchmarks/*.py)) $(COST); do \
 	  echo "== $$script"; PYTHONPATH=. $(BIN)/python "$$script" || failed=1; \
 	done; exit $$failed
 

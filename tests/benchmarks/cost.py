@@ -1,6 +1,7 @@
 """Dollars per proof in simulation, as Markdown tables.
 
 OFFERS names a file of recorded offers and bids. Without it the market is synthetic.
+KEEP names a folder in which finished runs are stored.
 A goal that is missed is reported in its table, and is no error.
 """
 
@@ -292,6 +293,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--keep",
         type=Path,
+        default=os.environ.get("KEEP") or None,
         help="store each run in this folder, and reuse it; empty it when the code or offers change",
     )
     ARGS = parser.parse_args()
