@@ -129,6 +129,18 @@ async def test_it_bids_again_if_that_is_cheaper_and_within_the_caps(scene, price
     assert phase(scene, first) == ("Ready" if raised else "Interrupted")
 
 
+@pytest.mark.parametrize("shape", ["success_false", "server_error"])
+@bidding(bargains)
+async def test_a_raise_that_keeps_failing_is_given_up(scene, shape):
+    first, _ = await scene.working(55, worker=CUZK, offers=BIDS)
+    scene.vast.fail("bid", shape, None)
+    scene.vast.outbid(machine_of(first), 0.105)
+    await scene.run("20m")
+    tried = scene.vast.calls["bid"]
+    await scene.run("30m")
+    assert scene.vast.calls["bid"] == tried > 1
+
+
 @scenario(lambda: WithBids(FixedMarket([make_offer(1, num_gpus=2), make_offer(2)]), bargains))
 async def test_a_higher_bid_passes_admission(scene):
     filters = {"capacityTypes": ["Interruptible"], "maxDollarsPerHour": 0.4}

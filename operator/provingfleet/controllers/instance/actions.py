@@ -42,7 +42,7 @@ from provingfleet.policy.instance.observation import Observation
 
 log = logging.getLogger(__name__)
 
-_REBOOT_RETRIES = timedelta(minutes=5)
+_RETRY_FOR = timedelta(minutes=5)
 _ASK_BACK_EVERY = timedelta(minutes=10)
 
 
@@ -258,7 +258,11 @@ class Actions:
     ) -> None:
         try:
             await self.vast.set_bid(observation.rental.id, bid)
-        except (RejectedError, OutOfCreditError) as error:
+        except VastError as error:
+            transient = not isinstance(error, RejectedError | OutOfCreditError)
+            if transient and self.clock.now() - grant.at < _RETRY_FOR:
+                raise
+            # The caps keep counting the higher price, which vast.ai may have taken.
             await self.events.record(instance, "RebidFailed", str(error), warning=True)
         await self._done(instance, grant)
         self.queues.mirror.enqueue()
@@ -275,7 +279,7 @@ class Actions:
                 await self.workers.restart(ssh_target(instance.status, rental))
         except (SshError, VastError) as error:
             transient = not isinstance(error, SshError | RejectedError)
-            if transient and self.clock.now() - grant.at < _REBOOT_RETRIES:
+            if transient and self.clock.now() - grant.at < _RETRY_FOR:
                 raise
             # The step counts as tried, or the repair ladder would never reach the next one.
             await self.events.record(instance, f"{grant.action}Failed", str(error), warning=True)
@@ -309,7 +313,7 @@ class Actions:
             await self.workers.restart(ssh_target(status, rental))
         except SshError as error:
             log.warning("%s was not reconfigured: %s", instance.name, error)
-            if self.clock.now() - grant.at > fleet.spec.disruption.drain_timeout + _REBOOT_RETRIES:
+            if self.clock.now() - grant.at > fleet.spec.disruption.drain_timeout + _RETRY_FOR:
                 await self._done(instance, grant, refused_revision=revision)
                 message = "It did not take the new worker, so it will be replaced."
                 await self.events.record(instance, "ReconfigureFailed", message, warning=True)
