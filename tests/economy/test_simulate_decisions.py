@@ -237,6 +237,7 @@ def test_own_hardware_costs_what_arithmetic_says():
         (["a.yaml", "b.yaml", "--chart", "a.svg"], 2, "one file"),
         (["a.yaml", "--seeds", 0], 2, "--seeds"),
         (["a.yaml", "--own-price", 5000], 2, "--own-rate"),
+        (["a.yaml", "--own-months", 24], 2, "--own-rate"),
         (["a.yaml", "--own-price", 5000, "--own-rate", 0], 2, "from 0.1 to 10000000"),
         (["a.yaml", "--own-price", "$9,000", "--own-rate", 45], 2, "plain number"),
     ],

@@ -29,6 +29,7 @@ from provingfleet.sandbox.simulation.study import Study, conduct
 # Each proof is simulated, and its wait is kept.
 _MOST_PROOFS = 5_000_000
 _MOST_FILES = 8
+_OWN_MONTHS = 36
 _POLLS = timedelta(seconds=5), timedelta(minutes=5)
 _OWN = "Rent against own hardware"
 
@@ -138,7 +139,7 @@ def command(
     own_price: Annotated[float | None, _own(0, "Dollars to buy one machine.")] = None,
     own_rate: Annotated[float | None, _own(0.1, "Its proofs an hour.")] = None,
     own_running: Annotated[float, _own(0, "Its dollars a month for power and space.")] = 0,
-    own_months: Annotated[float, _own(1, "The months that it lasts.")] = 36,
+    own_months: Annotated[float, _own(1, "The months that it lasts.")] = _OWN_MONTHS,
     jobs: Annotated[
         int, typer.Option("--jobs", "-j", min=1, max=64, help="How many runs at once.")
     ] = 1,
@@ -167,7 +168,7 @@ def command(
         own = OwnMachine(
             price=own_price, months=own_months, running=own_running, proofs_per_hour=own_rate
         )
-    elif own_price is not None or own_rate is not None or own_running:
+    elif own_price is not None or own_rate is not None or own_running or own_months != _OWN_MONTHS:
         raise typer.BadParameter("give both", param_hint="--own-price and --own-rate")
     try:
         fleets = _read(fleet, only)
