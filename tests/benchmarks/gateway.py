@@ -41,11 +41,6 @@ def cpu_seconds(gateway):
     return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_megabytes(gateway):
-    status = Path(f"/proc/{gateway.child.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
 def named(sector):
     """The fields that differ between requests. They are of one length for every sector."""
     fields = pb.SubmitProofRequest(request_id=f"porep-1000-{sector}", sector_number=sector)
@@ -130,7 +125,7 @@ async def flood(gateway, daemons, held):
             caller.cancel()
     print(
         f"{len(callers)} calls at once: {held} held after {full_at - began:.0f} s, {most} at most;"
-        f" peak memory {peak_megabytes(gateway):.0f} MB"
+        f" peak memory {gateway.megabytes('VmHWM'):.0f} MB"
     )
     print(
         f"{len(daemons)} backends were {busy / watched:.1%} busy in {watched:.0f} s with calls held"
@@ -158,7 +153,7 @@ async def main(calls=40, held=200):
         await eventually(lambda: live(BACKENDS), timeout=300, interval=0.5)
         print(
             f"{BACKENDS} backends live after {time.monotonic() - began:.0f} s;"
-            f" {peak_megabytes(gateway):.0f} MB"
+            f" {gateway.megabytes('VmHWM'):.0f} MB"
         )
         await steady(gateway, daemons, calls)
         for rental in rentals[FEW:]:

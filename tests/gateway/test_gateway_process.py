@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import platform
 import signal
 
 import pytest
@@ -82,6 +83,30 @@ async def test_an_upgrade_fails_no_call(control_plane, namespace, tmp_path):
 
 async def _is(awaited, wanted):
     return await awaited == wanted
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that keeps freed memory")
+async def test_held_requests_leave_no_memory_behind(control_plane, cluster, tmp_path):
+    megabytes, count = 40, 4
+
+    async def send(gateway, sector):
+        async with open_channel(gateway.address) as channel:
+            await prove(channel, curio_request(sector, size=megabytes * 10**6))
+
+    async def held(gateway):
+        return (await gateway.report()).work["PoRep"].held
+
+    await add_fleet(cluster)  # It has no machine, so its calls are held.
+    await ensure_gateway_key(cluster, cluster.namespace)
+    with GatewayProcess(tmp_path, control_plane.kubeconfig, cluster.namespace) as gateway:
+        await gateway.listens()
+        before = gateway.megabytes("VmRSS")
+        async with asyncio.TaskGroup() as curio:
+            calls = [curio.create_task(send(gateway, sector)) for sector in range(count)]
+            await eventually(lambda: _is(held(gateway), count), timeout=120)
+            assert gateway.megabytes("VmRSS") - before < megabytes
+            for call in calls:
+                call.cancel()
 
 
 async def test_it_follows_the_cluster_and_proves_on_without_it(control_plane, cluster, tmp_path):

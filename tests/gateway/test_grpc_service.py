@@ -15,7 +15,7 @@ from provingfleet.clients.cuzk import proving_pb2 as pb
 from provingfleet.clients.cuzk.wire import MAX_REQUEST_BYTES, SERVICE, Submission
 from provingfleet.gateway import service
 from provingfleet.sandbox.cuzk.daemon import FAILURE, Fault
-from provingfleet.sandbox.cuzk.requests import curio_request, prove
+from provingfleet.sandbox.cuzk.requests import curio_request, open_channel, prove
 from provingfleet.sandbox.tools import ensure_tools
 from tests.support.gateway_server import failure, own, proof_for, serving, warm_daemon
 from tests.support.waiting import eventually
@@ -144,6 +144,16 @@ async def test_callers_that_send_no_request_do_not_block_the_others(gateway, mon
         silent = await asyncio.gather(*(failure(start()) for _ in range(service.READ_AT_ONCE)))
     assert {status for status, _ in silent} == {"DEADLINE_EXCEEDED"}
     assert (await prove(gateway.channel, curio_request(1))).proof
+
+
+async def test_a_node_that_stalls_with_many_calls_holds_up_no_other_node(gateway):
+    async with open_channel(gateway.address) as stalled:
+        start = stalled.stream_unary(f"/{SERVICE}/Prove")
+        silent = [start() for _ in range(2 * service.READ_AT_ONCE)]
+        await eventually(lambda: gateway.value("open_calls") == len(silent))
+        assert (await prove(gateway.channel, curio_request(1))).proof
+        assert gateway.value("open_calls") == len(silent)
+    await eventually(lambda: gateway.value("open_calls") == 0)
 
 
 async def test_a_call_ends_at_its_deadline_and_leaves_nothing(gateway, daemon):

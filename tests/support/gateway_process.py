@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import sys
+from pathlib import Path
 
 import aiohttp
 
@@ -47,6 +48,11 @@ class GatewayProcess:
     async def get(self, path):
         async with aiohttp.request("GET", self.url + path) as reply:
             return reply.status, await reply.text()
+
+    def megabytes(self, field):
+        """Its memory on Linux: `VmRSS` now, or `VmHWM` at the peak."""
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
     async def report(self):
         return GatewayReport.model_validate_json((await self.get("/report"))[1])

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import Counter
 from typing import Any, NoReturn
+from weakref import WeakValueDictionary
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -15,6 +16,7 @@ from provingfleet.clients.cuzk import proving_pb2 as pb
 from provingfleet.clients.cuzk.client import FileBody
 from provingfleet.clients.cuzk.protocol import ProofRequest
 from provingfleet.clients.cuzk.wire import MAX_REQUEST_BYTES, SERVICE, Submission, answer_of
+from provingfleet.gateway import heap
 from provingfleet.gateway.dispatcher import Dispatcher, RefusedError
 from provingfleet.gateway.metrics import Metrics
 from provingfleet.gateway.refusals import Reason, RefusalError, proof_of
@@ -46,6 +48,7 @@ class Service:
         self._dispatcher, self._spool, self._metrics = dispatcher, spool, metrics
         self._max_calls = max_calls
         self._readers = asyncio.Semaphore(READ_AT_ONCE)
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
         self._answers = Counter[int]()
         metrics.follow(dispatcher.report)
         metrics.gauge("open_calls", "Calls that have not ended.", lambda: self.calls)
@@ -99,7 +102,8 @@ class Service:
                 " or lower Cuzk.MaxPending in Curio",
             )
         began = time.monotonic()
-        async with self._readers:
+        # A connection gets one reader, so a node that stalls with many calls leaves the other free.
+        async with self._turns.setdefault(context.peer(), asyncio.Lock()), self._readers:
             request, body = await self._take(context)
         try:
             result = await self._dispatcher.prove(request, context.time_remaining())
@@ -123,6 +127,8 @@ class Service:
             raise RefusalError(Reason.SLOW_UPLOAD, words) from None
         except DecodeError as error:
             raise RefusalError(Reason.MALFORMED, f"this is no ProveRequest: {error}") from None
+        finally:
+            heap.give_back()
         proof = proof_of(submission)
         self._dispatcher.check(proof)
         digest = await asyncio.to_thread(submission.digest)

@@ -19,6 +19,7 @@ from provingfleet.clients.cluster import ClusterError
 from provingfleet.clients.cuzk.client import connect
 from provingfleet.clients.kubernetes import KubernetesCluster
 from provingfleet.clients.kubernetes import connect as connect_cluster
+from provingfleet.gateway import heap
 from provingfleet.gateway.dispatcher import Dispatcher
 from provingfleet.gateway.metrics import Metrics
 from provingfleet.gateway.server import Server
@@ -37,6 +38,7 @@ _API_SECONDS = 10
 
 async def run_gateway() -> None:
     """Raises `SetupError`."""
+    heap.share_among_threads()
     settings = from_environment(GatewaySettings)
     configure_logging(settings.log_format)
     # Each call keeps a file open. macOS refuses its own hard limit.
