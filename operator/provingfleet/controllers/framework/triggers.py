@@ -18,10 +18,11 @@ from provingfleet.controllers.framework.intake import Intake
 from provingfleet.controllers.framework.queues import Queues
 from provingfleet.controllers.framework.store import UNTRACKED, Store
 
-# In a fleet with this many instances, work is spread over time by the two figures below.
+# In a fleet with this many instances, work is spread over time by the figures below.
 _LARGE = 50
 _SECONDS_AN_INSTANCE = 0.001
 _SECONDS_APART = 0.005
+_HEAD_START_SECONDS = 0.5
 # The changes of this many seconds go into one write of the Ledger.
 _LEDGER_SECONDS = 2
 _SECONDS_TO_FIRST_COUNT = 5
@@ -89,11 +90,13 @@ class Triggers:
             if proposal.spec.tuning and proposal.status.outcome == Outcome.SUGGESTED:
                 queues.proposals.enqueue(proposal.name)
         orphans = (each for each in self.store.of(VastInstance, UNTRACKED) if each.status.orphaned)
+        # All at once, they would hold up the fleet's own pass, its launch and the webhook.
+        wait = _HEAD_START_SECONDS if fleet and fleet.status.ready_instances >= _LARGE else 0
         for turn, each in enumerate((*self.store.of(VastInstance, name), *orphans)):
-            if turn < _LARGE:
+            if wait or turn >= _LARGE:
+                queues.instances.enqueue_after(each.name, wait + turn * _SECONDS_APART)
+            else:
                 queues.instances.enqueue(each.name)
-            else:  # All at once, they would hold up the fleet's own pass and the webhook.
-                queues.instances.enqueue_after(each.name, turn * _SECONDS_APART)
 
     def _instance(self, old: VastInstance | None, new: VastInstance) -> None:
         queues = self.queues

@@ -3,6 +3,8 @@
 The planner and admission both ask here, so that they agree on these exceptions.
 """
 
+from collections.abc import Iterable, Iterator
+
 from provingfleet.api.grant import Priority
 from provingfleet.api.instance import VastInstance
 from provingfleet.policy.admission.grants import next_slot
@@ -19,32 +21,39 @@ def is_dead_end(view: FleetView, instance: VastInstance) -> bool:
     """Whether the machine waits on a fault that only another launch can tell more about."""
     if canaries.is_spent(view, instance):
         return True
-    return canaries.may_make_room(view, instance) and _successor_needs_its_room(view, instance)
+    chosen = canaries.may_make_room(view) == instance.name
+    return chosen and _lacks_room(view) and _fits(view, instance.status.dollars_per_hour)
 
 
 def must_go_first(view: FleetView, instance: VastInstance) -> bool:
     """Whether a drifted machine's successor fits under the caps only once the machine is gone."""
+    return next(going_first(view, [instance]), None) is not None
+
+
+def going_first(view: FleetView, instances: Iterable[VastInstance]) -> Iterator[VastInstance]:
+    """Those of them that `must_go_first`."""
+    drifted = [each for each in instances if each.status.drift]
     # A machine that is still starting may be the successor of one that went first. Without this
     # wait, the whole fleet could go before any successor is Ready.
-    if not instance.status.drift or not all(map(is_ready, view.staying)):
-        return False
+    if not (drifted and all(map(is_ready, view.staying)) and _lacks_room(view)):
+        return
     revision = view.spec.worker.revision
     on_trial = any(each.status.worker_revision == revision for each in view.staying)
-    if on_trial and instance.status.worker_revision != revision and not revision_proven(view):
-        return False
-    return _successor_needs_its_room(view, instance)
+    if on_trial and not revision_proven(view):
+        drifted = [each for each in drifted if each.status.worker_revision == revision]
+    yield from (each for each in drifted if _fits(view, each.status.dollars_per_hour))
 
 
-def _successor_needs_its_room(view: FleetView, instance: VastInstance) -> bool:
+def _lacks_room(view: FleetView) -> bool:
+    """Whether only the caps keep a successor from being launched now."""
     if view.fleet.halt or not _may_launch(view) or any(map(is_leaving, view.rentals)):
         return False
+    return len(view.rentals) >= view.spec.limits.max_instances or not _fits(view, 0)
 
-    def fits(freed: float) -> bool:
-        room = SpendRoom(view, freed)
-        return any(room.cap_passed(*cost_of(offer)) is None for offer in view.fleet.status.offers)
 
-    full = len(view.rentals) >= view.spec.limits.max_instances
-    return (full or not fits(0)) and fits(instance.status.dollars_per_hour)
+def _fits(view: FleetView, freed: float) -> bool:
+    room = SpendRoom(view, freed)
+    return any(room.cap_passed(*cost_of(offer)) is None for offer in view.fleet.status.offers)
 
 
 def _may_launch(view: FleetView) -> bool:

@@ -4,6 +4,7 @@ A canary is a machine that was launched since it opened. There is one at a time,
 pauses. Admission enforces these rules, and the planner follows them.
 """
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from provingfleet.api.diagnosis import FaultDomain
@@ -80,34 +81,49 @@ def is_due(view: FleetView) -> bool:
 
 def is_spent(view: FleetView, instance: VastInstance) -> bool:
     """A machine that waits, and has nothing more to tell or to lose."""
+    return next(spent(view, [instance]), None) is not None
+
+
+def spent(view: FleetView, instances: Iterable[VastInstance]) -> Iterator[VastInstance]:
+    """Those of them for which `is_spent` holds."""
     breaker = _waiting_breaker(view)
-    if breaker is None or not is_waiting(instance):
-        return False
-    if is_superseded(view, instance):
-        return True
-    launched = launched_at(instance, view.now)
-    # Until then it is the first to notice when the fault ends. After that, its host is in doubt.
-    stays_until = _after(launched, max(breaker.canaries, 1), *_CANARY_STAY) or view.now
-    return launched >= breaker.since and view.now >= stays_until
+    if breaker is None:
+        return
+    lasted = _new_worker_has_lasted(view, breaker)
+    for each in filter(is_waiting, instances):
+        launched = launched_at(each, view.now)
+        # Until then it is the first to notice when the fault ends. Afterwards its host is in doubt.
+        stays_until = _after(launched, max(breaker.canaries, 1), *_CANARY_STAY) or view.now
+        overstayed = launched >= breaker.since and view.now >= stays_until
+        if overstayed or _superseded(view, each, lasted=lasted):
+            yield each
 
 
 def is_superseded(view: FleetView, instance: VastInstance) -> bool:
     """It has an old `worker`, and either never worked or has seen a canary last on the new one."""
     breaker = _waiting_breaker(view)
-    if breaker is None or not _outdated(view, instance):
+    if breaker is None:
         return False
-    return instance.status.ready_at is None or any(
+    return _superseded(view, instance, lasted=_new_worker_has_lasted(view, breaker))
+
+
+def _superseded(view: FleetView, instance: VastInstance, *, lasted: bool) -> bool:
+    return _outdated(view, instance) and (lasted or instance.status.ready_at is None)
+
+
+def _new_worker_has_lasted(view: FleetView, breaker: CircuitBreaker) -> bool:
+    return any(
         has_lasted(each, breaker, view.now) and not _outdated(view, each)
         for each in _canaries(view, breaker)
     )
 
 
-def may_make_room(view: FleetView, instance: VastInstance) -> bool:
-    """Whether this is the one machine a day that may go, if the caps leave no room for a canary."""
+def may_make_room(view: FleetView) -> str | None:
+    """The name of the one machine a day that may go, if the caps leave no room for a canary."""
     breaker = _waiting_breaker(view)
-    waiting = [each for each in view.staying if is_waiting(each)]
     if breaker is None or not is_due(view):
-        return False
+        return None
+    waiting = [each for each in view.staying if is_waiting(each)]
     # Several hosts seldom fall silent at once, and only a witness can show that they prove nothing.
     unseen = any(
         each.status.ready_at and sources.of_rental(view.spec, each.status) is None
@@ -116,7 +132,7 @@ def may_make_room(view: FleetView, instance: VastInstance) -> bool:
     ours = breaker.domain == FaultDomain.OPERATOR and len(waiting) > 1 and unseen
     last = breaker.made_room_at or (breaker.since if ours else None)
     newest = max(waiting, key=lambda each: each.vast_id or 0)
-    return newest.name == instance.name and not (last and view.now - last < _BETWEEN_MAKING_ROOM)
+    return None if last and view.now - last < _BETWEEN_MAKING_ROOM else newest.name
 
 
 def counting(breaker: CircuitBreaker, grant: Grant, instance: VastInstance) -> CircuitBreaker:

@@ -14,16 +14,16 @@ from provingfleet.policy.admission.reconfiguring import (
     has_nothing_to_lose,
 )
 from provingfleet.policy.admission.removals import budget
-from provingfleet.policy.admission.replacement import is_dead_end, must_go_first
+from provingfleet.policy.admission.replacement import going_first, is_dead_end
 from provingfleet.policy.fleet import windows
 from provingfleet.policy.fleet.blockers import Blocker
 from provingfleet.policy.fleet.canaries import (
     breaker_of,
     extra_canaries,
     is_due,
-    is_spent,
     is_superseded,
     may_make_room,
+    spent,
 )
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
 from provingfleet.policy.fleet.fault_domain import is_waiting, slowed_with_others, well_since
@@ -119,8 +119,8 @@ def roll(view: FleetView, ranking: Ranking | None) -> Launch | Blocker | None:
 
 
 def spent_canaries(view: FleetView) -> Iterator[Change | Diagnose | None]:
-    for each in view.staying:
-        if is_spent(view, each) and not on_hold(each, view.now):
+    for each in spent(view, view.staying):
+        if not on_hold(each, view.now):
             why = "it has the same fault as the machines before it"
             if is_superseded(view, each):
                 why = "it does not work, and spec.worker has changed"
@@ -156,14 +156,16 @@ def without_canaries(view: FleetView) -> FleetView:
 
 def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """Remove machines that leave no room under the caps for their successor or for a canary."""
+    for_a_canary = may_make_room(view)
     for each in view.staying:
-        drift = each.status.drift
-        if may_make_room(view, each) and is_dead_end(view, each) and not on_hold(each, view.now):
+        if each.name == for_a_canary and is_dead_end(view, each) and not on_hold(each, view.now):
             why = "the caps leave no room for a canary, which alone can tell whose fault this is"
             yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
-        free = drift and each.name not in view.successors and not on_hold(each, view.now)
-        if free and may_roll(view, each) and must_go_first(view, each):
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {drift}")
+    free = (e for e in view.staying if e.name not in view.successors and not on_hold(e, view.now))
+    for each in going_first(view, free):
+        if may_roll(view, each):
+            why = f"drifted: {each.status.drift}"
+            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
 
 
 def may_roll(view: FleetView, instance: VastInstance) -> bool:
