@@ -1,7 +1,7 @@
 """The operator's process at 100 and 1,000 rentals, on a real API server, PostgreSQL and SSH.
 
 The rentals are adopted by one operator. A second, with the production poll and pacing, then takes
-over and is measured. A third shows the reaction without vast.ai's gaps between calls.
+over and is measured.
 Usage: scale.py [--settled SECONDS] [RENTALS...]
 """
 
@@ -12,6 +12,7 @@ import re
 import statistics
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,16 +51,18 @@ def peak_megabytes(pid):
 
 
 async def writes(stack):
-    """Of our kinds and of Events, as the API server counts them."""
+    """By resource, of our kinds and of Events, as the API server counts them."""
     text = (await asyncio.to_thread(stack.plane.kubectl, "get", "--raw", "/metrics")).stdout
-    return sum(
-        int(float(line.split()[-1]))
-        for line in text.splitlines()
-        if line.startswith("apiserver_request_total{")
-        and 'dry_run=""' in line
-        and re.search(r'group="provingfleet.io"|resource="events"', line)
-        and re.search(r'verb="(POST|PUT|PATCH|DELETE|APPLY)"', line)
-    )
+    counts = Counter()
+    for line in text.splitlines():
+        if (
+            line.startswith("apiserver_request_total{")
+            and 'dry_run=""' in line
+            and re.search(r'group="provingfleet.io"|resource="events"', line)
+            and re.search(r'verb="(POST|PUT|PATCH|DELETE|APPLY)"', line)
+        ):
+            counts[re.search(r',resource="(\w+)"', line)[1]] += int(float(line.split()[-1]))
+    return counts
 
 
 async def adopt(stack, size):
@@ -162,7 +165,7 @@ async def measure(plane, postgres, size, settled):
         cpu = (cpu_seconds(operator.pid) - before[0]) / settled
         print(f"  settled CPU               {cpu:.1%} of a core, over {settled} s")
         written = await writes(stack) - before[1]
-        print(f"  settled writes            {written}")
+        print(f"  settled writes            {written.total()} {dict(written)}")
         calls = dict(world.vast.calls - before[2])
         print(f"  settled calls to vast.ai  {calls}, at {pages} pages a listing", flush=True)
 
@@ -174,16 +177,12 @@ async def measure(plane, postgres, size, settled):
         print(f"  apply to first call       {spread(waits, 95, 's')}")
         peak = max(adopting_peak, peak_megabytes(operator.pid))
         print(f"  peak memory               {peak:.0f} MB, of either process", flush=True)
-
-        operator.stop()
-        await take_over(stack, size)
-        print(f"  the same call, not paced  {spread(await reaction(stack), 95, 's')}", flush=True)
     goals = {
         "apply to first call, p95 under 0.4 s": percentile(waits, 95) < 0.4,
         "admission, p99 under 50 ms": percentile(ms, 99) < 50,
         "peak memory under 260 MB": peak < 260,
         "under 10% of a core when settled": cpu < 0.1,
-        "no writes when settled": written == 0,
+        "no writes when settled": not written,
         "one call a page in each poll": calls["list"] <= pages * (settled / POLL + 2),
     }
     return [f"missed at {size} rentals: {goal}" for goal, met in goals.items() if not met]
