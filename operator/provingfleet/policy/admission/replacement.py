@@ -21,8 +21,10 @@ def is_dead_end(view: FleetView, instance: VastInstance) -> bool:
     """Whether the machine waits on a fault that only another launch can tell more about."""
     if canaries.is_spent(view, instance):
         return True
-    chosen = canaries.may_make_room(view) == instance.name
-    return chosen and _lacks_room(view) and _fits(view, instance.status.dollars_per_hour)
+    chosen = canaries.to_make_room(view)
+    if chosen is None or chosen.name != instance.name:
+        return False
+    return _lacks_room(view) and _fits(view, instance.status.dollars_per_hour)
 
 
 def must_go_first(view: FleetView, instance: VastInstance) -> bool:

@@ -118,8 +118,8 @@ def _new_worker_has_lasted(view: FleetView, breaker: CircuitBreaker) -> bool:
     )
 
 
-def may_make_room(view: FleetView) -> str | None:
-    """The name of the one machine a day that may go, if the caps leave no room for a canary."""
+def to_make_room(view: FleetView) -> VastInstance | None:
+    """The one machine a day that may go, if the caps leave no room for a canary."""
     breaker = _waiting_breaker(view)
     if breaker is None or not is_due(view):
         return None
@@ -132,7 +132,7 @@ def may_make_room(view: FleetView) -> str | None:
     ours = breaker.domain == FaultDomain.OPERATOR and len(waiting) > 1 and unseen
     last = breaker.made_room_at or (breaker.since if ours else None)
     newest = max(waiting, key=lambda each: each.vast_id or 0)
-    return None if last and view.now - last < _BETWEEN_MAKING_ROOM else newest.name
+    return None if last and view.now - last < _BETWEEN_MAKING_ROOM else newest
 
 
 def counting(breaker: CircuitBreaker, grant: Grant, instance: VastInstance) -> CircuitBreaker:

@@ -22,8 +22,8 @@ from provingfleet.policy.fleet.canaries import (
     extra_canaries,
     is_due,
     is_superseded,
-    may_make_room,
     spent,
+    to_make_room,
 )
 from provingfleet.policy.fleet.circuit_breaker import WAITING_DOMAINS, revision_proven
 from provingfleet.policy.fleet.fault_domain import is_waiting, slowed_with_others, well_since
@@ -156,16 +156,14 @@ def without_canaries(view: FleetView) -> FleetView:
 
 def making_room(view: FleetView) -> Iterator[Change | Diagnose | None]:
     """Remove machines that leave no room under the caps for their successor or for a canary."""
-    for_a_canary = may_make_room(view)
-    for each in view.staying:
-        if each.name == for_a_canary and is_dead_end(view, each) and not on_hold(each, view.now):
-            why = "the caps leave no room for a canary, which alone can tell whose fault this is"
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
-    free = (e for e in view.staying if e.name not in view.successors and not on_hold(e, view.now))
+    chosen = to_make_room(view)
+    if chosen and is_dead_end(view, chosen) and not on_hold(chosen, view.now):
+        why = "the caps leave no room for a canary, which alone can tell whose fault this is"
+        yield removal(view, chosen, Action.DESTROY, Reason.REPLACED, why)
+    drifted = (e for e in view.staying if e.status.drift and e.name not in view.successors)
+    free = (each for each in drifted if not on_hold(each, view.now) and may_roll(view, each))
     for each in going_first(view, free):
-        if may_roll(view, each):
-            why = f"drifted: {each.status.drift}"
-            yield removal(view, each, Action.DESTROY, Reason.REPLACED, why)
+        yield removal(view, each, Action.DESTROY, Reason.REPLACED, f"drifted: {each.status.drift}")
 
 
 def may_roll(view: FleetView, instance: VastInstance) -> bool:
